@@ -1,0 +1,6 @@
+//! A Terraform and OpenTofu provider for RKE2 clusters that Rancher manages.
+//!
+//! `docs/architecture.md` shows the modules and the path of one apply.
+
+pub mod terraform;
+pub mod yaml;

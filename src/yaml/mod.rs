@@ -1,0 +1,80 @@
+//! YAML 1.1, read as upstream reads it: with Go's yaml.v2, then converted to JSON.
+//!
+//! Where yaml.v2 is odd but not wrong we follow it, so that the same text stores the same spec
+//! after a switch. We differ in three places, each because upstream loses what the user wrote:
+//! a second document is an error and not dropped, an integer is not rounded to 53 bits, and the
+//! text `null` is an empty mapping like any other empty text.
+
+mod emit;
+mod reader;
+mod scalar;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Map, Value as Json};
+
+pub use emit::emit;
+use reader::LastLine;
+
+/// The longest text that is read. Kubernetes stores no object above about 1.5 MiB.
+pub const MAX_BYTES: usize = 8 << 20;
+
+/// The deepest nesting, aliases included. With the levels of the cluster object around it, a
+/// value stays under the 128 that `serde_json` reads when Rancher sends it back.
+pub const MAX_DEPTH: usize = 100;
+
+/// The most keys and values that all the aliases of a text may stand for.
+pub const MAX_ALIASED_VALUES: usize = 500_000;
+
+/// The most bytes of keys and values that all the aliases of a text may stand for.
+pub const MAX_ALIASED_BYTES: usize = 16 << 20;
+
+/// What is wrong and where, counting from 1. It never quotes the text, which may hold secrets.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+pub struct Error {
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+}
+
+/// One document of a stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Document {
+    /// Where its content starts, counting from 1.
+    pub line: usize,
+    pub value: Json,
+}
+
+/// Reads one document that is a mapping. Empty, comment-only or null text is an empty mapping.
+pub fn parse_mapping(text: &str) -> Result<Map<String, Json>, Error> {
+    let mut documents = reader::read(text, LastLine::AsWritten)?.into_iter();
+    let Some((start, value)) = documents.next() else {
+        return Ok(Map::new());
+    };
+    if let Some((second, _)) = documents.next() {
+        return Err(second.error(
+            "a second YAML document starts here, but only one is allowed; \
+             remove the `---` line to join them",
+        ));
+    }
+    match value {
+        Json::Object(entries) => Ok(entries),
+        Json::Array(_) => Err(start.error("expected `key: value` lines, but this is a list")),
+        _ => Err(start.error(
+            "expected `key: value` lines, but this is a single value; \
+             a key ends with a colon and a space",
+        )),
+    }
+}
+
+/// Reads a stream of manifests as RKE2's deploy controller does, leaving out empty documents.
+pub fn parse_documents(text: &str) -> Result<Vec<Document>, Error> {
+    let documents = reader::read(text, LastLine::Terminated)?.into_iter();
+    Ok(documents
+        .map(|(start, value)| Document {
+            line: start.line,
+            value,
+        })
+        .collect())
+}

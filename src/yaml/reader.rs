@@ -1,0 +1,296 @@
+//! From the parser's events to JSON: collections, anchors, merges and the limits.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScanError, StrInput};
+use serde_json::Value as Json;
+
+use super::scalar::Scalar;
+use super::{Error, MAX_ALIASED_BYTES, MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH};
+
+/// What a block scalar ends with when the text stops without a line break.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LastLine {
+    AsWritten,
+    /// Kubernetes splits a stream line by line, and ends each line.
+    Terminated,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub line: usize,
+    column: usize,
+}
+
+impl Position {
+    const START: Self = Self { line: 1, column: 1 };
+
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error {
+            line: self.line,
+            column: self.column,
+            message: message.into(),
+        }
+    }
+}
+
+impl From<&Marker> for Position {
+    fn from(marker: &Marker) -> Self {
+        Self {
+            line: marker.line(),
+            column: marker.col() + 1,
+        }
+    }
+}
+
+/// Returns the documents that are not null, each with the place where its content starts.
+pub(super) fn read(text: &str, last_line: LastLine) -> Result<Vec<(Position, Json)>, Error> {
+    if text.len() > MAX_BYTES {
+        let limit = MAX_BYTES >> 20;
+        return Err(Position::START.error(format!("the text is over the limit of {limit} MiB")));
+    }
+    let text = without_byte_order_marks(text);
+    let options = granit_parser::options! {
+        emit_comments: false,
+        bom_inside_document_as_content: true,
+        block_scalar_eof_without_line_feed: last_line == LastLine::AsWritten,
+        block_scalar_indent_at_least_one: true,
+    };
+    let mut reader = Reader {
+        parser: Parser::new_from_str_with_options(&text, options),
+        anchors: HashMap::new(),
+        aliased: Size::default(),
+    };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next()? {
+            (Event::StreamEnd { .. }, _) => break,
+            (event, start) if event.is_node() => {
+                documents.push((start, reader.node(event, start, 0)?));
+            }
+            _ => {}
+        }
+    }
+    // Aliases are only expanded now that the whole text is known to be within the limits.
+    let documents = documents.iter().map(|(at, node)| (*at, node.to_json()));
+    Ok(documents.filter(|(_, value)| !value.is_null()).collect())
+}
+
+/// Files that were joined with `---` lines each bring their own mark.
+fn without_byte_order_marks(text: &str) -> String {
+    let mut kept = String::with_capacity(text.len());
+    let mut starts_a_file = true;
+    for line in text.split_inclusive('\n') {
+        let unmarked = line.strip_prefix('\u{feff}').filter(|_| starts_a_file);
+        let line = unmarked.unwrap_or(line);
+        kept.push_str(line);
+        starts_a_file = line.starts_with("---");
+    }
+    kept
+}
+
+/// How large a node is once its aliases are expanded.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    values: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    const EMPTY_COLLECTION: Self = Self {
+        values: 1,
+        bytes: 0,
+        depth: 1,
+    };
+
+    fn include(&mut self, child: Self) {
+        self.values += child.values;
+        self.bytes += child.bytes;
+        self.depth = self.depth.max(child.depth + 1);
+    }
+}
+
+/// Shared between an anchor and its aliases, so that a bomb is measured without being built.
+struct Node {
+    content: Content,
+    size: Size,
+}
+
+enum Content {
+    Scalar(Scalar),
+    Sequence(Vec<Rc<Node>>),
+    Mapping(Entries),
+}
+
+type Entries = BTreeMap<String, Rc<Node>>;
+
+impl Node {
+    fn to_json(&self) -> Json {
+        match &self.content {
+            Content::Scalar(scalar) => scalar.to_json(),
+            Content::Sequence(items) => items.iter().map(|item| item.to_json()).collect(),
+            Content::Mapping(entries) => entries.iter().map(|(k, v)| (k, v.to_json())).collect(),
+        }
+    }
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Rc<Node>>,
+    aliased: Size,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Position), Error> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, Position::from(&span.start))),
+            Some(Err(error)) => Err(syntax_error(&error)),
+            None => Ok((Event::stream_end(), Position::START)),
+        }
+    }
+
+    /// Reads the node that `event` starts, inside `depth` collections.
+    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Rc<Node>, Error> {
+        let anchor = event.anchor_id();
+        let node = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
+            Event::Scalar {
+                value, style, tag, ..
+            } => {
+                let text = if style.is_omitted() { "" } else { &value };
+                let scalar = Scalar::read(text, style.is_plain(), tag.as_deref());
+                Node {
+                    content: Content::Scalar(scalar.map_err(|message| at.error(message))?),
+                    size: Size {
+                        values: 1,
+                        bytes: text.len(),
+                        depth: 0,
+                    },
+                }
+            }
+            _ if depth >= MAX_DEPTH => return Err(at.error(too_deep())),
+            Event::SequenceStart { .. } => self.sequence(depth + 1)?,
+            Event::MappingStart { .. } => self.mapping(depth + 1)?,
+            _ => return Err(at.error("expected a value")),
+        };
+        let node = Rc::new(node);
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, Rc::clone(&node));
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Rc<Node>, Error> {
+        let node = self
+            .anchors
+            .get(&anchor)
+            .ok_or_else(|| at.error("this alias is inside the value that it refers to"))?;
+        self.aliased.include(node.size);
+        if self.aliased.values > MAX_ALIASED_VALUES || self.aliased.bytes > MAX_ALIASED_BYTES {
+            return Err(at.error(format!(
+                "aliases expand past the limit of {MAX_ALIASED_VALUES} values or {} MiB",
+                MAX_ALIASED_BYTES >> 20
+            )));
+        }
+        if depth + node.size.depth > MAX_DEPTH {
+            return Err(at.error(too_deep()));
+        }
+        Ok(Rc::clone(node))
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Node, Error> {
+        let mut items = Vec::new();
+        let mut size = Size::EMPTY_COLLECTION;
+        loop {
+            let (event, at) = self.next()?;
+            if matches!(event, Event::SequenceEnd { .. }) {
+                let content = Content::Sequence(items);
+                return Ok(Node { content, size });
+            }
+            let item = self.node(event, at, depth)?;
+            size.include(item.size);
+            items.push(item);
+        }
+    }
+
+    /// Whatever comes last wins, be it a repeated key or a `<<`. The YAML specification lets a
+    /// mapping's own key win over a later `<<`, but that is not what upstream stored.
+    fn mapping(&mut self, depth: usize) -> Result<Node, Error> {
+        let mut entries = Entries::new();
+        let mut size = Size::EMPTY_COLLECTION;
+        loop {
+            let (event, key_at) = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                let content = Content::Mapping(entries);
+                return Ok(Node { content, size });
+            }
+            let key = self.node(event, key_at, depth)?;
+            let (event, value_at) = self.next()?;
+            let value = self.node(event, value_at, depth)?;
+            size.include(key.size);
+            size.include(value.size);
+            match &key.content {
+                Content::Scalar(Scalar::Merge) => merge(&mut entries, &value, key_at)?,
+                Content::Scalar(scalar) => {
+                    let name = scalar.to_key().ok_or_else(|| {
+                        key_at.error("a key cannot be empty or null; put it in quotes")
+                    })?;
+                    entries.insert(name, value);
+                }
+                _ => {
+                    return Err(key_at.error(
+                        "a key cannot be a list or a mapping; \
+                         put text such as `{{ name }}` in quotes",
+                    ));
+                }
+            }
+        }
+    }
+}
+
+/// In a list of mappings to merge, the first one wins.
+fn merge(entries: &mut Entries, value: &Rc<Node>, at: Position) -> Result<(), Error> {
+    let sources = match &value.content {
+        Content::Sequence(items) => items.as_slice(),
+        _ => std::slice::from_ref(value),
+    };
+    for source in sources.iter().rev() {
+        let Content::Mapping(merged) = &source.content else {
+            return Err(at.error("`<<` merges a mapping or a list of mappings"));
+        };
+        entries.extend(merged.clone());
+    }
+    Ok(())
+}
+
+fn too_deep() -> String {
+    format!("nesting is over the limit of {MAX_DEPTH} levels")
+}
+
+fn syntax_error(error: &ScanError) -> Error {
+    let message = match error.kind() {
+        // The parser's own message quotes the character.
+        ErrorKind::UnexpectedCharacter { .. } => {
+            "this character is not allowed here; put the value in double quotes".to_owned()
+        }
+        ErrorKind::RecursionLimitExceeded => too_deep(),
+        ErrorKind::UnknownAnchor => {
+            "this alias has no anchor before it; put a value that starts with `*` in quotes"
+                .to_owned()
+        }
+        ErrorKind::MappingValueNotAllowed => {
+            "a key cannot start here; check the indentation, or put a value with `: ` in quotes"
+                .to_owned()
+        }
+        ErrorKind::ExpectedBlockMappingKey => "expected a key; check the indentation".to_owned(),
+        ErrorKind::TabInBlockIndentation
+        | ErrorKind::TabInIndentation
+        | ErrorKind::TabInPlainScalar
+        | ErrorKind::TabAtBlockScalarStart
+        | ErrorKind::TabNotAllowed => "YAML is indented with spaces, not tabs".to_owned(),
+        other => other.to_string(),
+    };
+    Position::from(error.marker()).error(message)
+}
