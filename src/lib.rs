@@ -2,5 +2,7 @@
 //!
 //! `docs/architecture.md` shows the modules and the path of one apply.
 
+pub mod functions;
+pub mod plugin;
 pub mod terraform;
 pub mod yaml;
