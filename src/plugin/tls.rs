@@ -101,3 +101,56 @@ impl ClientCertVerifier for PinnedClient {
         self.algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, KeyPair};
+    use rustls::sign::{CertifiedKey, SingleCertAndKey};
+    use rustls::{ClientConfig, RootCertStore};
+    use tokio_rustls::TlsConnector;
+
+    use super::*;
+
+    /// A certificate of the kind that Terraform makes.
+    fn one_use_certificate() -> (Certificate, KeyPair) {
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
+        let mut params = CertificateParams::new(["localhost".to_owned()]).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        (params.self_signed(&key).unwrap(), key)
+    }
+
+    async fn admits(tls: &Tls, client: Option<(&Certificate, &KeyPair)>) -> bool {
+        let crypto = Arc::new(crypto::aws_lc_rs::default_provider());
+        let mut roots = RootCertStore::empty();
+        roots.add(tls.certificate.clone()).unwrap();
+        let config = ClientConfig::builder_with_provider(crypto.clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots);
+        let config = match client {
+            None => config.with_no_client_auth(),
+            Some((certificate, key)) => {
+                let key = PrivatePkcs8KeyDer::from(key.serialize_der());
+                let key = crypto.key_provider.load_private_key(key.into()).unwrap();
+                let pair = CertifiedKey::new(vec![certificate.der().clone()], key);
+                config.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair)))
+            }
+        };
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let name = "localhost".try_into().unwrap();
+        let connect = TlsConnector::from(Arc::new(config)).connect(name, near);
+        tokio::join!(connect, tls.acceptor.accept(far)).1.is_ok()
+    }
+
+    #[tokio::test]
+    async fn only_the_holder_of_terraforms_certificate_is_admitted() {
+        let (certificate, key) = one_use_certificate();
+        let (other_certificate, other_key) = one_use_certificate();
+        let tls = Tls::for_client(certificate.pem().as_bytes()).unwrap();
+
+        assert!(admits(&tls, Some((&certificate, &key))).await);
+        assert!(!admits(&tls, None).await);
+        assert!(!admits(&tls, Some((&other_certificate, &other_key))).await);
+        assert!(!admits(&tls, Some((&certificate, &other_key))).await);
+    }
+}

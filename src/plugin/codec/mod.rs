@@ -4,6 +4,8 @@
 mod decode;
 mod encode;
 mod shape;
+#[cfg(test)]
+mod tests;
 
 use super::bug::bug;
 use super::proto::DynamicValue;

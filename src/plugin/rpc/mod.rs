@@ -13,6 +13,8 @@ mod lookup;
 mod managed;
 mod routes;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::sync::Arc;
