@@ -1,15 +1,17 @@
 //! YAML 1.1, read as upstream reads it: with Go's yaml.v2, then converted to JSON.
 //!
 //! Where yaml.v2 is odd but not wrong we follow it, so that the same text stores the same spec
-//! after a switch. We differ in three places, each because upstream loses what the user wrote:
-//! a second document is an error and not dropped, an integer is not rounded to 53 bits, and the
-//! text `null` is an empty mapping like any other empty text.
+//! after a switch. We differ where upstream loses what the user wrote: a second document, or text
+//! indented less than the first line, is an error and not dropped, and an integer is not rounded
+//! to 53 bits. U+2028 and U+2029 are ordinary characters, as in YAML 1.2, and not line breaks.
 
+mod dialect;
 mod emit;
 mod reader;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use serde_json::{Map, Value as Json};
 

@@ -1,13 +1,18 @@
 //! From the parser's events to JSON: collections, anchors, merges and the limits.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScanError, StrInput};
 use serde_json::Value as Json;
 
+use super::dialect::{self, Edit};
 use super::scalar::Scalar;
+use super::tree::{Content, Entries, Node, Size};
 use super::{Error, MAX_ALIASED_BYTES, MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH};
+
+/// Each edit starts the parser again, so this keeps a text that is full of them quick.
+const MAX_REREAD_BYTES: usize = 4 << 20;
 
 /// What a block scalar ends with when the text stops without a line break.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,112 +55,99 @@ pub(super) fn read(text: &str, last_line: LastLine) -> Result<Vec<(Position, Jso
         let limit = MAX_BYTES >> 20;
         return Err(Position::START.error(format!("the text is over the limit of {limit} MiB")));
     }
-    let text = without_byte_order_marks(text);
-    let options = granit_parser::options! {
-        emit_comments: false,
-        bom_inside_document_as_content: true,
-        block_scalar_eof_without_line_feed: last_line == LastLine::AsWritten,
-        block_scalar_indent_at_least_one: true,
-    };
-    let mut reader = Reader {
-        parser: Parser::new_from_str_with_options(&text, options),
-        anchors: HashMap::new(),
-        aliased: Size::default(),
-    };
-    let mut documents = Vec::new();
+    let mut text = dialect::prepare(text);
+    let mut reread = 0;
     loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => break,
-            (event, start) if event.is_node() => {
-                documents.push((start, reader.node(event, start, 0)?));
+        match Reader::new(&text, last_line).documents() {
+            Ok(documents) => return Ok(documents),
+            Err(Stop::Respell(edit, _)) if reread < MAX_REREAD_BYTES => {
+                reread += edit.range.end;
+                text.replace_range(edit.range, &edit.replacement);
             }
-            _ => {}
+            Err(Stop::Respell(_, error) | Stop::Refuse(error)) => return Err(error),
         }
     }
-    // Aliases are only expanded now that the whole text is known to be within the limits.
-    let documents = documents.iter().map(|(at, node)| (*at, node.to_json()));
-    Ok(documents.filter(|(_, value)| !value.is_null()).collect())
 }
 
-/// Files that were joined with `---` lines each bring their own mark.
-fn without_byte_order_marks(text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
-    let mut starts_a_file = true;
-    for line in text.split_inclusive('\n') {
-        let unmarked = line.strip_prefix('\u{feff}').filter(|_| starts_a_file);
-        let line = unmarked.unwrap_or(line);
-        kept.push_str(line);
-        starts_a_file = line.starts_with("---");
-    }
-    kept
+enum Stop {
+    Refuse(Error),
+    /// The text needs an edit first. The error tells the user how to make it instead.
+    Respell(Edit, Error),
 }
 
-/// How large a node is once its aliases are expanded.
-#[derive(Clone, Copy, Default)]
-struct Size {
-    values: usize,
-    bytes: usize,
-    depth: usize,
-}
-
-impl Size {
-    const EMPTY_COLLECTION: Self = Self {
-        values: 1,
-        bytes: 0,
-        depth: 1,
-    };
-
-    fn include(&mut self, child: Self) {
-        self.values += child.values;
-        self.bytes += child.bytes;
-        self.depth = self.depth.max(child.depth + 1);
-    }
-}
-
-/// Shared between an anchor and its aliases, so that a bomb is measured without being built.
-struct Node {
-    content: Content,
-    size: Size,
-}
-
-enum Content {
-    Scalar(Scalar),
-    Sequence(Vec<Rc<Node>>),
-    Mapping(Entries),
-}
-
-type Entries = BTreeMap<String, Rc<Node>>;
-
-impl Node {
-    fn to_json(&self) -> Json {
-        match &self.content {
-            Content::Scalar(scalar) => scalar.to_json(),
-            Content::Sequence(items) => items.iter().map(|item| item.to_json()).collect(),
-            Content::Mapping(entries) => entries.iter().map(|(k, v)| (k, v.to_json())).collect(),
-        }
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Refuse(error)
     }
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Rc<Node>>,
     aliased: Size,
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Position), Error> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, Position::from(&span.start))),
-            Some(Err(error)) => Err(syntax_error(&error)),
-            None => Ok((Event::stream_end(), Position::START)),
+    fn new(text: &'a str, last_line: LastLine) -> Self {
+        let options = granit_parser::options! {
+            emit_comments: false,
+            bom_inside_document_as_content: true,
+            block_scalar_eof_without_line_feed: last_line == LastLine::AsWritten,
+            block_scalar_indent_at_least_one: true,
+        };
+        Self {
+            text,
+            parser: Parser::new_from_str_with_options(text, options),
+            anchors: HashMap::new(),
+            aliased: Size::default(),
         }
     }
 
+    fn documents(mut self) -> Result<Vec<(Position, Json)>, Stop> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => break,
+                (event, start) if event.is_node() => {
+                    documents.push((start, self.node(event, start, 0)?));
+                }
+                _ => {}
+            }
+        }
+        // Aliases are only expanded now that the whole text is known to be within the limits.
+        let documents = documents.iter().map(|(at, node)| (*at, node.to_json()));
+        Ok(documents.filter(|(_, value)| !value.is_null()).collect())
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Position), Stop> {
+        let (event, span) = match self.parser.next_event() {
+            Some(Ok(found)) => found,
+            Some(Err(error)) => {
+                return Err(match dialect::repair(self.text, &error) {
+                    Some(edit) => Stop::Respell(edit, syntax_error(&error)),
+                    None => Stop::Refuse(syntax_error(&error)),
+                });
+            }
+            None => return Ok((Event::stream_end(), Position::START)),
+        };
+        let at = Position::from(&span.start);
+        if let Some((_, style)) = event.scalar()
+            && style.is_plain()
+            && !style.is_omitted()
+            && let Some(edit) = dialect::quote_trailing_colon(self.text, &span)
+        {
+            let error = at.error("put a value that ends with a colon in quotes");
+            return Err(Stop::Respell(edit, error));
+        }
+        Ok((event, at))
+    }
+
     /// Reads the node that `event` starts, inside `depth` collections.
-    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Rc<Node>, Error> {
+    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Rc<Node>, Stop> {
         let anchor = event.anchor_id();
         let node = match event {
-            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
+            Event::Alias { anchor_id, .. } => return Ok(self.alias(anchor_id, at, depth)?),
             Event::Scalar {
                 value, style, tag, ..
             } => {
@@ -163,17 +155,13 @@ impl<'a> Reader<'a> {
                 let scalar = Scalar::read(text, style.is_plain(), tag.as_deref());
                 Node {
                     content: Content::Scalar(scalar.map_err(|message| at.error(message))?),
-                    size: Size {
-                        values: 1,
-                        bytes: text.len(),
-                        depth: 0,
-                    },
+                    size: Size::of_scalar(text),
                 }
             }
-            _ if depth >= MAX_DEPTH => return Err(at.error(too_deep())),
+            _ if depth >= MAX_DEPTH => return Err(at.error(too_deep()).into()),
             Event::SequenceStart { .. } => self.sequence(depth + 1)?,
             Event::MappingStart { .. } => self.mapping(depth + 1)?,
-            _ => return Err(at.error("expected a value")),
+            _ => return Err(at.error("expected a value").into()),
         };
         let node = Rc::new(node);
         if let Some(anchor) = anchor {
@@ -200,7 +188,7 @@ impl<'a> Reader<'a> {
         Ok(Rc::clone(node))
     }
 
-    fn sequence(&mut self, depth: usize) -> Result<Node, Error> {
+    fn sequence(&mut self, depth: usize) -> Result<Node, Stop> {
         let mut items = Vec::new();
         let mut size = Size::EMPTY_COLLECTION;
         loop {
@@ -217,7 +205,7 @@ impl<'a> Reader<'a> {
 
     /// Whatever comes last wins, be it a repeated key or a `<<`. The YAML specification lets a
     /// mapping's own key win over a later `<<`, but that is not what upstream stored.
-    fn mapping(&mut self, depth: usize) -> Result<Node, Error> {
+    fn mapping(&mut self, depth: usize) -> Result<Node, Stop> {
         let mut entries = Entries::new();
         let mut size = Size::EMPTY_COLLECTION;
         loop {
@@ -240,10 +228,9 @@ impl<'a> Reader<'a> {
                     entries.insert(name, value);
                 }
                 _ => {
-                    return Err(key_at.error(
-                        "a key cannot be a list or a mapping; \
-                         put text such as `{{ name }}` in quotes",
-                    ));
+                    let cause = "a key cannot be a list or a mapping; \
+                                 put text such as `{{ name }}` in quotes";
+                    return Err(key_at.error(cause).into());
                 }
             }
         }
@@ -283,6 +270,9 @@ fn syntax_error(error: &ScanError) -> Error {
         ErrorKind::MappingValueNotAllowed => {
             "a key cannot start here; check the indentation, or put a value with `: ` in quotes"
                 .to_owned()
+        }
+        ErrorKind::ExpectedDocumentStart => {
+            "text follows the end of the document; check the indentation".to_owned()
         }
         ErrorKind::ExpectedBlockMappingKey => "expected a key; check the indentation".to_owned(),
         ErrorKind::TabInBlockIndentation

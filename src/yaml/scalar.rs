@@ -148,8 +148,8 @@ fn float_key(number: f32) -> String {
             format!("{mantissa}e{exponent:+03}")
         }
         Some(_) => number.to_string(),
-        None if number < 0.0 => "-Inf".to_owned(),
-        None => "+Inf".to_owned(),
+        None if number < 0.0 => "-.inf".to_owned(),
+        None => ".inf".to_owned(),
     }
 }
 

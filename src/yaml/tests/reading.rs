@@ -59,6 +59,12 @@ fn mappings_mean_what_they_mean_to_upstream() {
         ("5432: a\n0x10: b", json!({"5432": "a", "16": "b"})),
         ("1.20: a\n1e6: b", json!({"1.2": "a", "1e+06": "b"})),
         ("{\n\t\"a\":[1]\n}", json!({"a": [1]})),
+        ("a: [\n\t1,\n\t\t2\n]", json!({"a": [1, 2]})),
+        ("a:\n- {\n\tb: 1\n\t}", json!({"a": [{"b": 1}]})),
+        ("a: 'x'#c\nb: [1]#c", json!({"a": "x", "b": [1]})),
+        ("a: [fd00::, it's:]", json!({"a": ["fd00::", "it's:"]})),
+        ("{a: b:, c: }", json!({"a": "b:", "c": null})),
+        ("a: 1\u{85}7e90: 2", json!({"a": 1, ".inf": 2})),
         ("<<: {a: 1, b: 1}\na: 2", json!({"a": 2, "b": 1})),
         ("a: 2\n<<: {a: 1}", json!({"a": 1})),
         ("<<: [{a: 1}, {a: 2, b: 2}]", json!({"a": 1, "b": 2})),
@@ -86,6 +92,7 @@ fn errors_give_the_place_and_the_cause_but_not_the_text() {
         ("a:\n\tb: s3cret", "line 2, column ", "not tabs"),
         ("a:\n  b: 1\n c: s3cret", "line 3, column ", "indentation"),
         ("a: 1\n  b: s3cret", "line 2, column 4", "indentation"),
+        ("  a: 1\nb: s3cret", "line 2, column 1", "indentation"),
         ("a: 1\n---\nb: s3cret", "line 3, column 1", "second"),
         ("\n- s3cret", "line 2, column 1", "a list"),
         ("token=s3cret", "line 1, column 1", "single value"),
@@ -162,4 +169,14 @@ fn size_and_depth_are_limited() {
     ] {
         assert!(refusal(&text).contains("limit of 100 levels"));
     }
+}
+
+#[test]
+fn respelling_gives_up_before_it_gets_slow() {
+    let error = refusal(&format!(
+        "#{}\n{}",
+        "-".repeat(1 << 20),
+        "a: [b:]\n".repeat(9)
+    ));
+    assert!(error.contains("ends with a colon in quotes"), "{error}");
 }
