@@ -1,0 +1,137 @@
+//! Takes Rancher's Linux node command apart. Errors never quote it, since it holds the token.
+//!
+//! ```text
+//! ENV curl [--insecure] -fL URL/system-agent-install.sh | sudo ENV sh -s - --server URL
+//!     --label 'cattle.io/os=linux' --token TOKEN [--ca-checksum SUM]
+//! ```
+
+use std::collections::BTreeMap;
+
+const UNRECOGNISED: &str = "this is not a node command as Rancher gives it; pass the \
+    `node_command` of a registration token, unchanged";
+
+/// `--insecure` is not kept: the script verifies the CA by its checksum, and without a checksum the
+/// installer itself needs a certificate that the host trusts.
+pub(super) struct NodeCommand<'a> {
+    /// The cluster's `agent_env_vars`.
+    pub variables: BTreeMap<&'a str, &'a str>,
+    pub server: &'a str,
+    pub token: &'a str,
+    pub ca_checksum: Option<&'a str>,
+}
+
+impl<'a> NodeCommand<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Err(
+                "the node command is empty; Rancher fills it in once its `server-url` \
+                        setting is set and the registration token is ready"
+                    .into(),
+            );
+        }
+        let Some((pipeline, flags)) = text.rsplit_once(" sh -s - ") else {
+            return Err(if text.contains("install.ps1") {
+                "this is the Windows command, and the script is for Linux; pass `node_command`"
+            } else {
+                UNRECOGNISED
+            }
+            .into());
+        };
+
+        let words: Vec<&str> = flags.split_whitespace().collect();
+        #[rustfmt::skip]
+        let ["--server", server, "--label", "'cattle.io/os=linux'", "--token", token, rest @ ..] =
+            words.as_slice()
+        else {
+            return Err(UNRECOGNISED.into());
+        };
+        let ca_checksum = match rest {
+            [] => None,
+            ["--ca-checksum", checksum] if is_sha256(checksum) => Some(*checksum),
+            ["--ca-checksum"] | ["--ca-checksum", _] => {
+                return Err(
+                    "the CA checksum is not 64 lower-case hexadecimal digits; pass the \
+                            node command unchanged"
+                        .into(),
+                );
+            }
+            _ => {
+                return Err(
+                    "something was appended to the node command; pass it unchanged, and \
+                            give `roles`, `labels` and `taints` as options"
+                        .into(),
+                );
+            }
+        };
+        if token.contains("{token}") {
+            return Err(
+                "the node command holds the placeholder `{token}`, as it does when read \
+                        straight from Kubernetes; take it from `rke2_registration_token`"
+                    .into(),
+            );
+        }
+        if text.contains('\0') || !is_token(token) || !is_url(server) {
+            return Err(UNRECOGNISED.into());
+        }
+        Ok(Self {
+            variables: variables(assignments(pipeline, server).ok_or(UNRECOGNISED)?)?,
+            server,
+            token,
+            ca_checksum,
+        })
+    }
+}
+
+/// The text before `curl`, which Rancher repeats after `sudo`. A value may hold either word.
+fn assignments<'a>(pipeline: &'a str, server: &str) -> Option<&'a str> {
+    ["curl -fL", "curl --insecure -fL"].iter().find_map(|curl| {
+        let download = format!("{curl} {server}/system-agent-install.sh | sudo");
+        pipeline.match_indices(&download).find_map(|(start, _)| {
+            let first = pipeline.get(..start)?.trim();
+            let second = pipeline.get(start + download.len()..)?.trim();
+            (first == second).then_some(first)
+        })
+    })
+}
+
+/// Rancher writes `NAME="value"` without escaping, so a value ends only at a quote that the next
+/// assignment, or nothing, follows. It is taken literally, as the agent's own settings take it.
+fn variables(mut text: &str) -> Result<BTreeMap<&str, &str>, String> {
+    let mut variables = BTreeMap::new();
+    while !text.is_empty() {
+        let (name, rest) = assignment_start(text).ok_or(
+            "a variable in the node command has a name that no shell accepts; names in \
+             `agent_env_vars` take letters, digits and underscores",
+        )?;
+        let mut endings = rest.match_indices("\" ").filter_map(|(end, separator)| {
+            let next = rest.get(end + separator.len()..)?;
+            let (word, _) = next.split_once("=\"")?;
+            (!word.contains([' ', '"'])).then_some((rest.get(..end)?, next))
+        });
+        let last = || Some((rest.strip_suffix('"')?, ""));
+        let (value, next) = endings.next().or_else(last).ok_or(UNRECOGNISED)?;
+        variables.insert(name, value);
+        text = next;
+    }
+    Ok(variables)
+}
+
+fn assignment_start(text: &str) -> Option<(&str, &str)> {
+    text.split_once("=\"").filter(|(name, _)| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    })
+}
+
+fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
+}
+
+fn is_token(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && (text.chars()).all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+}
+
+fn is_url(text: &str) -> bool {
+    reqwest::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "https" | "http"))
+}
