@@ -2,7 +2,13 @@
 //!
 //! `docs/architecture.md` shows the modules and the path of one apply.
 
+pub mod cli;
 pub mod functions;
 pub mod plugin;
 pub mod terraform;
 pub mod yaml;
+pub mod fields;
+pub mod kube;
+pub mod provider;
+pub mod rancher;
+pub mod resources;

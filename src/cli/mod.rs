@@ -1,0 +1,50 @@
+//! What the binary does when a person runs it: a file for each subcommand.
+
+mod install;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// How a subcommand ends. An error is one sentence for stderr, with the way out.
+pub type Outcome = Result<(), Box<dyn Error>>;
+
+const ABOUT: &str = "\
+A Terraform and OpenTofu provider for RKE2 clusters that Rancher manages.
+
+Terraform starts this program by itself. To use it, run `terraform-provider-rke2 install`
+once, then require the provider with the source \"terraform.local/local/rke2\".";
+
+#[derive(Parser)]
+#[command(version, about = ABOUT)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Install(install::Install),
+}
+
+/// Runs the subcommand that the process's arguments name.
+pub fn run() -> ExitCode {
+    let Some(command) = Cli::parse().command else {
+        let _ = write!(io::stderr(), "{}", Cli::command().render_help());
+        return ExitCode::FAILURE;
+    };
+    exit(match command {
+        Command::Install(install) => install.run(),
+    })
+}
+
+/// Prints the error, if there is one, and gives the matching exit status.
+pub fn exit(outcome: Outcome) -> ExitCode {
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    let _ = writeln!(io::stderr(), "error: {error}");
+    ExitCode::FAILURE
+}
