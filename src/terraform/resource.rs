@@ -1,0 +1,138 @@
+//! The lifecycle of a managed resource.
+//!
+//! A method returns the error that stopped it. Warnings, and errors that did not stop it, go in
+//! its `Diagnostics`. Attributes left out of a returned object are null, and blocks empty.
+
+use async_trait::async_trait;
+use serde_json::Value as Json;
+
+use super::{Diagnostic, Diagnostics, Path, Schema, Value};
+
+/// One object in Terraform's state.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub value: Value,
+    /// Stored beside the object and never shown. Not encrypted, so no place for secrets.
+    pub private: Vec<u8>,
+}
+
+/// State as it was written, possibly by another release or another provider.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub type_name: String,
+    pub version: i64,
+    pub json: Json,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub value: Value,
+    /// Attributes whose change means destroying the object and creating another.
+    pub replace: Vec<Path>,
+}
+
+/// What an apply was asked to do.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The only place where write-only values appear.
+    pub config: Value,
+    pub planned: Value,
+}
+
+/// What an apply has achieved so far.
+///
+/// A failed write may still have changed Rancher, so `state` is saved however the apply ends:
+/// success, error, interrupt or panic. Unknowns left in it become null.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Starts as the prior state, or `None` for a create.
+    pub state: Option<State>,
+    pub diagnostics: Diagnostics,
+}
+
+#[derive(Clone, Debug)]
+pub enum Import {
+    Id(String),
+    /// An object with the attributes of [`Resource::identity`].
+    Identity(Value),
+}
+
+#[async_trait]
+pub trait Resource: Send + Sync {
+    fn schema(&self) -> Schema;
+
+    /// The string attributes of the schema that identify an object; none if it has no identity.
+    /// Those that the schema gives a default are optional for an import.
+    fn identity(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Checks a configuration that may hold unknowns, without the network.
+    fn validate(&self, _config: &Value, _diagnostics: &mut Diagnostics) {}
+
+    /// Runs at plan and again at apply, and must then keep every value that was known.
+    async fn plan(
+        &self,
+        prior: Option<&State>,
+        config: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Plan, Diagnostic>;
+
+    /// The chance to refuse a destroy before anything that depends on the object is destroyed.
+    async fn plan_destroy(
+        &self,
+        _prior: &State,
+        _diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+
+    /// `None` makes Terraform forget the object, so it is only for a definite "not found".
+    async fn read(
+        &self,
+        prior: &State,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<State>, Diagnostic>;
+
+    async fn create(&self, change: &Change, outcome: &mut Outcome) -> Result<(), Diagnostic>;
+
+    async fn update(
+        &self,
+        prior: &State,
+        change: &Change,
+        outcome: &mut Outcome,
+    ) -> Result<(), Diagnostic>;
+
+    /// On an error the prior state is kept.
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic>;
+
+    /// Finds an existing object. [`Resource::read`] follows.
+    async fn import(&self, _target: &Import) -> Result<State, Diagnostic> {
+        Err(Diagnostic::error(
+            "This resource cannot be imported",
+            "Declare it and apply to create a new one.",
+        ))
+    }
+
+    /// Takes over the state of a `moved` block's source, without the network.
+    fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
+        Err(source.unmovable())
+    }
+
+    /// The arguments that `-generate-config-out` should write for an object; `None` leaves the
+    /// choice to the default, which is every argument.
+    fn generate_config(&self, _state: &Value) -> Option<Value> {
+        None
+    }
+}
+
+impl Stored {
+    /// The error for a `moved` block between types that have nothing in common.
+    pub fn unmovable(&self) -> Diagnostic {
+        Diagnostic::error(
+            format!("Cannot move from {}", self.type_name),
+            "A moved block can only come from the rancher2 resource of the same name, such as \
+             rancher2_cluster_v2 for rke2_cluster_v2. Check its from and to addresses.",
+        )
+    }
+}
