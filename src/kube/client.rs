@@ -1,0 +1,134 @@
+//! The verbs of the Kubernetes API, through Rancher's proxy. There is deliberately no PUT.
+
+use reqwest::Method;
+use serde_json::{Value as Json, json};
+
+use super::patch::Patch;
+use super::{Client, Deadline, Error, Kind, Object, ObjectRef, Request, text};
+
+impl Client {
+    pub async fn get(&self, reference: &ObjectRef, deadline: &Deadline) -> Result<Object, Error> {
+        object_named(
+            reference,
+            self.send(&Request::get(reference.path()), deadline).await?,
+        )
+    }
+
+    /// Like [`Client::get`], for objects that a user may not be able to see: those give `None`.
+    pub async fn get_if_visible(
+        &self,
+        reference: &ObjectRef,
+        deadline: &Deadline,
+    ) -> Result<Option<Object>, Error> {
+        match self
+            .send(&Request::get(reference.path()).optional(), deadline)
+            .await
+        {
+            Ok(reply) => object_named(reference, reply).map(Some),
+            Err(error) if error.is_invisible() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Lists a kind in Rancher's own cluster, in one namespace or in all.
+    pub async fn list(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        label_selector: Option<&str>,
+        deadline: &Deadline,
+    ) -> Result<Vec<Object>, Error> {
+        let mut request = Request::get(kind.path("local", namespace)).optional();
+        if let Some(selector) = label_selector {
+            request = request.query("labelSelector", selector);
+        }
+        match self
+            .send(&request, deadline)
+            .await?
+            .get_mut("items")
+            .map(Json::take)
+        {
+            Some(Json::Array(items)) => Ok(items.into_iter().map(Object).collect()),
+            _ => Err(Error::NotServed(format!(
+                "{request} did not answer with a list"
+            ))),
+        }
+    }
+
+    /// Starts deleting the object if it still has this UID. One that is already gone is no error.
+    pub async fn delete(
+        &self,
+        reference: &ObjectRef,
+        uid: &str,
+        deadline: &Deadline,
+    ) -> Result<(), Error> {
+        let options =
+            json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
+        let request = Request::delete(reference.path()).json(&options);
+        let mut retry = super::Retry::new(self, deadline);
+        loop {
+            match self.send_once(&request, deadline).await {
+                Ok(_) | Err(Error::NotFound(_)) => return Ok(()),
+                Err(Error::Conflict(message)) if message.contains("UID") => {
+                    return Err(Error::Replaced);
+                }
+                Err(error) => retry.after(error).await?,
+            }
+        }
+    }
+
+    /// Asks whether the object could be created, without creating it.
+    pub async fn dry_run_create(
+        &self,
+        reference: &ObjectRef,
+        object: &Json,
+        deadline: &Deadline,
+    ) -> Result<(), Error> {
+        let request = Request::post(reference.collection_path(), object).query("dryRun", "All");
+        self.send(&request, deadline).await.map(drop)
+    }
+
+    pub(super) async fn post_once(
+        &self,
+        reference: &ObjectRef,
+        object: &Json,
+        deadline: &Deadline,
+    ) -> Result<Object, Error> {
+        let request = Request::post(reference.collection_path(), object);
+        self.write_once(reference, request, deadline).await
+    }
+
+    pub(super) async fn patch_once(
+        &self,
+        reference: &ObjectRef,
+        patch: &Patch,
+        deadline: &Deadline,
+    ) -> Result<Object, Error> {
+        let request = Request::new(Method::PATCH, reference.path())
+            .body("application/json-patch+json", &patch.to_json());
+        self.write_once(reference, request, deadline).await
+    }
+
+    async fn write_once(
+        &self,
+        reference: &ObjectRef,
+        request: Request,
+        deadline: &Deadline,
+    ) -> Result<Object, Error> {
+        // Without this the API server drops the fields that it does not know, and answers 200.
+        let request = request.query("fieldValidation", "Strict");
+        object_named(reference, self.send_once(&request, deadline).await?)
+    }
+}
+
+/// Some other JSON, from a gateway say, must not pass for an object with nothing in it.
+fn object_named(reference: &ObjectRef, reply: Json) -> Result<Object, Error> {
+    if text(&reply["metadata"]["name"]) == reference.name {
+        Ok(Object(reply))
+    } else {
+        Err(Error::transient(format!(
+            "the reply is not the {} {reference}",
+            reference.kind.name
+        )))
+    }
+}

@@ -1,0 +1,211 @@
+//! What can go wrong with a request, sorted by what the caller may conclude from it.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use serde_json::Value as Json;
+
+use super::{Request, redact, text};
+
+/// Messages are already redacted, and safe to show or log.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The API itself says that this very object does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// The API does not serve this kind or path, which says nothing about the object.
+    #[error("{0}")]
+    NotServed(String),
+    #[error(
+        "Rancher rejected the token: check that token_key (RANCHER_TOKEN_KEY) is whole, has not expired and is not scoped to one cluster"
+    )]
+    Unauthorized,
+    #[error("the token's user lacks permission: {0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    AlreadyExists(String),
+    #[error("other writers kept changing the object: {0}")]
+    Conflict(String),
+    /// The API server's unexplained 422 for a patch whose paths do not fit the object.
+    #[error("the API server could not apply the patch")]
+    Unpatchable,
+    #[error("Rancher refused the request: {0}")]
+    Invalid(String),
+    #[error("this Rancher does not know {} and would drop it silently; correct or remove the setting, or upgrade Rancher", .0.join(", "))]
+    UnknownFields(Vec<String>),
+    #[error("the write removed the finalizers {}, which this provider never does; look for an admission webhook or proxy that rewrites objects, and do not delete the object until Rancher has put them back", .0.join(", "))]
+    FinalizersLost(Vec<String>),
+    /// Worth retrying. The request may or may not have taken effect.
+    #[error("{message}")]
+    Transient {
+        message: String,
+        retry_after: Option<Duration>,
+    },
+    /// The request never got to Rancher.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The provider's settings are wrong, so retrying is pointless.
+    #[error("{0}")]
+    Misconfigured(String),
+    #[error("it was deleted, and another object now has its name")]
+    Replaced,
+    #[error("it is being deleted")]
+    Terminating,
+    /// Holds the last thing that was known.
+    #[error("the time ran out: {0}")]
+    TimedOut(String),
+    #[error("the run was interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Transient { .. } | Self::Unreachable(_))
+    }
+
+    /// Whether this user cannot see the object, be it absent, not served or forbidden.
+    pub fn is_invisible(&self) -> bool {
+        matches!(
+            self,
+            Self::NotFound(_) | Self::NotServed(_) | Self::Forbidden(_)
+        )
+    }
+
+    pub(super) fn transient(message: String) -> Self {
+        Self::Transient {
+            message,
+            retry_after: None,
+        }
+    }
+
+    /// Sorts a reply that is not a success. `body` is null unless the reply was JSON.
+    pub(super) fn from_reply(
+        request: &Request,
+        status: StatusCode,
+        retry_after: Option<Duration>,
+        body: &Json,
+    ) -> Self {
+        let raw = text(&body["message"]);
+        let message = match redact(raw) {
+            said if said.is_empty() => format!("{request} answered {status}"),
+            said => said,
+        };
+        let from_webhook = raw.starts_with("admission webhook");
+        match status.as_u16() {
+            300..=399 => Self::Misconfigured(format!(
+                "{request} answered with a redirect, which is never followed with the token; \
+                 set api_url (RANCHER_URL) to Rancher's own https address"
+            )),
+            // Rancher's webhook uses 401 for a cloud credential that the user cannot read.
+            401 if from_webhook => Self::Invalid(format!(
+                "{message} (the token is valid, but its user may not read the cloud credential)"
+            )),
+            401 => Self::Unauthorized,
+            403 if raw.contains("system:unauthenticated")
+                || raw.contains("system:cattle:error") =>
+            {
+                Self::Unauthorized
+            }
+            403 => Self::Forbidden(message),
+            404 => Self::from_not_found(request, body, message),
+            409 if body["reason"] == "AlreadyExists" || body["code"] == "AlreadyExists" => {
+                Self::AlreadyExists(message)
+            }
+            409 => Self::Conflict(message),
+            501 => Self::NotServed(message),
+            408 | 429 | 500..=599 => Self::Transient {
+                message,
+                retry_after,
+            },
+            _ => match unknown_fields(raw) {
+                fields if !fields.is_empty() => Self::UnknownFields(fields),
+                _ if status == StatusCode::UNPROCESSABLE_ENTITY
+                    && raw.starts_with("the server rejected our request") =>
+                {
+                    Self::Unpatchable
+                }
+                _ => Self::Invalid(message),
+            },
+        }
+    }
+
+    fn from_not_found(request: &Request, body: &Json, message: String) -> Self {
+        let from_kubernetes = body["kind"] == "Status";
+        let from_rancher = body["type"] == "error";
+        let about_the_object = if request.is_kubernetes() {
+            from_kubernetes && body["details"]["name"] == request.last_segment()
+        } else {
+            from_rancher
+        };
+        if about_the_object {
+            Self::NotFound(message)
+        } else if from_kubernetes || from_rancher || request.is_optional() {
+            Self::NotServed(message)
+        } else {
+            Self::Unreachable(format!(
+                "{request} answered 404 from something other than Rancher's API; \
+                 check api_url (RANCHER_URL) and the ingress in front of Rancher"
+            ))
+        }
+    }
+}
+
+/// The names in a strict decoding error. What comes before them quotes the whole object.
+fn unknown_fields(message: &str) -> Vec<String> {
+    let Some((_, list)) = message.rsplit_once("strict decoding error: ") else {
+        return Vec::new();
+    };
+    let names = list.split("unknown field \"").skip(1);
+    names
+        .filter_map(|rest| Some(rest.split_once('"')?.0.to_owned()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn reply(status: u16, body: Json) -> Error {
+        let request = Request::get([
+            "k8s", "clusters", "local", "apis", "g", "v1", "things", "demo",
+        ]);
+        Error::from_reply(&request, StatusCode::from_u16(status).unwrap(), None, &body)
+    }
+
+    #[test]
+    fn only_a_status_that_names_the_object_means_gone() {
+        let named = json!({"kind": "Status", "details": {"name": "demo"}});
+        assert!(matches!(reply(404, named), Error::NotFound(_)));
+        for body in [
+            Json::Null,
+            json!({"message": "no route matched"}),
+            json!({"kind": "Status", "details": {}}),
+            json!({"kind": "Status", "details": {"name": "fleet-default"}}),
+            json!({"type": "error", "code": "NotFound"}),
+        ] {
+            assert!(
+                !matches!(reply(404, body.clone()), Error::NotFound(_)),
+                "{body}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_strict_error_yields_field_names_and_nothing_of_the_object() {
+        let message = r#" "" is invalid: patch: Invalid value: "{\"manifest\":\"hunter2\"}": strict decoding error: unknown field "spec.a", unknown field "spec.b[0].c""#;
+        assert_eq!(
+            reply(422, json!({"message": message})),
+            Error::UnknownFields(vec!["spec.a".into(), "spec.b[0].c".into()])
+        );
+    }
+
+    #[test]
+    fn a_webhook_401_does_not_blame_the_token() {
+        let denied =
+            json!({"message": "admission webhook \"x\" denied the request without explanation"});
+        assert!(matches!(reply(401, denied), Error::Invalid(_)));
+        assert_eq!(reply(401, Json::Null), Error::Unauthorized);
+    }
+}

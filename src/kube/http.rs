@@ -1,0 +1,348 @@
+//! The one connection pool, and one request over it.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Method, Response, Url, redirect};
+use serde_json::Value as Json;
+
+use super::{Deadline, Error, Retry, Trust};
+
+/// An address that has never answered is more likely wrong than down.
+const FIRST_CONTACT: Duration = Duration::from_secs(4);
+const SHORTEST_ATTEMPT: Duration = Duration::from_secs(2);
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(60);
+const LARGEST_REPLY: usize = 256 << 20;
+
+/// Where Rancher is and how to talk to it. Not `Debug`, since it holds the token.
+pub struct Endpoint {
+    pub url: Url,
+    pub token: String,
+    pub trust: Trust,
+    /// How long to keep retrying through an outage.
+    pub patience: Duration,
+}
+
+/// One HTTP request. Path segments are escaped, so they can be a user's text.
+pub struct Request {
+    method: Method,
+    segments: Vec<String>,
+    query: Vec<(String, String)>,
+    body: Option<(&'static str, Vec<u8>)>,
+    optional: bool,
+}
+
+impl Request {
+    pub(super) fn new(
+        method: Method,
+        segments: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let segments = segments.into_iter().map(Into::into).collect();
+        Self {
+            method,
+            segments,
+            query: Vec::new(),
+            body: None,
+            optional: false,
+        }
+    }
+
+    pub fn get(segments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::new(Method::GET, segments)
+    }
+
+    pub fn post(segments: impl IntoIterator<Item = impl Into<String>>, body: &Json) -> Self {
+        Self::new(Method::POST, segments).json(body)
+    }
+
+    pub fn delete(segments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::new(Method::DELETE, segments)
+    }
+
+    /// The only PUT there is. It erases what it leaves out, so it cannot be aimed at a cluster.
+    pub fn put_cloud_credential(id: &str, body: &Json) -> Self {
+        Self::new(Method::PUT, ["v3", "cloudcredentials", id]).json(body)
+    }
+
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.query.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// Marks a route that may answer a bare 404, which is then an answer and not an outage.
+    pub fn optional(mut self) -> Self {
+        self.optional = true;
+        self
+    }
+
+    pub(super) fn json(self, body: &Json) -> Self {
+        self.body("application/json", body)
+    }
+
+    pub(super) fn body(mut self, content_type: &'static str, body: &Json) -> Self {
+        self.body = Some((content_type, body.to_string().into_bytes()));
+        self
+    }
+
+    pub(super) fn is_optional(&self) -> bool {
+        self.optional
+    }
+
+    pub(super) fn is_kubernetes(&self) -> bool {
+        self.segments
+            .first()
+            .is_some_and(|first| first == "k8s" || first == "apis")
+    }
+
+    pub(super) fn last_segment(&self) -> &str {
+        self.segments.last().map_or("", String::as_str)
+    }
+
+    fn url(&self, base: &Url) -> Result<Url, Error> {
+        // These would turn a request for one object into a request for its whole collection.
+        if self
+            .segments
+            .iter()
+            .any(|segment| matches!(segment.as_str(), "" | "." | ".."))
+        {
+            return Err(Error::Invalid(format!(
+                "{self} has an empty or invalid name in it"
+            )));
+        }
+        let mut url = base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(&self.segments);
+        }
+        if !self.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&self.query);
+        }
+        Ok(url)
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} /{}", self.method, self.segments.join("/"))
+    }
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    /// The secret half of the token, kept to scrub it from replies that echo it.
+    secret: String,
+    patience: Duration,
+    has_answered: AtomicBool,
+}
+
+impl Client {
+    pub fn new(endpoint: Endpoint) -> Result<Self, Error> {
+        let mut bearer =
+            HeaderValue::from_str(&format!("Bearer {}", endpoint.token)).map_err(|_| {
+                Error::Misconfigured(
+                    "token_key (RANCHER_TOKEN_KEY) holds a character that no token has".into(),
+                )
+            })?;
+        bearer.set_sensitive(true);
+        let json = HeaderValue::from_static("application/json");
+        // With HTTP/1.1 a timeout closes its connection; with HTTP/2 retries would share a dead one.
+        let builder = reqwest::Client::builder()
+            .http1_only()
+            .redirect(redirect::Policy::none())
+            .user_agent(concat!(
+                env!("CARGO_PKG_NAME"),
+                "/",
+                env!("CARGO_PKG_VERSION")
+            ))
+            .default_headers(HeaderMap::from_iter([
+                (AUTHORIZATION, bearer),
+                (ACCEPT, json),
+            ]))
+            .connect_timeout(Duration::from_secs(10));
+        let http = endpoint.trust.apply(builder)?.build().map_err(|error| {
+            Error::Misconfigured(format!(
+                "TLS cannot be set up ({}); set ca_certs",
+                root_cause(&error)
+            ))
+        })?;
+        Ok(Self {
+            http,
+            base: endpoint.url,
+            secret: endpoint
+                .token
+                .rsplit(':')
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+            patience: endpoint.patience,
+            has_answered: AtomicBool::new(false),
+        })
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.base
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.patience
+    }
+
+    /// Sends a request that is safe to repeat, retrying through outages.
+    pub async fn send(&self, request: &Request, deadline: &Deadline) -> Result<Json, Error> {
+        let mut retry = Retry::new(self, deadline);
+        loop {
+            match self.send_once(request, deadline).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => retry.after(error).await?,
+            }
+        }
+    }
+
+    /// Sends a request exactly once. After [`Error::Transient`] it may have taken effect.
+    pub async fn send_once(&self, request: &Request, deadline: &Deadline) -> Result<Json, Error> {
+        let limit = (self.patience / 4)
+            .min(deadline.remaining())
+            .clamp(SHORTEST_ATTEMPT, LONGEST_ATTEMPT);
+        let mut builder = self
+            .http
+            .request(request.method.clone(), request.url(&self.base)?)
+            .timeout(limit);
+        if let Some((content_type, body)) = &request.body {
+            builder = builder
+                .header(CONTENT_TYPE, *content_type)
+                .body(body.clone());
+        }
+        let exchange = async {
+            let response = builder
+                .send()
+                .await
+                .map_err(|error| self.transport_error(request, &error))?;
+            log::debug!("{request}: {}", response.status());
+            self.read_reply(request, response).await
+        };
+        deadline.unless_interrupted(exchange).await?
+    }
+
+    pub(super) fn patience_for(&self, error: &Error) -> Duration {
+        match error {
+            Error::Unreachable(_) if !self.has_answered.load(Ordering::Relaxed) => {
+                FIRST_CONTACT.min(self.patience)
+            }
+            _ => self.patience,
+        }
+    }
+
+    async fn read_reply(&self, request: &Request, mut response: Response) -> Result<Json, Error> {
+        let status = response.status();
+        let retry_after = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| parse_retry_after(value.to_str().ok()?));
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| self.transport_error(request, &error))?
+        {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > LARGEST_REPLY {
+                return Err(Error::transient(format!(
+                    "{request} answered with more than 256 MiB"
+                )));
+            }
+        }
+        let body = serde_json::from_slice::<Json>(&bytes)
+            .ok()
+            .filter(Json::is_object);
+        if body.is_some() {
+            self.has_answered.store(true, Ordering::Relaxed);
+        }
+        match body {
+            body if !status.is_success() => {
+                let body = self.without_secret(body.unwrap_or_default());
+                Err(Error::from_reply(request, status, retry_after, &body))
+            }
+            Some(body) => Ok(body),
+            None if bytes.is_empty() && request.method == Method::DELETE => Ok(Json::Null),
+            None => {
+                let message = format!(
+                    "{request} did not answer with JSON; check that api_url (RANCHER_URL) is Rancher's address"
+                );
+                Err(if request.method == Method::GET {
+                    Error::Unreachable(message)
+                } else {
+                    Error::transient(message)
+                })
+            }
+        }
+    }
+
+    fn without_secret(&self, mut body: Json) -> Json {
+        if let Some(Json::String(message)) = body.get_mut("message")
+            && self.secret.len() >= 8
+        {
+            *message = message.replace(&self.secret, "(hidden)");
+        }
+        body
+    }
+
+    fn transport_error(&self, request: &Request, error: &reqwest::Error) -> Error {
+        let (base, cause) = (self.base.as_str().trim_end_matches('/'), root_cause(error));
+        if cause.contains("invalid peer certificate") {
+            Error::Misconfigured(format!(
+                "the certificate of {base} is not trusted ({cause}); set ca_certs (RANCHER_CA_CERTS) to the CA that signed it"
+            ))
+        } else if error.is_connect() {
+            Error::Unreachable(format!(
+                "there is no connection to {base} ({cause}); check api_url (RANCHER_URL) and the proxy variables"
+            ))
+        } else if error.is_timeout() {
+            Error::transient(format!("{request} timed out with no answer"))
+        } else {
+            Error::transient(format!("{request} lost its connection ({cause})"))
+        }
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The header holds either seconds or a date.
+fn parse_retry_after(value: &str) -> Option<Duration> {
+    value
+        .trim()
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| {
+            let at = jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(value)
+                .ok()?;
+            at.duration_since(jiff::Timestamp::now()).try_into().ok()
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_path_segment() {
+        let base = Url::parse("https://rancher.test/prefix/").unwrap();
+        let url = Request::get(["v3", "a/../b?c#d%"])
+            .query("q", "x&y=z")
+            .url(&base)
+            .unwrap();
+        assert_eq!(
+            url.as_str(),
+            "https://rancher.test/prefix/v3/a%2F..%2Fb%3Fc%23d%25?q=x%26y%3Dz"
+        );
+        for name in ["", ".", ".."] {
+            assert!(Request::delete(["clusters", name]).url(&base).is_err());
+        }
+    }
+}

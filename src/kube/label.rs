@@ -1,0 +1,38 @@
+//! Kubernetes' syntax for labels and names.
+
+pub const KEY_RULE: &str = "a key is up to 63 letters, digits, '-', '_' and '.', starting and ending with a \
+                            letter or digit, after an optional lower-case DNS name and '/'";
+pub const VALUE_RULE: &str = "a label value is empty, or up to 63 letters, digits, '-', '_' and '.', starting \
+                              and ending with a letter or digit";
+
+pub fn is_key(key: &str) -> bool {
+    let (prefix, name) = key
+        .split_once('/')
+        .map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_subdomain) && !name.is_empty() && is_value(name)
+}
+
+pub fn is_value(value: &str) -> bool {
+    value.is_empty() || is_word(value, |c| c.is_ascii_alphanumeric(), &['-', '_', '.'])
+}
+
+/// A lower-case DNS label, as namespaces and clusters are named.
+pub fn is_dns_label(name: &str) -> bool {
+    is_word(
+        name,
+        |c| c.is_ascii_lowercase() || c.is_ascii_digit(),
+        &['-'],
+    )
+}
+
+/// A lower-case DNS name, as most objects are named.
+pub fn is_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_label)
+}
+
+fn is_word(text: &str, is_edge: impl Fn(char) -> bool + Copy, inner: &[char]) -> bool {
+    text.len() <= 63
+        && text.starts_with(is_edge)
+        && text.ends_with(is_edge)
+        && text.chars().all(|c| is_edge(c) || inner.contains(&c))
+}

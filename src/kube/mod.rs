@@ -1,0 +1,33 @@
+//! Talking to Kubernetes through Rancher: requests, retries, guarded patches and waits.
+//!
+//! Nothing here knows about Terraform.
+
+mod client;
+mod create;
+mod deadline;
+mod error;
+mod http;
+pub mod label;
+mod merge;
+mod object;
+mod patch;
+mod redact;
+#[cfg(test)]
+pub(crate) mod strategies;
+mod tls;
+mod update;
+mod wait;
+
+pub use create::{CreateError, Marker};
+pub use deadline::Deadline;
+pub use error::Error;
+pub use http::{Client, Endpoint, Request};
+pub use merge::three_way;
+pub use object::{Condition, Kind, Object, ObjectRef, is_blank, text};
+pub use redact::redact;
+pub use tls::Trust;
+pub use update::Written;
+pub use wait::{Check, Retry, Wait, until};
+
+/// Starts the name of every annotation that the provider keeps for itself.
+pub const ANNOTATION_PREFIX: &str = "terraform-provider-rke2/";

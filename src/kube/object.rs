@@ -1,0 +1,203 @@
+//! Kubernetes objects as raw JSON with typed, read-only accessors.
+//!
+//! Serialising a struct back would drop the fields that it does not know, so there are none.
+
+use std::fmt;
+
+use serde_json::{Value as Json, json};
+
+/// A namespaced kind of object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind {
+    /// Empty for the core group.
+    pub group: &'static str,
+    pub version: &'static str,
+    pub plural: &'static str,
+    pub name: &'static str,
+}
+
+impl Kind {
+    /// An object in Rancher's own cluster, where everything about provisioning lives.
+    pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
+        ObjectRef {
+            kind: self,
+            cluster: "local".into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
+    pub fn api_version(&self) -> String {
+        match self.group {
+            "" => self.version.to_owned(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// The path of the collection behind Rancher's proxy; of all namespaces if none is given.
+    pub(super) fn path<'a>(&self, cluster: &'a str, namespace: Option<&'a str>) -> Vec<&'a str> {
+        let mut path = vec!["k8s", "clusters", cluster];
+        match self.group {
+            "" => path.extend(["api", self.version]),
+            group => path.extend(["apis", group, self.version]),
+        }
+        path.extend(
+            namespace
+                .into_iter()
+                .flat_map(|namespace| ["namespaces", namespace]),
+        );
+        path.push(self.plural);
+        path
+    }
+}
+
+/// The address of one object. It displays as `namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    /// The management id of the cluster that holds the object.
+    pub cluster: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectRef {
+    /// The least that the API takes as this object.
+    pub fn skeleton(&self) -> Json {
+        json!({
+            "apiVersion": self.kind.api_version(),
+            "kind": self.kind.name,
+            "metadata": {"namespace": self.namespace, "name": self.name},
+        })
+    }
+
+    pub(super) fn collection_path(&self) -> Vec<&str> {
+        self.kind.path(&self.cluster, Some(&self.namespace))
+    }
+
+    pub(super) fn path(&self) -> Vec<&str> {
+        let mut path = self.collection_path();
+        path.push(&self.name);
+        path
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Object(pub Json);
+
+impl Object {
+    /// The value at a JSON pointer; null if there is none.
+    pub fn at(&self, pointer: &str) -> &Json {
+        self.0.pointer(pointer).unwrap_or(&Json::Null)
+    }
+
+    /// The string at a JSON pointer; empty if there is none.
+    pub fn text(&self, pointer: &str) -> &str {
+        text(self.at(pointer))
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.text("/metadata/namespace")
+    }
+
+    pub fn uid(&self) -> &str {
+        self.text("/metadata/uid")
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.text("/metadata/resourceVersion")
+    }
+
+    pub fn label(&self, key: &str) -> &str {
+        text(&self.at("/metadata/labels")[key])
+    }
+
+    pub fn annotation(&self, key: &str) -> &str {
+        text(&self.at("/metadata/annotations")[key])
+    }
+
+    pub fn spec(&self) -> &Json {
+        self.at("/spec")
+    }
+
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        self.at("/metadata/finalizers")
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(text)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        !self.at("/metadata/deletionTimestamp").is_null()
+    }
+
+    /// Whether its controller has seen the latest spec, which is not to say acted on it.
+    pub fn is_observed(&self) -> bool {
+        self.at("/status/observedGeneration").as_i64() >= self.at("/metadata/generation").as_i64()
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
+        let conditions = self.at("/status/conditions").as_array()?;
+        let found = conditions
+            .iter()
+            .find(|condition| condition["type"] == kind)?;
+        Some(Condition {
+            status: text(&found["status"]),
+            message: text(&found["message"]),
+        })
+    }
+
+    pub fn is(&self, condition: &str) -> bool {
+        self.condition(condition)
+            .is_some_and(|condition| condition.is_true())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition<'a> {
+    status: &'a str,
+    message: &'a str,
+}
+
+impl Condition<'_> {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+
+    pub fn is_false(&self) -> bool {
+        self.status == "False"
+    }
+
+    /// The message, redacted: controllers put errors here, and those can quote the spec.
+    pub fn message(&self) -> String {
+        super::redact(self.message)
+    }
+}
+
+/// The string, or `""` for anything else.
+pub fn text(json: &Json) -> &str {
+    json.as_str().unwrap_or_default()
+}
+
+/// Whether Rancher's Go types would treat this the same as no value at all.
+pub fn is_blank(json: &Json) -> bool {
+    match json {
+        Json::Null => true,
+        Json::Bool(flag) => !flag,
+        Json::Number(number) => number.as_i64() == Some(0),
+        Json::String(text) => text.is_empty(),
+        Json::Array(items) => items.is_empty(),
+        Json::Object(entries) => entries.values().all(is_blank),
+    }
+}
