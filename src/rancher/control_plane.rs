@@ -1,0 +1,99 @@
+//! The RKEControlPlane: the only object that knows what has reached the nodes.
+
+use std::io::Read;
+use std::ops::Deref;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value as Json;
+
+use super::{Cluster, Rancher};
+use crate::kube::{Deadline, Error, Kind, Object};
+
+const CONTROL_PLANE: Kind = Kind {
+    group: "rke.cattle.io",
+    version: "v1",
+    plural: "rkecontrolplanes",
+    name: "RKEControlPlane",
+};
+
+/// Far above what Kubernetes stores, and far below what a hostile archive unpacks to.
+const LARGEST_SPEC: u64 = 32 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ControlPlane(pub Object);
+
+impl Deref for ControlPlane {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        &self.0
+    }
+}
+
+impl ControlPlane {
+    /// The spec that every node has, written only after a pass with nothing left to wait for.
+    /// Null before the first such pass, and on Rancher 2.7.0 and 2.7.1.
+    pub fn applied_spec(&self) -> &Json {
+        self.at("/status/appliedSpec")
+    }
+
+    /// The whole cluster spec as Rancher last picked it up, pools included.
+    pub fn cluster_spec(&self) -> Option<Json> {
+        decode_spec(self.annotation("rke.cattle.io/cluster-spec"))
+    }
+
+    /// What the planner is waiting for; empty if nothing.
+    pub fn message(&self) -> String {
+        self.condition("Ready")
+            .filter(|ready| !ready.is_true())
+            .map(|ready| ready.message())
+            .unwrap_or_default()
+    }
+
+    /// Whether anything here shows that machines exist, or once did.
+    pub fn shows_machines(&self) -> bool {
+        let message = self.message();
+        ["ready", "initialized", "agentConnected"]
+            .iter()
+            .any(|flag| self.at("/status")[flag] == true)
+            || !self.applied_spec().is_null()
+            || self.is("Ready")
+            || self.is("Bootstrapped")
+            || message.contains("node(s)")
+            || message.contains("machine(s)")
+    }
+}
+
+/// Unpacks a cluster spec that Rancher embedded as base64 of gzip of JSON.
+pub fn decode_spec(encoded: &str) -> Option<Json> {
+    let packed = BASE64_STANDARD.decode(encoded).ok()?;
+    let mut unpacked = Vec::new();
+    flate2::read::GzDecoder::new(packed.as_slice())
+        .take(LARGEST_SPEC)
+        .read_to_end(&mut unpacked)
+        .ok()?;
+    serde_json::from_slice(&unpacked).ok()
+}
+
+impl Rancher {
+    /// `None` if there is none yet. Cluster owners can read it; cluster members get `Forbidden`.
+    pub async fn control_plane(
+        &self,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Option<ControlPlane>, Error> {
+        match self
+            .client
+            .get(
+                &CONTROL_PLANE.named(cluster.namespace(), cluster.name()),
+                deadline,
+            )
+            .await
+        {
+            Ok(object) => Ok(Some(ControlPlane(object))),
+            Err(Error::NotFound(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}

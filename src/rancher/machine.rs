@@ -1,0 +1,176 @@
+//! Cluster API machines, in both the `v1beta1` and the `v1beta2` shape.
+
+use std::ops::Deref;
+
+use super::{Cluster, Rancher, Roles};
+use crate::kube::{Deadline, Error, Kind, Object, Request};
+
+const GROUP: &str = "cluster.x-k8s.io";
+const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+pub(super) const POOL_LABEL: &str = "rke.cattle.io/rke-machine-pool-name";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machine(pub Object);
+
+impl Deref for Machine {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        &self.0
+    }
+}
+
+impl Machine {
+    pub fn roles(&self) -> Roles {
+        Roles::those(|role| self.label(&role.label()) == "true")
+    }
+
+    /// `None` for a custom node.
+    pub fn pool(&self) -> Option<&str> {
+        Some(self.label(POOL_LABEL)).filter(|pool| !pool.is_empty())
+    }
+
+    /// Empty until the node has joined.
+    pub fn node_name(&self) -> &str {
+        self.text("/status/nodeRef/name")
+    }
+
+    pub fn kubelet_version(&self) -> &str {
+        self.text("/status/nodeInfo/kubeletVersion")
+    }
+
+    pub fn phase(&self) -> &str {
+        self.text("/status/phase")
+    }
+
+    /// Whether it once had a node that has stopped reporting, or has failed outright.
+    pub fn is_dead(&self) -> bool {
+        let node_is_silent = ["NodeHealthy", "NodeReady"]
+            .iter()
+            .filter_map(|kind| self.condition(kind))
+            .any(|c| !c.is_true());
+        self.phase() == "Failed" || (!self.node_name().is_empty() && node_is_silent)
+    }
+
+    /// Whether it is up, and Rancher has nothing left to do on it.
+    pub fn is_ready(&self) -> bool {
+        let holds = |kind| {
+            self.condition(kind)
+                .is_none_or(|condition| condition.is_true())
+        };
+        self.phase() == "Running"
+            && !self.is_terminating()
+            && !self.is_dead()
+            && holds("Ready")
+            && holds("Reconciled")
+    }
+
+    /// Why it is not ready; empty if it is.
+    pub fn message(&self) -> String {
+        if self.is_ready() {
+            return String::new();
+        }
+        if self.is_terminating() {
+            return "being deleted".into();
+        }
+        let kinds = [
+            "NodeHealthy",
+            "NodeReady",
+            "Reconciled",
+            "InfrastructureReady",
+            "Ready",
+        ];
+        let relevant = kinds.iter().skip(if self.is_dead() { 0 } else { 2 });
+        let unmet = relevant
+            .filter_map(|kind| self.condition(kind))
+            .filter(|condition| !condition.is_true());
+        unmet
+            .map(|condition| condition.message())
+            .find(|message| !message.is_empty())
+            .unwrap_or_else(|| match self.phase() {
+                "" | "Running" => "not ready".into(),
+                phase => phase.to_lowercase(),
+            })
+    }
+
+    /// Up to five machines by name, each with what is wrong with it.
+    pub fn describe<'a>(machines: impl IntoIterator<Item = &'a Machine>) -> String {
+        let mut machines = machines.into_iter();
+        let named = machines
+            .by_ref()
+            .take(5)
+            .map(|machine| format!("{} ({})", machine.name(), machine.message()));
+        let named = named.collect::<Vec<_>>().join(", ");
+        match machines.count() {
+            0 => named,
+            more => format!("{named} and {more} more"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Machines {
+    /// In order of name, those being deleted included.
+    pub all: Vec<Machine>,
+    /// A standard user's list, which can lack machines that do exist.
+    pub may_be_incomplete: bool,
+}
+
+impl Machines {
+    /// The machines that are not being deleted.
+    pub fn staying(&self) -> impl Iterator<Item = &Machine> {
+        self.all.iter().filter(|machine| !machine.is_terminating())
+    }
+}
+
+impl Rancher {
+    pub async fn machines(
+        &self,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Machines, Error> {
+        let kind = self.machine_kind(deadline).await?;
+        let listing = self
+            .list(
+                kind,
+                Some(cluster.namespace()),
+                Some((CLUSTER_LABEL, cluster.name())),
+                deadline,
+            )
+            .await?;
+        let mut all: Vec<_> = listing.objects.into_iter().map(Machine).collect();
+        all.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(Machines {
+            all,
+            may_be_incomplete: listing.filtered,
+        })
+    }
+
+    pub async fn machine_kind(&self, deadline: &Deadline) -> Result<Kind, Error> {
+        self.cluster_api("machines", "Machine", deadline).await
+    }
+
+    /// A Cluster API kind at the version that this Rancher uses: `v1beta2` from 2.14.
+    pub(super) async fn cluster_api(
+        &self,
+        plural: &'static str,
+        name: &'static str,
+        deadline: &Deadline,
+    ) -> Result<Kind, Error> {
+        let discover = || async {
+            let request = Request::get(["k8s", "clusters", "local", "apis", GROUP]).optional();
+            match self.client.send(&request, deadline).await {
+                Ok(group) if group["preferredVersion"]["version"] == "v1beta2" => Ok("v1beta2"),
+                Err(error) if !error.is_invisible() => Err(error),
+                _ => Ok("v1beta1"),
+            }
+        };
+        let version = self.cluster_api_version.get_or_try_init(discover).await?;
+        Ok(Kind {
+            group: GROUP,
+            version,
+            plural,
+            name,
+        })
+    }
+}

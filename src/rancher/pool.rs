@@ -1,0 +1,168 @@
+//! Machine pools and the roles of nodes.
+
+use std::fmt;
+
+use serde_json::Value as Json;
+
+use super::{Cluster, Rancher};
+use crate::kube::{Deadline, Error, Object, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Etcd,
+    ControlPlane,
+    Worker,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Etcd, Self::ControlPlane, Self::Worker];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ControlPlane => "control-plane",
+            Self::Worker => "worker",
+        }
+    }
+
+    pub fn parse(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|role| role.name() == name)
+    }
+
+    /// The label that a machine with this role carries.
+    pub fn label(self) -> String {
+        format!("rke.cattle.io/{self}-role")
+    }
+
+    fn pool_field(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcdRole",
+            Self::ControlPlane => "controlPlaneRole",
+            Self::Worker => "workerRole",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Roles(Vec<Role>);
+
+impl Roles {
+    pub fn those(held: impl Fn(Role) -> bool) -> Self {
+        Self(Role::ALL.into_iter().filter(|role| held(*role)).collect())
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.0.contains(&role)
+    }
+
+    /// Whether the node runs `rke2 server` rather than `rke2 agent`.
+    pub fn is_server(&self) -> bool {
+        self.has(Role::Etcd) || self.has(Role::ControlPlane)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Role> {
+        self.0.iter().copied()
+    }
+}
+
+/// One entry of `spec.rkeConfig.machinePools`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pool<'a>(pub &'a Json);
+
+impl<'a> Pool<'a> {
+    /// The pools of a cluster, or of what a cluster is about to become.
+    pub fn all(cluster: &'a Object) -> Vec<Self> {
+        cluster
+            .at("/spec/rkeConfig/machinePools")
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(Self)
+            .collect()
+    }
+
+    pub fn find(cluster: &'a Object, name: &str) -> Option<Self> {
+        Self::all(cluster)
+            .into_iter()
+            .find(|pool| pool.name() == name)
+    }
+
+    pub fn name(&self) -> &'a str {
+        text(&self.0["name"])
+    }
+
+    pub fn quantity(&self) -> usize {
+        self.0["quantity"]
+            .as_u64()
+            .map_or(1, |quantity| quantity.try_into().unwrap_or(usize::MAX))
+    }
+
+    pub fn roles(&self) -> Roles {
+        Roles::those(|role| self.0[role.pool_field()] == true)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.0["paused"] == true
+    }
+
+    /// The kind and name of its machine config.
+    pub fn machine_config(&self) -> (&'a str, &'a str) {
+        let reference = &self.0["machineConfigRef"];
+        (text(&reference["kind"]), text(&reference["name"]))
+    }
+
+    /// Whether an autoscaler decides its size, by limits or by the older annotations.
+    pub fn is_autoscaled(&self) -> bool {
+        let mut annotations = self.0["machineDeploymentAnnotations"]
+            .as_object()
+            .into_iter()
+            .flat_map(|map| map.keys());
+        !self.0["autoscalingMaxSize"].is_null()
+            || !self.0["autoscalingMinSize"].is_null()
+            || annotations.any(|key| {
+                key.contains("autoscaler")
+                    && (key.ends_with("-min-size") || key.ends_with("-max-size"))
+            })
+    }
+}
+
+impl Rancher {
+    /// The MachineDeployments behind a cluster's pools, by pool name; none if they cannot be seen.
+    pub async fn pool_deployments(
+        &self,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Vec<(String, Object)>, Error> {
+        let kind = self
+            .cluster_api("machinedeployments", "MachineDeployment", deadline)
+            .await?;
+        let deployments = match self
+            .list(kind, Some(cluster.namespace()), None, deadline)
+            .await
+        {
+            Ok(listing) => listing.objects,
+            Err(error) if error.is_invisible() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        let prefix = format!("{}-", cluster.name());
+        // Long names end in a hash, so the template's label is the better key.
+        let pool_of = |deployment: &Object| match text(
+            &deployment.at("/spec/template/metadata/labels")[super::machine::POOL_LABEL],
+        ) {
+            "" => deployment.name().strip_prefix(&prefix).map(str::to_owned),
+            pool => Some(pool.to_owned()),
+        };
+        let ours = deployments
+            .into_iter()
+            .filter(|deployment| deployment.text("/spec/clusterName") == cluster.name());
+        Ok(ours
+            .filter_map(|deployment| Some((pool_of(&deployment)?, deployment)))
+            .collect())
+    }
+}

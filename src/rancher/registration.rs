@@ -1,0 +1,70 @@
+//! Registration tokens, and the commands that join a node with them.
+//!
+//! These are read from `/v3`: the Kubernetes proxy refuses standard users, and from Rancher 2.15
+//! it shows the placeholder `{token}` where the token should be.
+
+use serde_json::Value as Json;
+
+use super::Rancher;
+use crate::kube::{Check, Deadline, Error, Request, text};
+
+pub const COLLECTION: &str = "clusterregistrationtokens";
+
+/// The token that Rancher makes for every cluster.
+pub const DEFAULT_NAME: &str = "default-token";
+
+/// A token whose commands are complete. Not `Debug`, since it holds the secret.
+#[derive(Clone)]
+pub struct RegistrationToken(Json);
+
+impl RegistrationToken {
+    /// `None` while Rancher has yet to fill in the commands.
+    pub fn complete(reply: Json) -> Option<Self> {
+        let command = text(&reply["nodeCommand"]);
+        (!command.trim().is_empty() && !command.contains("{token}")).then_some(Self(reply))
+    }
+
+    pub fn json(&self) -> &Json {
+        &self.0
+    }
+
+    pub fn node_command(&self) -> &str {
+        text(&self.0["nodeCommand"])
+    }
+}
+
+/// A token's id in `/v3`.
+pub fn id(management_id: &str, name: &str) -> String {
+    format!("{management_id}:{name}")
+}
+
+impl Rancher {
+    /// Looks once for a token that has just been made or changed.
+    pub async fn check_registration_token(
+        &self,
+        id: &str,
+        deadline: &Deadline,
+    ) -> Result<Check<RegistrationToken>, Error> {
+        match self.client.send(&Request::get(["v3", COLLECTION, id]).optional(), deadline).await {
+            Ok(reply) => Ok(RegistrationToken::complete(reply).map_or_else(
+                || Check::Pending("the registration token has no commands yet, which lasts while Rancher's server-url setting is empty".into()),
+                Check::Done,
+            )),
+            Err(error) if error.is_invisible() => Ok(Check::Pending(format!("the registration token cannot be read yet ({error})"))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Reads a token for a refresh, sharing the request with other clusters where that pays.
+    /// `None` if it exists but its commands are blank.
+    pub async fn refresh_registration_token(
+        &self,
+        id: &str,
+        deadline: &Deadline,
+    ) -> Result<Option<RegistrationToken>, Error> {
+        self.registration_tokens
+            .get(self, id, deadline)
+            .await
+            .map(RegistrationToken::complete)
+    }
+}

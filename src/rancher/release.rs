@@ -1,0 +1,98 @@
+//! The server's release list: its versions, and the settings that each passes on to nodes.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::{Distribution, Rancher, Version};
+use crate::kube::{Deadline, Error, Request, text};
+
+/// The nodes that Rancher gives a setting to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Audience {
+    Servers,
+    AllNodes,
+}
+
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub version: Version,
+    /// Rancher drops every other key without a word.
+    pub settings: BTreeMap<String, Audience>,
+    /// The object of feature names and their versions.
+    pub features: Json,
+}
+
+impl Release {
+    fn parse(entry: &Json) -> Option<Self> {
+        let keys = |member: &str, audience| {
+            entry[member]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(move |(key, _)| (key.clone(), audience))
+        };
+        Some(Self {
+            version: Version::parse(text(&entry["version"]))?,
+            settings: keys("serverArgs", Audience::Servers)
+                .chain(keys("agentArgs", Audience::AllNodes))
+                .collect(),
+            features: entry["featureVersions"].clone(),
+        })
+    }
+}
+
+/// Oldest first. Running clusters often fall off the list, and Rancher still provisions them.
+#[derive(Clone, Debug, Default)]
+pub struct Releases(pub Vec<Release>);
+
+impl Releases {
+    pub fn get(&self, version: &Version) -> Option<&Release> {
+        self.0.iter().find(|release| release.version == *version)
+    }
+
+    /// For a version that is not listed, Rancher takes the settings of all that are.
+    pub fn settings(&self, version: &Version) -> BTreeMap<String, Audience> {
+        match self.get(version) {
+            Some(release) => release.settings.clone(),
+            None => self
+                .0
+                .iter()
+                .flat_map(|release| release.settings.clone())
+                .collect(),
+        }
+    }
+}
+
+impl Rancher {
+    /// Read once per command, success or not, so that a fleet does not repeat one failure.
+    pub async fn releases(
+        &self,
+        distribution: Distribution,
+        deadline: &Deadline,
+    ) -> Result<&Releases, Error> {
+        let (cache, route) = match distribution {
+            Distribution::Rke2 => (&self.rke2_releases, "v1-rke2-release"),
+            Distribution::K3s => (&self.k3s_releases, "v1-k3s-release"),
+        };
+        let fetch = || async {
+            let entries = self
+                .collection(|| Request::get([route, "releases"]).optional(), deadline)
+                .await?;
+            let mut releases: Vec<_> = entries.iter().filter_map(Release::parse).collect();
+            if releases.is_empty() {
+                return Err(Error::NotServed(format!(
+                    "Rancher's list of {} releases is empty",
+                    distribution.name()
+                )));
+            }
+            releases.sort_by_key(|release| release.version);
+            Ok(Releases(releases))
+        };
+        cache
+            .get_or_init(fetch)
+            .await
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+}
