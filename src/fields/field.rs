@@ -1,0 +1,295 @@
+//! The declaration of one argument or block.
+
+use super::Codec;
+use crate::terraform::Value;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    /// The name in HCL.
+    pub name: &'static str,
+    /// A JSON pointer, relative to the enclosing block.
+    pub pointer: &'static str,
+    pub kind: Kind,
+    pub doc: &'static str,
+    pub required: bool,
+    /// Counts as configured when the argument is left out.
+    pub default: Option<Literal>,
+    /// What Rancher takes a missing value to mean, if not `""`, `0` or `false`.
+    pub fallback: Option<Literal>,
+    pub rule: Rule,
+    /// Sent even when empty, because Rancher tells empty from missing.
+    pub always_sent: bool,
+    /// Lives in state only: neither written to Rancher nor read from it.
+    pub unsent: bool,
+    /// Taking it out of the configuration keeps its value, as upstream does.
+    pub sticky: bool,
+    /// A second place that gets the same value, and is never read.
+    pub copied_to: Option<&'static str>,
+    pub forces_replacement: bool,
+    pub sensitive: bool,
+    pub deprecated: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Value(Codec),
+    /// A map of strings that other writers share, so it is owned key by key.
+    SharedMap,
+    Blocks(Layout, &'static [Field]),
+}
+
+/// How a list of blocks in HCL corresponds to JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// At most one block, and an object.
+    One,
+    /// An object. Upstream's schema allows several blocks, and uses the first.
+    First,
+    /// Likewise, but the last.
+    Last,
+    /// A list in which order matters, owned whole.
+    List,
+    /// A list whose items are told apart by the named field, owned whole.
+    Keyed(&'static str),
+    /// An object with a member for each block, under the named field's value. Owned whole.
+    Map(&'static str),
+    /// A keyed list that other writers share, so it is owned item by item.
+    Shared(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Literal {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Text(&'static str),
+}
+
+/// What a value must be. An optional argument may always be `""` or `0`, which mean "not set".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    Any,
+    NotEmpty,
+    OneOf(&'static [&'static str]),
+    Between(i64, i64),
+    Labels,
+    Annotations,
+}
+
+impl Rule {
+    /// Rancher stores most counts in 32 bits.
+    pub const COUNT: Self = Self::Between(0, i32::MAX as i64);
+}
+
+impl Field {
+    const fn of(name: &'static str, pointer: &'static str, kind: Kind, doc: &'static str) -> Self {
+        Self {
+            name,
+            pointer,
+            kind,
+            doc,
+            required: false,
+            default: None,
+            fallback: None,
+            rule: Rule::Any,
+            always_sent: false,
+            unsent: false,
+            sticky: false,
+            copied_to: None,
+            forces_replacement: false,
+            sensitive: false,
+            deprecated: false,
+        }
+    }
+
+    pub const fn new(
+        name: &'static str,
+        pointer: &'static str,
+        codec: Codec,
+        doc: &'static str,
+    ) -> Self {
+        Self::of(name, pointer, Kind::Value(codec), doc)
+    }
+
+    pub const fn text(name: &'static str, pointer: &'static str, doc: &'static str) -> Self {
+        Self::new(name, pointer, Codec::Text, doc)
+    }
+
+    pub const fn flag(name: &'static str, pointer: &'static str, doc: &'static str) -> Self {
+        Self::new(name, pointer, Codec::Bool, doc)
+    }
+
+    /// A whole number that is not negative, unless another rule is given.
+    pub const fn count(name: &'static str, pointer: &'static str, doc: &'static str) -> Self {
+        Self::new(name, pointer, Codec::Int, doc).rule(Rule::COUNT)
+    }
+
+    pub const fn blocks(
+        name: &'static str,
+        pointer: &'static str,
+        layout: Layout,
+        fields: &'static [Field],
+        doc: &'static str,
+    ) -> Self {
+        Self::of(name, pointer, Kind::Blocks(layout, fields), doc)
+    }
+
+    pub const fn block(
+        name: &'static str,
+        pointer: &'static str,
+        fields: &'static [Field],
+        doc: &'static str,
+    ) -> Self {
+        Self::blocks(name, pointer, Layout::One, fields, doc)
+    }
+
+    pub const fn labels(pointer: &'static str) -> Self {
+        let doc = "Labels, owned key by key: other writers' keys are left alone, and a key taken out of the configuration is removed.";
+        Self::of("labels", pointer, Kind::SharedMap, doc).rule(Rule::Labels)
+    }
+
+    pub const fn annotations(pointer: &'static str) -> Self {
+        let doc = "Annotations, owned key by key like `labels`.";
+        Self::of("annotations", pointer, Kind::SharedMap, doc).rule(Rule::Annotations)
+    }
+
+    pub const fn required(self) -> Self {
+        Self {
+            required: true,
+            ..self
+        }
+    }
+
+    /// A required string that may not be empty.
+    pub const fn identifying(self) -> Self {
+        self.required().rule(Rule::NotEmpty)
+    }
+
+    pub const fn default(self, default: Literal) -> Self {
+        Self {
+            default: Some(default),
+            ..self
+        }
+    }
+
+    /// A default that Rancher also assumes when the value is missing.
+    pub const fn assumed(self, default: Literal) -> Self {
+        Self {
+            fallback: Some(default),
+            ..self.default(default)
+        }
+    }
+
+    /// Makes null, rather than zero, the way to say "not set".
+    pub const fn nullable(self) -> Self {
+        Self {
+            fallback: Some(Literal::Null),
+            ..self
+        }
+    }
+
+    pub const fn rule(self, rule: Rule) -> Self {
+        Self { rule, ..self }
+    }
+
+    pub const fn always_sent(self) -> Self {
+        Self {
+            always_sent: true,
+            ..self
+        }
+    }
+
+    pub const fn unsent(self) -> Self {
+        Self {
+            unsent: true,
+            ..self
+        }
+    }
+
+    pub const fn sticky(self) -> Self {
+        Self {
+            sticky: true,
+            ..self
+        }
+    }
+
+    pub const fn copied_to(self, pointer: &'static str) -> Self {
+        Self {
+            copied_to: Some(pointer),
+            ..self
+        }
+    }
+
+    pub const fn forces_replacement(self) -> Self {
+        Self {
+            forces_replacement: true,
+            ..self
+        }
+    }
+
+    pub const fn sensitive(self) -> Self {
+        Self {
+            sensitive: true,
+            ..self
+        }
+    }
+
+    pub const fn deprecated(self) -> Self {
+        Self {
+            deprecated: true,
+            ..self
+        }
+    }
+
+    /// The value in state when Rancher has none.
+    pub(super) fn unset(&self) -> Value {
+        match (self.fallback, self.kind) {
+            (Some(fallback), _) => fallback.into(),
+            (None, Kind::Value(codec)) => codec.zero(),
+            (None, Kind::SharedMap) => Codec::TextMap.zero(),
+            (None, Kind::Blocks(..)) => Value::List(Vec::new()),
+        }
+    }
+
+    /// The value that a configuration gets by leaving the argument out.
+    pub(super) fn omitted(&self) -> Value {
+        self.default.map_or_else(|| self.unset(), Value::from)
+    }
+}
+
+impl Layout {
+    /// The field that tells items apart, if there is one.
+    pub fn key(self) -> Option<&'static str> {
+        match self {
+            Self::Keyed(key) | Self::Map(key) | Self::Shared(key) => Some(key),
+            Self::One | Self::First | Self::Last | Self::List => None,
+        }
+    }
+
+    pub fn is_single(self) -> bool {
+        matches!(self, Self::One | Self::First | Self::Last)
+    }
+
+    /// Of the blocks of a single layout, the position of the one that counts.
+    pub(super) fn position(self, blocks: &Value) -> usize {
+        match self {
+            Self::Last => blocks.items().len().saturating_sub(1),
+            _ => 0,
+        }
+    }
+
+    pub(super) fn pick(self, blocks: &Value) -> &Value {
+        blocks.at(self.position(blocks))
+    }
+}
+
+impl From<Literal> for Value {
+    fn from(literal: Literal) -> Self {
+        match literal {
+            Literal::Null => Self::Null,
+            Literal::Bool(flag) => flag.into(),
+            Literal::Int(number) => number.into(),
+            Literal::Text(text) => text.into(),
+        }
+    }
+}

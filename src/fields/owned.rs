@@ -1,0 +1,121 @@
+//! The record of what a configuration set.
+//!
+//! A refresh makes state equal to Rancher, so state alone cannot tell whose value it holds.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::items::Keyed;
+use super::{Field, Kind, Layout};
+use crate::terraform::Value;
+
+/// A tree of argument names, block names, item keys and map keys. It is stored in private state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owned(BTreeMap<String, Owned>);
+
+static NOTHING: Owned = Owned(BTreeMap::new());
+
+impl Owned {
+    pub fn nothing() -> &'static Self {
+        &NOTHING
+    }
+
+    /// What this configuration sets, defaults included.
+    pub fn by(fields: &[Field], config: &Value) -> Self {
+        let owned = |field: &Field| {
+            let value = config.get(field.name);
+            let children = match field.kind {
+                Kind::Value(_) if value.is_null() && field.default.is_none() => return None,
+                Kind::Blocks(..) if value.items().is_empty() && !value.is_unknown() => return None,
+                Kind::Value(_) | Kind::Blocks(Layout::List, _) => Self::default(),
+                Kind::SharedMap => {
+                    let keys = value.entries().filter(|(_, value)| !value.is_null());
+                    Self(
+                        keys.map(|(key, _)| (key.to_owned(), Self::default()))
+                            .collect(),
+                    )
+                }
+                Kind::Blocks(layout, inner) => match layout.key() {
+                    Some(key) => Self(
+                        Keyed::blocks(value, key)
+                            .0
+                            .into_iter()
+                            .map(|(id, item)| (id, Self::by(inner, item)))
+                            .collect(),
+                    ),
+                    None => Self::by(inner, layout.pick(value)),
+                },
+            };
+            Some((field.name.to_owned(), children))
+        };
+        Self(fields.iter().filter_map(owned).collect())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn under(&self, name: &str) -> &Self {
+        self.0.get(name).unwrap_or(&NOTHING)
+    }
+
+    /// Both records together, for a write that may or may not have landed.
+    pub fn merged(mut self, other: &Self) -> Self {
+        for (name, theirs) in &other.0 {
+            let ours = self.0.remove(name).unwrap_or_default();
+            self.0.insert(name.clone(), ours.merged(theirs));
+        }
+        self
+    }
+
+    /// The paths at which `value` holds something that is not in this record.
+    pub(super) fn others_in(&self, fields: &[Field], value: &Value) -> Vec<String> {
+        let mut paths = Vec::new();
+        for field in fields.iter().filter(|field| !field.unsent) {
+            let (name, value, under) = (field.name, value.get(field.name), self.under(field.name));
+            let prefixed = |prefix: String, inner: Vec<String>| {
+                inner
+                    .into_iter()
+                    .map(move |path| format!("{prefix}.{path}"))
+            };
+            match field.kind {
+                Kind::Value(codec) => {
+                    let is_set = !value.is_null()
+                        && !value.has_unknown()
+                        && !codec.same(field, value, &field.unset());
+                    paths.extend((is_set && !self.has(name)).then(|| name.to_owned()));
+                }
+                Kind::SharedMap => {
+                    let others = value
+                        .entries()
+                        .filter(|(key, value)| !under.has(key) && !value.is_null());
+                    paths.extend(others.map(|(key, _)| format!("{name}[{key:?}]")));
+                }
+                Kind::Blocks(layout, inner) if layout.is_single() => {
+                    paths.extend(prefixed(
+                        name.to_owned(),
+                        under.others_in(inner, layout.pick(value)),
+                    ));
+                }
+                Kind::Blocks(layout, inner) => match layout.key() {
+                    None => paths.extend(
+                        (!self.has(name) && !value.items().is_empty()).then(|| name.to_owned()),
+                    ),
+                    Some(key) => {
+                        for (id, item) in Keyed::blocks(value, key).0 {
+                            let path = format!("{name}[{id:?}]");
+                            match under.0.get(&id) {
+                                Some(owned) => {
+                                    paths.extend(prefixed(path, owned.others_in(inner, item)))
+                                }
+                                None => paths.push(path),
+                            }
+                        }
+                    }
+                },
+            }
+        }
+        paths
+    }
+}

@@ -1,0 +1,167 @@
+//! From configuration and prior state to the value that Terraform shows as the plan.
+//!
+//! Terraform demands that a configured argument is planned as written or as it was in state at the
+//! same position, and that there are exactly as many blocks as are written.
+
+use super::items::Keyed;
+use super::{Field, Kind, Layout, Owned, equivalent, intent};
+use crate::terraform::{Path, Value};
+
+#[derive(Clone, Debug)]
+pub struct Planned {
+    /// What Terraform shows. Attributes outside the table are as configured.
+    pub value: Value,
+    /// What Rancher is to hold; see [`intent`].
+    pub intent: Value,
+    pub replace: Vec<Path>,
+    /// Values that stay in Rancher although a reader of the plan might think otherwise.
+    pub left_alone: Vec<String>,
+}
+
+/// `prior` is null for a create. `owned` is `None` after a move or import, until the first apply.
+pub fn plan(fields: &[Field], prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
+    let known_owned = owned.unwrap_or(Owned::nothing());
+    let mut value = complete(fields, prior, config, known_owned);
+    let intent = intent(fields, prior, &value, known_owned);
+
+    let configured = Owned::by(fields, config);
+    let mut left_alone = configured.others_in(fields, &intent);
+    if owned.is_some() {
+        let still_shown = configured.others_in(fields, &value);
+        left_alone.retain(|path| !still_shown.contains(path));
+    }
+
+    let is_unchanged = !fields
+        .iter()
+        .any(|field| value.get(field.name).has_unknown())
+        && equivalent(fields, prior, &intent)
+        && can_stand_for(fields, prior, config);
+    if is_unchanged {
+        fields
+            .iter()
+            .for_each(|field| value.set(field.name, prior.get(field.name).clone()));
+    } else {
+        keep_prior_spelling(fields, prior, &mut value);
+    }
+
+    let replacing = fields
+        .iter()
+        .filter(|field| field.forces_replacement && !prior.is_null());
+    let replace = replacing
+        .filter(|field| value.get(field.name) != prior.get(field.name))
+        .map(|field| field.name.into())
+        .collect();
+    Planned {
+        value,
+        intent,
+        replace,
+        left_alone,
+    }
+}
+
+/// The configuration with every argument that it leaves out filled in.
+fn complete(fields: &[Field], prior: &Value, config: &Value, owned: &Owned) -> Value {
+    if config.is_unknown() {
+        return Value::Unknown;
+    }
+    let mut completed = config.clone();
+    for field in fields {
+        let (prior, config, under) = (
+            prior.get(field.name),
+            config.get(field.name),
+            owned.under(field.name),
+        );
+        let value = match field.kind {
+            Kind::Blocks(layout, inner) if !config.is_unknown() => {
+                complete_blocks(layout, inner, prior, config, under)
+            }
+            _ if !config.is_null() => continue,
+            Kind::SharedMap => Value::object(
+                prior
+                    .entries()
+                    .filter(|(key, _)| !under.has(key))
+                    .map(|(key, value)| (key, value.clone())),
+            ),
+            _ if field.default.is_some() || field.unsent || prior.is_null() => field.omitted(),
+            _ if owned.has(field.name) && !field.sticky => field.unset(),
+            _ => prior.clone(),
+        };
+        completed.set(field.name, value);
+    }
+    completed
+}
+
+fn complete_blocks(
+    layout: Layout,
+    fields: &[Field],
+    prior: &Value,
+    config: &Value,
+    owned: &Owned,
+) -> Value {
+    let Some(key) = layout.key() else {
+        let prior = if layout.is_single() {
+            layout.pick(prior)
+        } else {
+            &Value::Null
+        };
+        return Value::list(
+            config
+                .items()
+                .iter()
+                .map(|item| complete(fields, prior, item, owned)),
+        );
+    };
+    let priors = Keyed::blocks(prior, key);
+    let items = Keyed::blocks(config, key).0.into_iter().map(|(id, item)| {
+        // An item without a known key may yet turn out to be any of the prior ones.
+        let may_be_any = prior.is_unknown() || (item.get(key).is_unknown() && !priors.0.is_empty());
+        let prior = if may_be_any {
+            &Value::Unknown
+        } else {
+            priors.block(&id)
+        };
+        complete(fields, prior, item, owned.under(&id))
+    });
+    Value::list(items)
+}
+
+/// Whether Terraform would accept `prior` as the plan for `config`.
+fn can_stand_for(fields: &[Field], prior: &Value, config: &Value) -> bool {
+    fields.iter().all(|field| {
+        let (prior, config) = (prior.get(field.name), config.get(field.name));
+        match field.kind {
+            Kind::Blocks(_, inner) => {
+                prior.items().len() == config.items().len()
+                    && prior
+                        .items()
+                        .iter()
+                        .zip(config.items())
+                        .all(|(prior, config)| can_stand_for(inner, prior, config))
+            }
+            _ => config.is_null() || !prior.is_null(),
+        }
+    })
+}
+
+/// Keeps reformatted text out of a plan that changes something else.
+/// Collections are exempt: half known at plan and equal at apply, they would change between the two.
+fn keep_prior_spelling(fields: &[Field], prior: &Value, planned: &mut Value) {
+    for field in fields {
+        let (prior, Some(planned)) = (prior.get(field.name), planned.get_mut(field.name)) else {
+            continue;
+        };
+        match (field.kind, prior) {
+            (Kind::Value(codec), Value::String(_)) if codec.same(field, prior, planned) => {
+                *planned = prior.clone()
+            }
+            (Kind::Blocks(_, inner), _) => {
+                prior
+                    .items()
+                    .iter()
+                    .zip(planned.items_mut())
+                    .for_each(|(prior, planned)| keep_prior_spelling(inner, prior, planned));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The checks that a table's own facts imply. What is unknown passes, and is checked at apply.
+
+use std::collections::HashSet;
+
+use super::{Codec, Field, Kind, Layout, Rule};
+use crate::kube::{ANNOTATION_PREFIX, label};
+use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
+
+pub fn validate(fields: &[Field], config: &Value, path: &Path, diagnostics: &mut Diagnostics) {
+    for field in fields {
+        let (value, path) = (config.get(field.name), path.attribute(field.name));
+        let problem = match field.kind {
+            _ if value.is_null() || value.is_unknown() => None,
+            Kind::Value(codec) => check_value(field, codec, value).err(),
+            Kind::SharedMap => check_value(field, Codec::TextMap, value).err(),
+            Kind::Blocks(layout, inner) => {
+                check_blocks(field, layout, value, &path, diagnostics);
+                for (index, block) in value.items().iter().enumerate() {
+                    validate(inner, block, &path.index(index), diagnostics);
+                }
+                None
+            }
+        };
+        if let Some(problem) = problem {
+            diagnostics.push(
+                Diagnostic::error(
+                    format!("Invalid {}", field.name),
+                    format!("{path} {problem}."),
+                )
+                .at(path),
+            );
+        }
+    }
+}
+
+fn check_value(field: &Field, codec: Codec, value: &Value) -> Result<(), String> {
+    if matches!(value, Value::Decimal(_)) {
+        return Err("must be a whole number that fits in 64 bits".into());
+    }
+    codec.encode(value)?;
+    if !field.required && *value == codec.zero() {
+        return Ok(());
+    }
+    match (field.rule, value) {
+        (Rule::NotEmpty, Value::String(text)) if text.trim().is_empty() => {
+            Err("must not be empty".into())
+        }
+        (Rule::OneOf(options), Value::String(text)) if !options.contains(&text.as_str()) => {
+            Err(format!("must be one of {}", options.join(", ")))
+        }
+        (Rule::Between(least, most), Value::Int(number)) if !(least..=most).contains(number) => {
+            Err(format!("must be from {least} to {most}, not {number}"))
+        }
+        (Rule::Labels | Rule::Annotations, _) => value
+            .entries()
+            .try_for_each(|(key, value)| check_entry(field.rule, key, value)),
+        _ => Ok(()),
+    }
+}
+
+fn check_entry(rule: Rule, key: &str, value: &Value) -> Result<(), String> {
+    if key.starts_with(ANNOTATION_PREFIX) {
+        Err(format!(
+            "has the key {key:?}, but keys that start with {ANNOTATION_PREFIX} are the provider's own; leave it out"
+        ))
+    } else if !label::is_key(&if rule == Rule::Annotations {
+        key.to_lowercase()
+    } else {
+        key.to_owned()
+    }) {
+        Err(format!("has the key {key:?}, but {}", label::KEY_RULE))
+    } else if rule == Rule::Labels && !label::is_value(value.text()) {
+        Err(format!(
+            "has an invalid value for {key:?}: {}",
+            label::VALUE_RULE
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_blocks(
+    field: &Field,
+    layout: Layout,
+    blocks: &Value,
+    path: &Path,
+    diagnostics: &mut Diagnostics,
+) {
+    let name = field.name;
+    match layout {
+        Layout::First | Layout::Last if blocks.items().len() > 1 => {
+            let used = if layout == Layout::First {
+                "first"
+            } else {
+                "last"
+            };
+            let detail = format!(
+                "Rancher has room for one {name}, so only the {used} block is used. Merge them into one."
+            );
+            diagnostics.push(
+                Diagnostic::warning(format!("Several {name} blocks"), detail).at(path.clone()),
+            );
+        }
+        Layout::Map(key) | Layout::Shared(key) => {
+            let mut seen = HashSet::new();
+            for (index, block) in blocks.items().iter().enumerate() {
+                if let Some(id) = block.get(key).as_str().filter(|id| !seen.insert(*id)) {
+                    let detail = format!(
+                        "Two {name} blocks have the {key} {id:?}. Give each its own, or merge them."
+                    );
+                    diagnostics.push(
+                        Diagnostic::error(format!("Duplicate {key} in {name}"), detail)
+                            .at(path.index(index).attribute(key)),
+                    );
+                }
+            }
+        }
+        _ => {}
+    }
+}
