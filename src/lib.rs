@@ -4,6 +4,8 @@
 
 pub mod cli;
 pub mod functions;
+#[cfg(test)]
+mod manual;
 pub mod plugin;
 pub mod terraform;
 pub mod yaml;

@@ -1,0 +1,47 @@
+//! The provider itself: its settings, and the list of what it offers.
+
+mod settings;
+
+use std::sync::Arc;
+
+pub use settings::connect_from_environment;
+
+use crate::functions::UserData;
+use crate::resources::common::Session;
+use crate::terraform::{Block, Catalog, Diagnostic, Provider, Value};
+
+pub struct Rke2Provider {
+    session: Arc<Session>,
+    catalog: Catalog,
+}
+
+impl Default for Rke2Provider {
+    fn default() -> Self {
+        let session = Arc::new(Session::default());
+        let mut catalog = Catalog::default();
+        catalog.functions.insert("user_data", Box::new(UserData));
+        Self { session, catalog }
+    }
+}
+
+impl Provider for Rke2Provider {
+    fn schema(&self) -> Block {
+        settings::schema()
+    }
+
+    fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
+        // A new cluster can be planned without Rancher, and apply configures the provider again.
+        if !config.has_unknown() {
+            self.session.connect(settings::connect(config)?);
+        }
+        Ok(())
+    }
+
+    fn stop(&self) {
+        self.session.stop();
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+}

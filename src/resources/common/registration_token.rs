@@ -1,0 +1,115 @@
+//! A registration token's outputs, the same for a cluster's default token and for separate ones.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fields::{self, Codec, Field};
+use crate::rancher::registration::RegistrationToken;
+use crate::terraform::{Attribute, Diagnostic, Value};
+
+/// The commands that carry the cluster's `agent_env_vars`.
+pub const NODE_COMMANDS: [&str; 4] = [
+    "node_command",
+    "insecure_node_command",
+    "windows_node_command",
+    "insecure_windows_node_command",
+];
+
+const WARN_AHEAD: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+const OUTPUTS: &[Field] = &[
+    Field::text(
+        "id",
+        "/id",
+        "The token's id in Rancher, as `cluster id:name`.",
+    ),
+    Field::text("cluster_id", "/clusterId", "The cluster's `c-m-…` id."),
+    Field::text("name", "/name", "The token's name."),
+    Field::text(
+        "token",
+        "/token",
+        "The secret. It can register a node in any role.",
+    )
+    .sensitive(),
+    Field::text(
+        "node_command",
+        "/nodeCommand",
+        "The command that joins a Linux node, without role flags.",
+    )
+    .sensitive(),
+    Field::text(
+        "insecure_node_command",
+        "/insecureNodeCommand",
+        "`node_command` without checking Rancher's certificate.",
+    )
+    .sensitive(),
+    Field::text(
+        "windows_node_command",
+        "/windowsNodeCommand",
+        "The command that joins a Windows worker.",
+    )
+    .sensitive(),
+    Field::text(
+        "insecure_windows_node_command",
+        "/insecureWindowsNodeCommand",
+        "`windows_node_command` without checking Rancher's certificate.",
+    )
+    .sensitive(),
+    Field::text(
+        "command",
+        "/command",
+        "The `kubectl` command for imported clusters; nodes do not use it.",
+    )
+    .sensitive(),
+    Field::text(
+        "insecure_command",
+        "/insecureCommand",
+        "`command` without checking Rancher's certificate.",
+    )
+    .sensitive(),
+    Field::text(
+        "manifest_url",
+        "/manifestUrl",
+        "The address of the manifest that `command` applies.",
+    )
+    .sensitive(),
+    Field::text(
+        "expires_at",
+        "/expiresAt",
+        "When the token expires or rotates, in RFC 3339; empty if never.",
+    ),
+    Field::new(
+        "labels",
+        "/labels",
+        Codec::TextMap,
+        "The token's labels in Rancher.",
+    ),
+    Field::new(
+        "annotations",
+        "/annotations",
+        Codec::TextMap,
+        "The token's annotations in Rancher.",
+    ),
+];
+
+pub fn attributes() -> Vec<Attribute> {
+    fields::block("", OUTPUTS).into_outputs()
+}
+
+pub fn outputs(token: &RegistrationToken) -> Value {
+    fields::read_all(OUTPUTS, token.json())
+}
+
+/// Warns when a token, given by its [`outputs`], has under seven days left.
+pub fn expiry_warning(outputs: &Value, what: &str, advice: &str) -> Option<Diagnostic> {
+    let expires_at: Timestamp = outputs.get("expires_at").text().parse().ok()?;
+    let left = expires_at.duration_since(Timestamp::now());
+    let tense = if left.is_negative() {
+        "expired"
+    } else {
+        "expires"
+    };
+    (left < WARN_AHEAD).then(|| {
+        let detail = format!("It {tense} at {expires_at}. After that, a node that boots with the old command cannot join.");
+        Diagnostic::warning(format!("{what} {tense}{}", if left.is_negative() { "" } else { " soon" }), detail).advise(advice)
+    })
+}

@@ -1,0 +1,56 @@
+//! Phrases that diagnostics share.
+
+use std::fmt::Display;
+
+use crate::kube::Error;
+use crate::terraform::Diagnostic;
+
+/// The error for a request that failed. `action` completes "Cannot …", as in "read cluster a/b".
+pub fn failure(action: impl Display, error: &Error) -> Diagnostic {
+    let mut cause = error.to_string();
+    // Only our own words are capitalised: a server's may start with a name.
+    if let Some(first) = cause
+        .get_mut(..1)
+        .filter(|_| !matches!(error, Error::NotFound(_) | Error::AlreadyExists(_)))
+    {
+        first.make_ascii_uppercase();
+    }
+    let diagnostic = Diagnostic::error(
+        format!("Cannot {action}"),
+        format!("{}.", cause.trim_end_matches('.')),
+    );
+    match error {
+        Error::Replaced => diagnostic.advise(
+            "Nothing was written to the new object. To manage it, remove this resource with `terraform state rm` and import it.",
+        ),
+        Error::Terminating => diagnostic.advise("Nothing was written. Plan again once the deletion has finished."),
+        Error::Transient { .. } | Error::Conflict(_) => {
+            diagnostic.advise("It was retried until the time ran out. Run again, or raise the provider's timeout.")
+        }
+        _ => diagnostic,
+    }
+}
+
+/// "1 machine", "2 machines".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "a, b and c", cut short after eight.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items
+        .by_ref()
+        .take(8)
+        .map(|item| item.to_string())
+        .collect();
+    let last = match items.count() {
+        0 => shown.pop().unwrap_or_default(),
+        more => format!("{more} more"),
+    };
+    if shown.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", shown.join(", "))
+    }
+}
