@@ -1,0 +1,70 @@
+//! The rig: real Terraform, OpenTofu, kube-apiserver and etcd around a stand-in for Rancher.
+//!
+//! Everything blocks, so tests are plain `#[test]` functions:
+//!
+//! ```ignore
+//! use acceptance_tests::{Fault, On, Provider, Rig};
+//!
+//! let rig = Rig::new();
+//! let terraform = rig.terraform();
+//! terraform.write_sample("01", Provider::Ours).apply().succeeds();
+//! rig.join_nodes("custom-ec2", 1, 2);
+//! let machines = rig.machine_uids("custom-ec2");
+//!
+//! let conflicts = rig.inject(On::patch("/clusters/custom-ec2").times(2), Fault::Status(409));
+//! terraform.var("stamp", "second").apply().succeeds();
+//!
+//! assert_eq!(conflicts.hits(), 2);
+//! assert_eq!(rig.machine_uids("custom-ec2"), machines);
+//! terraform.assert_empty_plan();
+//! ```
+//!
+//! Run one test with `cargo test --workspace --test acceptance NAME`.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Get a Rancher | [`Rig::new`], or [`Rig::with`] a [`Profile`] |
+//! | Run HCL | [`Rancher::terraform`], [`Rancher::tofu`] or [`Workspace::offline`]; then [`Workspace`], [`Run`], [`Plan`], [`Running`] |
+//! | Use a sample | [`Rancher::seed_sample`], [`Workspace::write_sample`], [`shared::differences_from_stored`] |
+//! | Read or write behind the client's back | [`Rancher::cluster`], [`Rancher::get`], [`Rancher::patch`], [`Rancher::update`], [`Kind`], [`condition`] |
+//! | Add nodes | [`Rancher::join_nodes`], [`Rancher::join_node`]; pools build their own, given [`Rancher::seed_machine_config`] |
+//! | Wait | [`Rancher::settle`], [`Rancher::wait_for_request`], [`Rancher::wait_for_phase`], [`eventually`] |
+//! | See that nothing was lost | [`Rancher::machine_uids`], [`Rancher::finalizers`], [`Rancher::empty_applies`] |
+//! | See what was sent | [`Rancher::mark`], [`Rancher::writes_since`], [`Rancher::assert_no_writes_since`] |
+//! | Break requests | [`Rancher::inject`] with [`On`] and [`Fault`], [`Rancher::before`], [`Rancher::set_webhook_outage`] |
+//! | Break or slow a cluster | [`Rancher::hold`] with [`Hold`], [`Rancher::set_health`], [`Rancher::set_down`], [`Rancher::set_timing`] |
+//! | Test operations | [`Rancher::runs`], [`Rancher::freeze`], [`Rancher::fail_next`], [`Rancher::add_snapshot`], [`Rancher::add_release`] |
+//! | Be a standard user | [`Rancher::standard_user`] and [`Workspace::login`] |
+//! | Age tokens | [`Rancher::expire_token`], [`Rancher::kubeconfig_tokens`], [`Rancher::rotate_registration_token`] |
+//! | Run user data | [`Instance`], [`Metadata`] |
+//! | Run other programs | [`Tool`], [`Build`], [`Running::spawn`], [`scratch_directory`] |
+//!
+//! The stand-in serves `/system-agent-install.sh`, which takes the real flags and registers a
+//! machine. It needs `CATTLE_AGENT_CONFIG_DIR`, where it keeps `cattle-id` and records its
+//! variables in `installer-environment`.
+//!
+//! `RIG_TERRAFORM`, `RIG_TOFU` and `RIG_PROVIDER` name other binaries to test with.
+
+mod ec2;
+mod harness;
+mod rancher;
+mod rig;
+
+pub use ec2::{Instance, Metadata};
+pub use harness::plan::Plan;
+pub use harness::process::scratch_directory;
+pub use harness::provider::Build;
+pub use harness::run::{Run, Running};
+pub use harness::tools::Tool;
+pub use harness::workspace::{Cli, Provider, Workspace};
+pub use harness::{eventually, shared};
+pub use rancher::accounts::User;
+pub use rancher::controllers::machines::Role;
+pub use rancher::faults::{Fault, Injected, On};
+pub use rancher::http::Reply;
+pub use rancher::json::condition;
+pub use rancher::kind::{Kind, MACHINE_CONFIG_KINDS};
+pub use rancher::log::{Mark, Request};
+pub use rancher::profile::Profile;
+pub use rancher::world::{Health, Hold, Operation, Timing};
+pub use rig::{Rancher, Rig};

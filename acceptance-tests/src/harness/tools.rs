@@ -1,0 +1,167 @@
+//! Takes each program from `PATH`, or installs a pinned version from conda-forge.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use super::lock;
+
+/// A program that tests run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tool {
+    Terraform,
+    OpenTofu,
+    KubeApiserver,
+    Etcd,
+    UpstreamProvider,
+    AwsProvider,
+    Shellcheck,
+    Actionlint,
+}
+
+struct Package {
+    program: &'static str,
+    name: &'static str,
+    version: &'static str,
+}
+
+impl Tool {
+    /// The program's location, installing it on first use.
+    ///
+    /// `RIG_TERRAFORM` and `RIG_TOFU` name another binary, however old. A CLI on `PATH` is passed
+    /// over when it lacks features that the tests use.
+    pub fn path(self) -> PathBuf {
+        static FOUND: Mutex<BTreeMap<Tool, PathBuf>> = Mutex::new(BTreeMap::new());
+        let locate = || {
+            self.chosen_by_user()
+                .or_else(|| on_path(self.package().program).filter(|path| self.is_recent(path)))
+                .unwrap_or_else(|| self.package().install())
+        };
+        lock(&FOUND).entry(self).or_insert_with(locate).clone()
+    }
+
+    fn package(self) -> Package {
+        const UPSTREAM: &str = "terraform-provider-rancher2";
+        const AWS: &str = "terraform-provider-aws";
+        let (program, name, version) = match self {
+            Self::Terraform => ("terraform", "terraform", "1.15.5"),
+            Self::OpenTofu => ("tofu", "opentofu", "1.11.5"),
+            Self::KubeApiserver => ("kube-apiserver", "kubernetes-server", "1.34.3"),
+            Self::Etcd => ("etcd", "etcd", "3.4.16"),
+            Self::UpstreamProvider => (UPSTREAM, UPSTREAM, "13.1.4"),
+            Self::AwsProvider => (AWS, AWS, "6.46.0"),
+            Self::Shellcheck => ("shellcheck", "shellcheck", "0.11.0"),
+            Self::Actionlint => ("actionlint", "actionlint", "1.7.12"),
+        };
+        Package {
+            program,
+            name,
+            version,
+        }
+    }
+
+    fn chosen_by_user(self) -> Option<PathBuf> {
+        let variable = match self {
+            Self::Terraform => "RIG_TERRAFORM",
+            Self::OpenTofu => "RIG_TOFU",
+            _ => return None,
+        };
+        env::var_os(variable).map(PathBuf::from)
+    }
+
+    fn is_recent(self, program: &Path) -> bool {
+        let oldest = match self {
+            Self::Terraform => (1, 14),
+            Self::OpenTofu => (1, 11),
+            _ => return true,
+        };
+        cli_version(program).is_some_and(|version| version >= oldest)
+    }
+}
+
+impl Package {
+    fn install(&self) -> PathBuf {
+        let Self {
+            program,
+            name,
+            version,
+        } = self;
+        let cache = cache_directory();
+        fs::create_dir_all(&cache).expect("create the tool cache");
+        let guard = File::create(cache.join("lock")).expect("create the tool cache's lock");
+        guard.lock().expect("lock the tool cache");
+
+        let prefix = cache.join(format!("{name}-{version}"));
+        let complete = prefix.join(".complete");
+        if !complete.exists() {
+            let Some(installer) = ["micromamba", "mamba", "conda"]
+                .into_iter()
+                .find_map(on_path)
+            else {
+                panic!(
+                    "{program} {version} is needed. Put it on PATH, or install micromamba, mamba \
+                     or conda and it will be fetched from conda-forge."
+                );
+            };
+            eprintln!("Installing {name} {version} into {}", prefix.display());
+            // An interrupted install may have left half a prefix.
+            let _ = fs::remove_dir_all(&prefix);
+            let output = Command::new(installer)
+                .args(["create", "--yes", "--quiet", "--override-channels"])
+                .args(["--channel", "conda-forge", "--prefix"])
+                .arg(&prefix)
+                .arg(format!("{name}={version}"))
+                .output()
+                .expect("run the installer");
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            assert!(
+                output.status.success(),
+                "cannot install {name} {version}:\n{complaint}"
+            );
+            File::create(complete).expect("mark the install as complete");
+        }
+        Some(prefix.join("bin").join(program))
+            .filter(|path| path.is_file())
+            .or_else(|| find_plugin(&prefix, &format!("{program}_v{version}")))
+            .unwrap_or_else(|| panic!("{} does not hold {program}", prefix.display()))
+    }
+}
+
+fn cache_directory() -> PathBuf {
+    env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .unwrap_or_else(env::temp_dir)
+        .join("terraform-provider-rke2/tools")
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|directory| directory.join(program))
+        .find(|path| path.is_file())
+}
+
+fn find_plugin(directory: &Path, file_name: &str) -> Option<PathBuf> {
+    fs::read_dir(directory).ok()?.flatten().find_map(|entry| {
+        if entry.file_name() == file_name {
+            Some(entry.path())
+        } else {
+            find_plugin(&entry.path(), file_name)
+        }
+    })
+}
+
+fn cli_version(program: &Path) -> Option<(u32, u32)> {
+    let mut command = Command::new(program);
+    let output = command
+        .arg("version")
+        .env("CHECKPOINT_DISABLE", "1")
+        .output()
+        .ok()?;
+    let text = String::from_utf8(output.stdout).ok()?;
+    let mut numbers = text.split_once(" v")?.1.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}

@@ -1,0 +1,136 @@
+//! A pool of API servers that are set up like Rancher's. Starting one costs seconds, so each is
+//! wiped after a test and lent to the next.
+
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::future::{join_all, try_join_all};
+use serde_json::json;
+use tokio::runtime::Runtime;
+
+use super::accounts::ADMIN;
+use super::controllers::access;
+use super::crds;
+use super::http::Outcome;
+use super::json::Json;
+use super::kind::{CREDENTIAL_NAMESPACE, DEFAULT_NAMESPACE, Kind};
+use super::kube::Kube;
+use super::profile::Profile;
+use super::webhook::Webhook;
+use crate::harness::api_server::ApiServer;
+use crate::harness::{PATIENCE, lock};
+
+static IDLE: Mutex<Vec<Backend>> = Mutex::new(Vec::new());
+
+/// Runs the webhooks, which outlive any one test.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(new_runtime);
+
+pub(crate) fn new_runtime() -> Runtime {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .expect("start a runtime")
+}
+
+pub(crate) struct Backend {
+    pub profile: Profile,
+    pub(super) webhook: Arc<Webhook>,
+    kube: Kube,
+    server: ApiServer,
+}
+
+impl Backend {
+    pub fn lease(profile: Profile) -> Self {
+        let mut idle = lock(&IDLE);
+        idle.retain_mut(|backend| backend.server.is_running());
+        if let Some(index) = idle.iter().position(|backend| backend.profile == profile) {
+            return idle.swap_remove(index);
+        }
+        drop(idle);
+        RUNTIME
+            .block_on(Self::start(profile))
+            .expect("set up kube-apiserver")
+    }
+
+    /// Wipes it for the next test, or stops it if that fails.
+    pub fn release(self) {
+        self.webhook.set_outage(false);
+        if RUNTIME.block_on(self.wipe()).is_ok() {
+            lock(&IDLE).push(self);
+        }
+    }
+
+    /// A new client. Its connections belong to the runtime that first uses it.
+    pub fn connect(&self) -> Kube {
+        Kube::new(&self.server, self.profile)
+    }
+
+    async fn start(profile: Profile) -> Outcome<Self> {
+        let server = ApiServer::start().await;
+        let kube = Kube::new(&server, profile);
+        for name in [DEFAULT_NAMESPACE, "fleet-local", CREDENTIAL_NAMESPACE] {
+            kube.write(
+                "POST",
+                "/api/v1/namespaces",
+                &json!({"metadata": {"name": name}}),
+            )
+            .await?;
+        }
+        access::install_global_roles(&kube).await?;
+        let webhook = Webhook::install(&kube).await?;
+        crds::install(&kube).await?;
+        let backend = Self {
+            profile,
+            webhook,
+            kube,
+            server,
+        };
+        backend.wait_for_admission().await;
+        Ok(backend)
+    }
+
+    /// Waits until every kind is served and a user's request gets as far as the validator.
+    async fn wait_for_admission(&self) {
+        let started = Instant::now();
+        let admin = self.kube.acting_as(ADMIN);
+        let probe = json!({
+            "apiVersion": "provisioning.cattle.io/v1", "kind": "Cluster",
+            "metadata": {"name": "local"}, "spec": {},
+        });
+        let path = Kind::Cluster.collection(self.profile, DEFAULT_NAMESPACE) + "?dryRun=All";
+        loop {
+            let refusal = admin.write("POST", &path, &probe).await;
+            let validated = refusal
+                .as_ref()
+                .is_err_and(|reply| reply.body.contains("denied the request"));
+            if validated && self.wipe().await.is_ok() {
+                return;
+            }
+            assert!(
+                started.elapsed() < PATIENCE,
+                "the webhook is not called: {refusal:?}"
+            );
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn wipe(&self) -> Outcome<()> {
+        // The webhook writes secrets on updates, so repeat until nothing is found.
+        while try_join_all(Kind::all().map(|kind| self.wipe_kind(kind)))
+            .await?
+            .contains(&true)
+        {}
+        access::remove_all_grants(&self.kube).await
+    }
+
+    async fn wipe_kind(&self, kind: Kind) -> Outcome<bool> {
+        let list = self.kube.get(&kind.collection(self.profile, "")).await?;
+        for batch in list["items"].items().chunks(16) {
+            let results = join_all(batch.iter().map(|object| self.kube.purge(kind, object))).await;
+            results.into_iter().collect::<Outcome<()>>()?;
+        }
+        Ok(!list["items"].items().is_empty())
+    }
+}

@@ -1,0 +1,178 @@
+//! Cluster API's `MachineDeployment` controller: creates, replaces and removes a pool's machines.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Pass;
+use super::machines::{self, FINALIZER};
+use super::pools::DEPLOYMENT_LABEL;
+use crate::rancher::http::Outcome;
+use crate::rancher::json::{Json, Verdict, condition, random, set_condition, sha256_hex};
+use crate::rancher::kind::{Key, Kind};
+
+const SET_LABEL: &str = "cluster.x-k8s.io/set-name";
+
+pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
+    let deployments = pass.owned(Kind::MachineDeployment);
+    let seen = |deployment: &Arc<Value>| {
+        deployment["status"].is_null()
+            || deployment["status"]["observedGeneration"] == deployment["metadata"]["generation"]
+    };
+    // A changed deployment keeps its old counts for a moment.
+    let noticed = deployments.iter().all(seen)
+        || pass.has_waited("deployments", generations(&deployments), pass.timing.stale);
+    if pass.memory.paused || !noticed {
+        return Ok(());
+    }
+    for deployment in &deployments {
+        if deployment["spec"]["paused"] != true {
+            scale(pass, deployment).await?;
+        }
+        pass.state
+            .set_status(
+                Kind::MachineDeployment,
+                deployment,
+                status(pass, deployment),
+            )
+            .await?;
+    }
+    for machine in pass.members() {
+        let owner = machine.label(DEPLOYMENT_LABEL);
+        if !owner.is_empty()
+            && !deployments
+                .iter()
+                .any(|deployment| deployment.name() == owner)
+        {
+            pass.state.delete(Kind::Machine, &Key::of(&machine)).await?;
+        }
+    }
+    Ok(())
+}
+
+fn generations(deployments: &[Arc<Value>]) -> String {
+    deployments
+        .iter()
+        .map(|deployment| format!("{} ", deployment["metadata"]["generation"]))
+        .collect()
+}
+
+fn set_name(deployment: &Value) -> String {
+    let template = deployment["spec"]["template"]["spec"]["infrastructureRef"]["name"].text();
+    format!("{}-{}", deployment.name(), &sha256_hex(template)[..5])
+}
+
+/// Label values end at 63 characters.
+fn set_label(deployment: &Value) -> String {
+    let name = set_name(deployment);
+    name[name.len().saturating_sub(63)..]
+        .trim_start_matches('-')
+        .to_owned()
+}
+
+/// The deployment's machines, oldest first.
+fn machines_of(pass: &Pass, deployment: &Value) -> Vec<Arc<Value>> {
+    let mut machines = pass.owned(Kind::Machine);
+    machines.retain(|machine| machine.label(DEPLOYMENT_LABEL) == deployment.name());
+    machines.sort_by_key(|machine| machine["metadata"]["creationTimestamp"].text().to_owned());
+    machines
+}
+
+fn replicas(deployment: &Value) -> usize {
+    deployment["spec"]["replicas"].as_u64().unwrap_or_default() as usize
+}
+
+async fn scale(pass: &Pass<'_>, deployment: &Value) -> Outcome<()> {
+    let (set, replicas) = (set_label(deployment), replicas(deployment));
+    let members = machines_of(pass, deployment)
+        .into_iter()
+        .filter(|machine| !machine.is_deleting());
+    let (current, outdated): (Vec<_>, Vec<_>) =
+        members.partition(|machine| machine.label(SET_LABEL) == set);
+    let template = &deployment["spec"]["template"];
+    let mut labels = template["metadata"]["labels"].clone();
+    labels[SET_LABEL] = set.into();
+
+    for _ in current.len()..replicas {
+        let name = format!("{}-{}", set_name(deployment), random(5));
+        let kind = template["spec"]["infrastructureRef"]["kind"]
+            .text()
+            .trim_end_matches("Template");
+        let machine = json!({
+            "metadata": {"name": name, "labels": labels, "annotations": template["metadata"]["annotations"], "finalizers": [FINALIZER]},
+            "spec": machines::spec(pass.state.profile, pass.key, "rke-machine.cattle.io", kind, &name),
+        });
+        pass.state
+            .create(Kind::Machine, &pass.key.namespace, machine)
+            .await?;
+    }
+    let (surplus, kept) = current.split_at(current.len().saturating_sub(replicas));
+    for machine in kept
+        .iter()
+        .filter(|machine| machine["metadata"]["labels"] != labels)
+    {
+        let patch = json!([{"op": "add", "path": "/metadata/labels", "value": labels}]);
+        pass.state
+            .patch(Kind::Machine, &Key::of(machine), &patch)
+            .await?;
+    }
+    let replaced = kept.len() == replicas && kept.iter().all(|machine| is_ready(machine));
+    for machine in surplus.iter().chain(outdated.iter().filter(|_| replaced)) {
+        pass.state.delete(Kind::Machine, &Key::of(machine)).await?;
+    }
+    Ok(())
+}
+
+fn is_ready(machine: &Value) -> bool {
+    !machine.is_deleting() && condition(machine, "NodeHealthy")["status"] == "True"
+}
+
+fn status(pass: &Pass, deployment: &Value) -> Value {
+    let (machines, wanted, set) = (
+        machines_of(pass, deployment),
+        replicas(deployment),
+        set_label(deployment),
+    );
+    let ready = machines.iter().filter(|machine| is_ready(machine)).count();
+    let updated = machines
+        .iter()
+        .filter(|machine| machine.label(SET_LABEL) == set)
+        .count();
+    let mut status = deployment["status"].clone();
+    status["observedGeneration"] = deployment["metadata"]["generation"].clone();
+    status["phase"] = match (ready < wanted, machines.len() > wanted) {
+        (true, _) => "ScalingUp",
+        (false, true) => "ScalingDown",
+        (false, false) => "Running",
+    }
+    .into();
+    let mut counts = vec![
+        ("replicas", machines.len()),
+        ("readyReplicas", ready),
+        ("availableReplicas", ready),
+    ];
+    set_condition(&mut status, "Available", Verdict::of(ready >= wanted));
+    if pass.state.profile.is_old() {
+        counts.extend([
+            ("updatedReplicas", updated),
+            ("unavailableReplicas", wanted.saturating_sub(ready)),
+        ]);
+        set_condition(&mut status, "Ready", Verdict::of(ready >= wanted));
+    } else {
+        counts.push(("upToDateReplicas", updated));
+        set_condition(
+            &mut status,
+            "RollingOut",
+            Verdict::of(updated < machines.len()),
+        );
+        set_condition(
+            &mut status,
+            "Paused",
+            Verdict::of(deployment["spec"]["paused"] == true),
+        );
+    }
+    for (field, count) in counts {
+        status[field] = count.into();
+    }
+    status
+}

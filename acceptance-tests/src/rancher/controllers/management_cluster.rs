@@ -1,0 +1,30 @@
+//! Gives each cluster its management twin and a default registration token.
+
+use serde_json::Value;
+
+use super::Pass;
+use crate::harness::lock;
+use crate::rancher::json::random;
+use crate::rancher::management::ManagementCluster;
+use crate::rancher::registration::RegistrationToken;
+
+const DEFAULT_TOKEN: &str = "default-token";
+
+pub(super) fn create(pass: &mut Pass) {
+    if !pass.memory.management_id.is_empty() {
+        return;
+    }
+    let id = format!("c-m-{}", random(8));
+    let token = RegistrationToken::new(pass.state, DEFAULT_TOKEN, Value::Null);
+    let cluster = ManagementCluster {
+        id: id.clone(),
+        key: pass.key.clone(),
+        tokens: [(DEFAULT_TOKEN.into(), token)].into(),
+    };
+    lock(&pass.state.management).insert(id.clone(), cluster);
+    pass.memory.management_id = id;
+}
+
+pub(super) fn remove(pass: &Pass) {
+    lock(&pass.state.management).remove(&pass.memory.management_id);
+}

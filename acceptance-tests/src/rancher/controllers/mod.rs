@@ -1,0 +1,145 @@
+//! Rancher's and Cluster API's controllers. A change wakes its cluster, and one pass then runs
+//! them all in order against the cache.
+
+pub(crate) mod access;
+mod control_plane;
+mod deletion;
+mod deployments;
+mod finalizers;
+pub(crate) mod machines;
+mod management_cluster;
+pub(crate) mod operations;
+mod planner;
+mod pools;
+pub(crate) mod queue;
+mod status;
+mod typed;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::State;
+use super::cache::cluster_of;
+use super::http::Outcome;
+use super::json::{CREATOR, Json};
+use super::kind::{Key, Kind};
+use super::world::{Hold, Timing, World};
+
+pub(super) fn on_change(state: &Arc<State>, kind: Kind, object: &Value) {
+    if let Some(cluster) = cluster_of(kind, object) {
+        state.wake(&cluster);
+    }
+    if matches!(kind, Kind::MachineConfig(_) | Kind::Secret) {
+        state.wake_blocked();
+        access::follow_creator(state, kind, object);
+    }
+}
+
+/// What the controllers remember of one cluster, in place of Rancher's plan secrets and caches.
+#[derive(Default)]
+struct Memory {
+    uid: String,
+    creator: String,
+    management_id: String,
+    first_seen: Option<Instant>,
+    /// The cluster generation that the control plane was last written from.
+    copied_generation: Value,
+    /// Why the control plane and pools could not be produced.
+    error: Option<String>,
+    /// The plan that each machine has applied.
+    plans: HashMap<String, planner::Plan>,
+    /// The machines that are waiting for a new plan.
+    behind: HashSet<String>,
+    /// Whether an operation has paused the Cluster API cluster.
+    paused: bool,
+    operations: operations::Progress,
+    timers: HashMap<&'static str, (String, Instant)>,
+}
+
+/// One run of the controllers for one cluster.
+struct Pass<'a> {
+    state: &'a Arc<State>,
+    key: &'a Key,
+    cluster: Arc<Value>,
+    world: World,
+    timing: Timing,
+    memory: &'a mut Memory,
+    /// Whether something is waiting only for time to go by.
+    again: bool,
+}
+
+impl Pass<'_> {
+    async fn run(&mut self) -> Outcome<()> {
+        if self.world.holds(Hold::Controllers) {
+            return Ok(());
+        }
+        let uid = self.cluster["metadata"]["uid"].text().to_owned();
+        if uid != self.memory.uid {
+            if !self.memory.uid.is_empty() && !deletion::collect_garbage(self).await? {
+                return Ok(());
+            }
+            let creator = self.cluster.annotation(CREATOR).to_owned();
+            *self.memory = Memory {
+                uid,
+                creator,
+                first_seen: Some(Instant::now()),
+                ..Memory::default()
+            };
+        }
+        if self.cluster.is_null() {
+            return Ok(());
+        }
+        if self.cluster.is_deleting() {
+            return deletion::finalize(self).await;
+        }
+        control_plane::apply_empty_set(self).await?;
+        finalizers::add(self).await?;
+        management_cluster::create(self);
+        control_plane::generate(self).await?;
+        deployments::reconcile(self).await?;
+        planner::reconcile(self).await?;
+        machines::reconcile(self).await?;
+        status::publish(self).await?;
+        access::reconcile(self).await
+    }
+
+    fn owned(&self, kind: Kind) -> Vec<Arc<Value>> {
+        self.state.cache.of_cluster(kind, self.key)
+    }
+
+    fn control_plane(&self) -> Option<Arc<Value>> {
+        self.state.cache.get(Kind::ControlPlane, self.key)
+    }
+
+    /// The machines that are not being deleted.
+    fn members(&self) -> Vec<Arc<Value>> {
+        self.owned(Kind::Machine)
+            .into_iter()
+            .filter(|machine| !machine.is_deleting())
+            .collect()
+    }
+
+    /// Saves the cluster as Rancher's controllers do: whole, and through its Go types.
+    async fn save(&mut self, edit: impl FnOnce(&mut Value)) -> Outcome<()> {
+        let mut cluster = Value::clone(&self.cluster);
+        edit(&mut cluster);
+        cluster["spec"] = typed::normalized(&cluster["spec"], self.state.profile);
+        self.cluster = self.state.replace(Kind::Cluster, &cluster).await?;
+        Ok(())
+    }
+
+    /// Whether `timer` has been running on this `subject` for `duration`. A new subject restarts it.
+    fn has_waited(&mut self, timer: &'static str, subject: String, duration: Duration) -> bool {
+        let started = match self.memory.timers.get(timer) {
+            Some((current, started)) if *current == subject => *started,
+            _ => Instant::now(),
+        };
+        self.memory.timers.insert(timer, (subject, started));
+        let done = started.elapsed() >= duration;
+        self.again |= !done;
+        done
+    }
+}

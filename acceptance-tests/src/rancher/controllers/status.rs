@@ -1,0 +1,65 @@
+//! The cluster's status, which mostly mirrors its control plane's.
+
+use serde_json::Value;
+
+use super::Pass;
+use super::planner::is_bootstrapped;
+use crate::rancher::http::Outcome;
+use crate::rancher::json::{Verdict, condition, set_condition};
+use crate::rancher::kind::Kind;
+
+pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
+    let plane = pass.control_plane().unwrap_or_default();
+    let mut status = pass.cluster["status"].clone();
+    status["clusterName"] = pass.memory.management_id.as_str().into();
+    status["observedGeneration"] = pass.cluster["metadata"]["generation"].clone();
+    let connected = plane["status"]["agentConnected"] == true;
+    if connected {
+        // These never go back.
+        status["ready"] = true.into();
+        status["agentDeployed"] = true.into();
+        status["clientSecretName"] = format!("{}-kubeconfig", pass.key.name).into();
+    }
+    let was_ready = status["ready"] == true;
+    set_condition(&mut status, "Created", Verdict::TRUE);
+    set_condition(&mut status, "Reconciling", Verdict::of(!was_ready));
+    set_condition(&mut status, "Stalled", Verdict::FALSE);
+    let error = pass.memory.error.as_deref();
+    set_condition(
+        &mut status,
+        "RKECluster",
+        error.map_or(Verdict::TRUE, |error| Verdict("False", "Error", error)),
+    );
+
+    let progress = match condition(&plane, "Ready") {
+        Value::Null => Verdict::waiting("CAPI cluster does not exist"),
+        ready => Verdict::copied(ready),
+    };
+    if pass.state.profile.is_old() {
+        let provisioned = is_bootstrapped(&plane["status"]);
+        set_condition(
+            &mut status,
+            "Provisioned",
+            if provisioned { Verdict::TRUE } else { progress },
+        );
+        if provisioned || was_ready {
+            set_condition(&mut status, "Updated", progress);
+        }
+        // The management cluster's, which knows nothing of rollouts.
+        let ready = match (connected, was_ready) {
+            (true, _) => Verdict::TRUE,
+            (false, true) => Verdict("False", "Disconnected", "Cluster agent is not connected"),
+            (false, false) => Verdict::waiting("Waiting for API to be available"),
+        };
+        set_condition(&mut status, "Ready", ready);
+        set_condition(&mut status, "Connected", Verdict::of(connected));
+    } else {
+        status["fleetWorkspaceName"] = pass.key.namespace.as_str().into();
+        for kind in ["Provisioned", "Updated", "Ready"] {
+            set_condition(&mut status, kind, progress);
+        }
+    }
+    pass.state
+        .set_status(Kind::Cluster, &pass.cluster, status)
+        .await
+}

@@ -1,0 +1,140 @@
+//! Rancher's admission webhook, which kube-apiserver really calls.
+
+mod mutate;
+mod psact;
+mod validate;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use serde_json::{Value, json};
+
+use super::http::{self, Call, Outcome, Reply, reason};
+use super::json::{Json, to_base64};
+use super::kube::Kube;
+use crate::harness::api_server::SYSTEM_USER;
+use crate::harness::pki::PKI;
+
+pub(crate) struct Webhook {
+    kube: Kube,
+    outage: AtomicBool,
+}
+
+/// One write that awaits admission.
+struct Review<'a> {
+    kube: &'a Kube,
+    user: &'a str,
+    is_cluster: bool,
+    is_create: bool,
+    dry_run: bool,
+    old: &'a Value,
+    new: &'a Value,
+}
+
+/// A status code and message. With 500 the webhook itself fails, rather than denying the request.
+struct Refusal(u16, String);
+
+type Admission = Result<(), Refusal>;
+
+impl Webhook {
+    /// Starts serving on the current runtime, and registers with kube-apiserver.
+    pub(super) async fn install(kube: &Kube) -> Outcome<Arc<Self>> {
+        let webhook = Arc::new(Self {
+            kube: kube.clone(),
+            outage: AtomicBool::new(false),
+        });
+        let (listener, url) = http::listen().await;
+        let served = webhook.clone();
+        tokio::spawn(http::serve(listener, move |call| {
+            served.clone().admit(call)
+        }));
+
+        for (stage, side_effects) in [("mutating", "NoneOnDryRun"), ("validating", "None")] {
+            let hook = |name: &str, group: &str, resource: &str| {
+                json!({
+                    "name": format!("rancher.cattle.io.{name}"),
+                    "clientConfig": {"url": format!("{url}/{stage}"), "caBundle": to_base64(&PKI.ca_pem)},
+                    "rules": [{"operations": ["CREATE", "UPDATE"], "apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}],
+                    "failurePolicy": "Fail", "sideEffects": side_effects, "timeoutSeconds": 30,
+                    "admissionReviewVersions": ["v1"],
+                })
+            };
+            let configuration = json!({
+                "metadata": {"name": "rancher.cattle.io"},
+                "webhooks": [
+                    hook("clusters.provisioning.cattle.io", "provisioning.cattle.io", "clusters"),
+                    hook("rke-machine-config.cattle.io", "rke-machine-config.cattle.io", "*"),
+                ],
+            });
+            let path =
+                format!("/apis/admissionregistration.k8s.io/v1/{stage}webhookconfigurations");
+            kube.write("POST", &path, &configuration).await?;
+        }
+        Ok(webhook)
+    }
+
+    pub fn set_outage(&self, outage: bool) {
+        self.outage.store(outage, SeqCst);
+    }
+
+    async fn admit(self: Arc<Self>, call: Call) -> Option<Reply> {
+        let request = call.json()["request"].take();
+        let review = Review {
+            kube: &self.kube,
+            user: request["userInfo"]["username"].text(),
+            is_cluster: request["kind"]["kind"] == "Cluster",
+            is_create: request["operation"] == "CREATE",
+            dry_run: request["dryRun"] == true,
+            old: &request["oldObject"],
+            new: &request["object"],
+        };
+        // Controllers and the test itself carry on, so that an outage hits only the client.
+        if self.outage.load(SeqCst) && review.user != SYSTEM_USER {
+            return Some(Reply::text(
+                503,
+                "no endpoints available for service \"rancher-webhook\"",
+            ));
+        }
+        let verdict = match call.path.as_str() {
+            _ if review.new.is_deleting() => Ok(Vec::new()),
+            "/mutating" => mutate::patch(&review).await,
+            _ => validate::check(&review).await.map(|()| Vec::new()),
+        };
+        let mut response = match verdict {
+            Ok(patch) if patch.is_empty() => json!({"allowed": true}),
+            Ok(patch) => {
+                json!({"allowed": true, "patchType": "JSONPatch", "patch": to_base64(json!(patch).to_string())})
+            }
+            Err(Refusal(500, message)) => return Some(Reply::text(500, message)),
+            Err(Refusal(code, message)) => {
+                json!({"allowed": false, "status": {"status": "Failure", "code": code, "reason": reason(code), "message": message}})
+            }
+        };
+        response["uid"] = request["uid"].clone();
+        Some(Reply::object(
+            200,
+            &json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}),
+        ))
+    }
+}
+
+impl Review<'_> {
+    fn is_old_rancher(&self) -> bool {
+        self.kube.profile.is_old()
+    }
+
+    /// The new value at a JSON pointer, if it is set and differs from the old one.
+    fn changed(&self, pointer: &str) -> Option<&Value> {
+        self.new
+            .pointer(pointer)
+            .filter(|new| !new.is_null() && *new != "" && Some(*new) != self.old.pointer(pointer))
+    }
+}
+
+fn require(holds: bool, code: u16, message: impl Into<String>) -> Admission {
+    if holds {
+        Ok(())
+    } else {
+        Err(Refusal(code, message.into()))
+    }
+}

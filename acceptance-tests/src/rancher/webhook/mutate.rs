@@ -1,0 +1,50 @@
+//! What the webhook changes in a write.
+
+use serde_json::{Value, json};
+
+use super::{Refusal, Review, psact};
+use crate::rancher::json::{CREATOR, Json, NO_CREATOR_RBAC};
+
+/// The mutations as JSON Patch operations. A dry run gets none, although it is validated in full.
+pub(super) async fn patch(review: &Review<'_>) -> Result<Vec<Value>, Refusal> {
+    if review.dry_run {
+        return Ok(Vec::new());
+    }
+    let mut object = review.new.clone();
+    let opted_out =
+        !review.is_old_rancher() && !object["metadata"]["annotations"][NO_CREATOR_RBAC].is_null();
+    if review.is_create && !opted_out {
+        object["metadata"]["annotations"][CREATOR] = review.user.into();
+    }
+    if review.is_cluster && object["spec"]["rkeConfig"].is_object() {
+        psact::apply(review, &mut object).await?;
+        if !review.is_old_rancher()
+            && object.annotation("provisioning.cattle.io/allow-dynamic-schema-drop") != "true"
+        {
+            restore_dynamic_schemas(review.old, &mut object);
+        }
+    }
+    let changed = ["/metadata/annotations", "/spec"]
+        .into_iter()
+        .filter(|path| object.pointer(path) != review.new.pointer(path));
+    Ok(changed
+        .map(|path| json!({"op": "add", "path": path, "value": object.pointer(path)}))
+        .collect())
+}
+
+fn restore_dynamic_schemas(old: &Value, cluster: &mut Value) {
+    let old_pools = old["spec"]["rkeConfig"]["machinePools"].items();
+    let pools = cluster
+        .pointer_mut("/spec/rkeConfig/machinePools")
+        .and_then(Value::as_array_mut);
+    for pool in pools
+        .into_iter()
+        .flatten()
+        .filter(|pool| pool["dynamicSchemaSpec"].text().is_empty())
+    {
+        let before = old_pools.iter().find(|old| old["name"] == pool["name"]);
+        if let Some(schema) = before.and_then(|old| old.get("dynamicSchemaSpec")) {
+            pool["dynamicSchemaSpec"] = schema.clone();
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Pod security admission configuration templates: a secret, an argument and a file entry.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Admission, Refusal, Review, require};
+use crate::rancher::json::{Json, sha256, to_base64};
+use crate::rancher::kind::{Key, Kind};
+
+const TEMPLATES: [&str; 2] = ["rancher-privileged", "rancher-restricted"];
+const TEMPLATE_FIELD: &str = "defaultPodSecurityAdmissionConfigurationTemplateName";
+const ARGUMENTS: &str = "kube-apiserver-arg";
+const FLAG: &str = "admission-control-config-file";
+const FILE: &str = "/etc/rancher/rke2/config/rancher-psact.yaml";
+const SECRET_KEY: &str = "admission-config-psact";
+
+pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission {
+    let version = cluster["spec"]["kubernetesVersion"].text();
+    require(
+        minor_version(version).is_some(),
+        500,
+        format!("failed to parse cluster version: {version} is not valid semver"),
+    )?;
+    let template = cluster["spec"][TEMPLATE_FIELD].text().to_owned();
+    let secret = secret_key(cluster);
+    let content = format!("# Pod security settings of the template {template}\n");
+    if review.old["spec"][TEMPLATE_FIELD].text() != template {
+        let content = TEMPLATES
+            .contains(&template.as_str())
+            .then_some(content.as_str());
+        store_secret(review, &secret, content).await?;
+    }
+
+    let config = &mut cluster["spec"]["rkeConfig"];
+    let mut files = config["machineSelectorFiles"].items().to_vec();
+    files.retain(|entry| !is_own_entry(entry, &secret));
+    let given = arguments(config)?;
+    let mut arguments = given.clone();
+    if template.is_empty() {
+        arguments.retain(|argument| *argument != own_argument());
+    } else {
+        files.push(json!({
+            "machineLabelSelector": {"matchLabels": {"rke.cattle.io/control-plane-role": "true"}},
+            "fileSources": [{
+                "configMap": {"name": ""},
+                "secret": {"name": secret.name, "items": [{"key": SECRET_KEY, "path": FILE, "hash": to_base64(sha256(&content))}]},
+            }],
+        }));
+        match arguments
+            .iter_mut()
+            .find(|argument| argument.starts_with(&format!("{FLAG}=")))
+        {
+            Some(argument) => *argument = own_argument(),
+            None => arguments.insert(0, own_argument()),
+        }
+    }
+    if review.is_old_rancher() && (arguments != given || !template.is_empty()) {
+        arguments = through_a_go_map(&arguments);
+    }
+    if arguments != given {
+        set_list(
+            &mut config["machineGlobalConfig"],
+            ARGUMENTS,
+            arguments.into(),
+        );
+    }
+    if files != config["machineSelectorFiles"].items() {
+        set_list(config, "machineSelectorFiles", files.into());
+    }
+    Ok(())
+}
+
+/// The validator expects the mutator's work, which a dry run never gets.
+pub(super) fn check(review: &Review) -> Admission {
+    let (spec, config) = (&review.new["spec"], &review.new["spec"]["rkeConfig"]);
+    if config.is_null() {
+        return Ok(());
+    }
+    let template = spec[TEMPLATE_FIELD].text();
+    if !template.is_empty() {
+        let recent =
+            minor_version(spec["kubernetesVersion"].text()).is_some_and(|minor| minor >= 23);
+        require(
+            recent,
+            400,
+            "PodSecurityAdmissionConfigurationTemplate(PSACT) is only supported in k8s version 1.23 and above",
+        )?;
+        let missing = format!(
+            "podsecurityadmissionconfigurationtemplates.management.cattle.io \"{template}\" not found"
+        );
+        require(TEMPLATES.contains(&template), 400, missing)?;
+    }
+    let has_file = config["machineSelectorFiles"]
+        .items()
+        .iter()
+        .any(|entry| is_own_entry(entry, &secret_key(review.new)));
+    let has_argument = arguments(config)?.contains(&own_argument());
+    let wanted = !template.is_empty();
+    require(
+        has_file == wanted && has_argument == wanted,
+        500,
+        "the cluster's pod security admission settings do not match its template",
+    )
+}
+
+fn minor_version(version: &str) -> Option<u32> {
+    let numbers = version
+        .strip_prefix('v')?
+        .split(['+', '-'])
+        .next()?
+        .split('.');
+    match numbers
+        .map(|number| number.parse().ok())
+        .collect::<Option<Vec<u32>>>()?
+        .as_slice()
+    {
+        [_, minor, _] => Some(*minor),
+        _ => None,
+    }
+}
+
+fn secret_key(cluster: &Value) -> Key {
+    Key::of(cluster).sibling(&format!("{}-admission-configuration-psact", cluster.name()))
+}
+
+async fn store_secret(review: &Review<'_>, key: &Key, content: Option<&str>) -> Admission {
+    let kube = review.kube;
+    let write = async {
+        kube.delete(&Kind::Secret.path(kube.profile, key)).await?;
+        let Some(content) = content else {
+            return Ok(());
+        };
+        let secret = json!({"metadata": {"name": key.name}, "stringData": {SECRET_KEY: content}});
+        kube.create(Kind::Secret, &key.namespace, secret)
+            .await
+            .map(drop)
+    };
+    write.await.map_err(|reply| Refusal(500, reply.body))
+}
+
+fn own_argument() -> String {
+    format!("{FLAG}={FILE}")
+}
+
+fn is_own_entry(entry: &Value, secret: &Key) -> bool {
+    entry["fileSources"][0]["secret"]["name"] == secret.name
+}
+
+fn arguments(config: &Value) -> Result<Vec<String>, Refusal> {
+    match &config["machineGlobalConfig"][ARGUMENTS] {
+        Value::Null => Ok(Vec::new()),
+        Value::Array(items) => Ok(items
+            .iter()
+            .map(|item| item.as_str().map_or_else(|| item.to_string(), Into::into))
+            .collect()),
+        _ => Err(Refusal(500, "failed to convert input into slice".into())),
+    }
+}
+
+/// A repeated flag keeps its last value, one without `=` vanishes, and the order is random.
+fn through_a_go_map(arguments: &[String]) -> Vec<String> {
+    let flags: BTreeMap<_, _> = arguments
+        .iter()
+        .filter_map(|argument| argument.split_once('='))
+        .collect();
+    let mut arguments: Vec<_> = flags
+        .iter()
+        .map(|(flag, value)| format!("{flag}={value}"))
+        .collect();
+    fastrand::shuffle(&mut arguments);
+    arguments
+}
+
+fn set_list(parent: &mut Value, key: &str, list: Value) {
+    if list.items().is_empty() {
+        parent.take_field(key);
+    } else {
+        parent[key] = list;
+    }
+}

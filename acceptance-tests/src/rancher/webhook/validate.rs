@@ -1,0 +1,214 @@
+//! What the webhook refuses. It says nothing about versions, networks or the loss of nodes.
+
+use serde_json::Value;
+
+use super::{Admission, Refusal, Review, psact, require};
+use crate::rancher::accounts::is_standard_user;
+use crate::rancher::json::{CREATOR, Json, NO_CREATOR_RBAC, embedded_spec};
+use crate::rancher::kind::{Key, Kind};
+
+pub(super) async fn check(review: &Review<'_>) -> Admission {
+    if !review.is_cluster {
+        return creator(review);
+    }
+    if review.is_create {
+        name(review.new.name())?;
+    }
+    creator(review)?;
+    let endpoint = &review.new["spec"]["localClusterAuthEndpoint"];
+    let lacks_fqdn = endpoint["enabled"] == true
+        && !endpoint["caCerts"].text().is_empty()
+        && endpoint["fqdn"].text().is_empty();
+    require(!lacks_fqdn, 422, "CACerts defined but FQDN is not defined")?;
+    credential_access(review).await?;
+    psact::check(review)?;
+    if review.is_old_rancher() {
+        return Ok(());
+    }
+    rke_config(review)?;
+    data_directories(review)?;
+    no_proxy(review)?;
+    s3_credential(review).await?;
+    restore(review).await
+}
+
+fn name(name: &str) -> Admission {
+    let plain = |text: &str| {
+        text.bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
+    let reserved = name == "local"
+        || name
+            .strip_prefix("c-")
+            .is_some_and(|rest| rest.len() == 5 && plain(rest));
+    let valid =
+        (2..=63).contains(&name.len()) && !name.starts_with('-') && name.split('-').all(plain);
+    let rule = "cluster name must be 63 characters or fewer, must not begin with a hyphen, cannot be \"local\" nor of \
+                the form \"c-xxxxx\", and can only contain lowercase alphanumeric characters or ' - '";
+    require(valid && !reserved, 422, rule)
+}
+
+fn creator(review: &Review) -> Admission {
+    let creator = review.new.annotation(CREATOR);
+    if !review.is_old_rancher() && !review.new["metadata"]["annotations"][NO_CREATOR_RBAC].is_null()
+    {
+        require(
+            creator.is_empty(),
+            422,
+            "cannot have creatorID annotation when no-creator-rbac is set",
+        )
+    } else if review.is_create {
+        require(
+            creator == review.user,
+            422,
+            "creatorID annotation does not match user",
+        )
+    } else {
+        require(
+            creator.is_empty() || creator == review.old.annotation(CREATOR),
+            422,
+            "creatorID annotation cannot be changed",
+        )
+    }
+}
+
+/// The code is 401 although the caller's token is fine.
+async fn credential_access(review: &Review<'_>) -> Admission {
+    let Some(name) = review
+        .changed("/spec/cloudCredentialSecretName")
+        .filter(|_| is_standard_user(review.user))
+    else {
+        return Ok(());
+    };
+    let key = Key::parse_in(&Key::of(review.new).namespace, name.text());
+    require(
+        review
+            .kube
+            .acting_as(review.user)
+            .find(Kind::Secret, &key)
+            .await
+            .is_ok(),
+        401,
+        "",
+    )
+}
+
+fn rke_config(review: &Review) -> Admission {
+    let (old, new) = (
+        &review.old["spec"]["rkeConfig"],
+        &review.new["spec"]["rkeConfig"],
+    );
+    if review.is_create {
+        let short = new["machinePools"]
+            .items()
+            .iter()
+            .all(|pool| pool["name"].text().len() <= 63);
+        return require(short, 422, "pool name must be 63 characters or fewer");
+    }
+    require(
+        old.is_null() || !new.is_null(),
+        400,
+        "RKEConfig cannot be made null after cluster creation",
+    )?;
+    require(
+        !old.is_null() || new.is_null(),
+        400,
+        "RKEConfig cannot be changed from null after cluster creation",
+    )
+}
+
+fn data_directories(review: &Review) -> Admission {
+    let directory = |cluster: &Value, field: &str| {
+        cluster["spec"]["rkeConfig"]["dataDirectories"][field]
+            .text()
+            .to_owned()
+    };
+    for (field, title) in [
+        ("systemAgent", "System Agent"),
+        ("provisioning", "Provisioning"),
+        ("k8sDistro", "Distro"),
+    ] {
+        let path = directory(review.new, field);
+        if review.is_create {
+            require(
+                path.is_empty() || path.starts_with('/'),
+                400,
+                format!("{title} data directory must be an absolute path"),
+            )?;
+        } else {
+            let message =
+                format!("{title} data directory cannot be changed after cluster creation");
+            require(path == directory(review.old, field), 400, message)?;
+        }
+    }
+    Ok(())
+}
+
+fn no_proxy(review: &Review) -> Admission {
+    let has_spaces = |cluster: &Value| {
+        let mut variables = cluster["spec"]["agentEnvVars"].items().iter();
+        variables.any(|variable| {
+            variable["name"].text().eq_ignore_ascii_case("NO_PROXY")
+                && variable["value"].text().contains(' ')
+        })
+    };
+    require(
+        !has_spaces(review.new) || has_spaces(review.old),
+        400,
+        "Malformed NO_PROXY environment variable value format: contains whitespace",
+    )
+}
+
+async fn find(review: &Review<'_>, kind: Kind, name: &str) -> Result<Option<Value>, Refusal> {
+    let key = Key::parse_in(&Key::of(review.new).namespace, name);
+    review
+        .kube
+        .find(kind, &key)
+        .await
+        .map_err(|reply| Refusal(500, reply.body))
+}
+
+async fn s3_credential(review: &Review<'_>) -> Admission {
+    let Some(name) = review.changed("/spec/rkeConfig/etcd/s3/cloudCredentialName") else {
+        return Ok(());
+    };
+    let exists = find(review, Kind::Secret, name.text()).await?.is_some();
+    require(
+        exists,
+        400,
+        format!(
+            "etcd s3 cloud credential secret {} does not exist",
+            name.text()
+        ),
+    )
+}
+
+async fn restore(review: &Review<'_>) -> Admission {
+    let Some(request) = review.changed("/spec/rkeConfig/etcdSnapshotRestore") else {
+        return Ok(());
+    };
+    let (name, mode) = (request["name"].text(), request["restoreRKEConfig"].text());
+    if review.is_create || name.is_empty() || mode.is_empty() || mode == "none" {
+        return Ok(());
+    }
+    let namespace = Key::of(review.new).namespace;
+    let missing = || {
+        Refusal(
+            400,
+            format!("etcd restore references missing snapshot {name} in namespace {namespace}"),
+        )
+    };
+    let snapshot = find(review, Kind::Snapshot, name)
+        .await?
+        .ok_or_else(missing)?;
+    require(
+        embedded_spec(&snapshot).is_some(),
+        400,
+        format!("invalid ETCD snapshot metadata for {namespace}/{name}"),
+    )?;
+    require(
+        ["kubernetesVersion", "all"].contains(&mode),
+        400,
+        format!("unsupported restore mode {mode}"),
+    )
+}

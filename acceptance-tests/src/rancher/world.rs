@@ -1,0 +1,105 @@
+//! What a test controls: how fast Rancher is, and what is wrong with a cluster.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+/// How long things take. The defaults are tens of milliseconds, to keep tests fast.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// Added to every request.
+    pub latency: Duration,
+    /// From a change to the controllers' reaction.
+    pub reaction: Duration,
+    /// How long the control plane keeps its old `Ready` after it has observed a new spec.
+    pub stale: Duration,
+    /// How long each tier of nodes takes to apply a plan.
+    pub tier: Duration,
+    /// How long each phase of a snapshot, restore or rotation lasts.
+    pub phase: Duration,
+    /// From a standard user's create until they may read the object.
+    pub access: Duration,
+    /// Whether Steve answers a cluster's create only once the controllers are idle. It spares
+    /// the upstream provider a five-second sleep; a benchmark must turn it off.
+    pub settle_steve_creates: bool,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            latency: Duration::ZERO,
+            reaction: Duration::from_millis(15),
+            stale: Duration::from_millis(60),
+            tier: Duration::from_millis(20),
+            phase: Duration::from_millis(30),
+            access: Duration::from_millis(150),
+            settle_steve_creates: true,
+        }
+    }
+}
+
+/// The state of the host behind a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Health {
+    #[default]
+    Healthy,
+    /// It takes plans, but its node is not ready and its kubelet probe fails.
+    Unhealthy,
+    /// It is gone: it takes no plan, and cannot be drained.
+    Dead,
+}
+
+/// Something that a test can hold up for one cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hold {
+    /// No node applies a plan: `Ready` is `Unknown`, with `waiting for plan to be applied`.
+    Rollout,
+    /// The planner meets a hard error: the control plane's status freezes, even at `Ready`.
+    Planner,
+    /// No controller touches the cluster at all.
+    Controllers,
+    /// A deleted cluster keeps its machines and finalizers.
+    Deletion,
+    /// Registration tokens exist, but their commands are empty.
+    RegistrationToken,
+    /// The standard user who created the cluster has no access to it: revoked, or not yet given.
+    Access,
+    /// That user's role lacks the machines, so their filtered list is wrongly empty.
+    MachineAccess,
+    /// That user's role lacks the control plane, as a cluster member's does.
+    ControlPlaneAccess,
+}
+
+/// An operation that a counter in the spec requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    Snapshot,
+    Restore,
+    CertificateRotation,
+    KeyRotation,
+}
+
+/// One cluster's circumstances, kept by name: they may precede the cluster and outlast it.
+#[derive(Clone, Default)]
+pub(crate) struct World {
+    pub holds: HashSet<Hold>,
+    pub down: bool,
+    pub health: HashMap<String, Health>,
+    pub frozen: HashMap<Operation, String>,
+    pub doomed: HashSet<Operation>,
+    pub operations: Vec<Operation>,
+    pub empty_applies: usize,
+}
+
+impl World {
+    pub fn holds(&self, hold: Hold) -> bool {
+        self.holds.contains(&hold)
+    }
+
+    pub fn health_of(&self, machine: &str) -> Health {
+        if self.down {
+            Health::Dead
+        } else {
+            self.health.get(machine).copied().unwrap_or_default()
+        }
+    }
+}
