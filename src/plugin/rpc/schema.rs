@@ -27,7 +27,7 @@ pub async fn provider(
         actions: describe(&catalog.actions, |action| proto::ActionSchema {
             schema: Some(action.schema().into()),
         }),
-        functions: describe(&catalog.functions, |function| signature(function)),
+        functions: describe(&catalog.functions, signature),
         capabilities: Some(proto::ServerCapabilities {
             plan_destroy: true,
             get_provider_schema_optional: true,
@@ -45,7 +45,7 @@ pub async fn functions(
 ) -> Reply<proto::FunctionsResponse> {
     let functions = &service.provider.catalog().functions;
     Ok(proto::FunctionsResponse {
-        functions: describe(functions, |function| signature(function)),
+        functions: describe(functions, signature),
         ..Default::default()
     })
 }
@@ -78,7 +78,7 @@ fn describe<T: ?Sized, D>(
         .collect()
 }
 
-fn signature(function: &dyn Function) -> proto::Function {
+fn signature(function: &(dyn Function + 'static)) -> proto::Function {
     proto::Function {
         parameters: function.parameters().into_iter().map(Into::into).collect(),
         returns: Some(proto::Return {
