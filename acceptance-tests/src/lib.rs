@@ -34,7 +34,7 @@
 //! | Break requests | [`Rancher::inject`] with [`On`] and [`Fault`], [`Rancher::before`], [`Rancher::set_webhook_outage`] |
 //! | Break or slow a cluster | [`Rancher::hold`] with [`Hold`], [`Rancher::set_health`], [`Rancher::set_down`], [`Rancher::set_timing`] |
 //! | Test operations | [`Rancher::runs`], [`Rancher::freeze`], [`Rancher::fail_next`], [`Rancher::add_snapshot`], [`Rancher::add_release`] |
-//! | Be a standard user | [`Rancher::standard_user`] and [`Workspace::login`] |
+//! | Be a standard user | [`Rancher::standard_user`] and [`Workspace::login`]; [`Rancher::grant`] |
 //! | Age tokens | [`Rancher::expire_token`], [`Rancher::kubeconfig_tokens`], [`Rancher::rotate_registration_token`] |
 //! | Run user data | [`Instance`], [`Metadata`] |
 //! | Run other programs | [`Tool`], [`Build`], [`Running::spawn`], [`scratch_directory`] |

@@ -1,6 +1,7 @@
 //! Finds the real programs and runs them: etcd, kube-apiserver, Terraform and OpenTofu.
 
 pub(crate) mod api_server;
+mod installation;
 pub(crate) mod pki;
 pub(crate) mod plan;
 pub(crate) mod process;

@@ -37,10 +37,11 @@ impl Build {
 
     fn compile(self) -> Result<PathBuf, String> {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        // Selecting the workspace gives dependencies the features that `cargo test` gave them.
+        // The workspace and `--examples`, of which there are none, bring in every dependency of
+        // `cargo test`. Features then match, and nothing that it built is built again.
         cargo
             .current_dir(checkout())
-            .args(["build", "--workspace", "--bin", NAME]);
+            .args(["build", "--workspace", "--examples", "--bin", NAME]);
         cargo.arg("--message-format=json-render-diagnostics");
         if self == Self::Release {
             cargo.arg("--release");

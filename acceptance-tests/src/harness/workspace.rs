@@ -1,6 +1,4 @@
 //! A directory of HCL, and the CLI that runs in it.
-//!
-//! Providers are installed through `dev_overrides`, so nothing needs `init` or the network.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,10 +14,8 @@ use super::process::scratch_directory;
 use super::provider::Build;
 use super::run::{Run, Running};
 use super::tools::Tool;
-use super::{lock, shared};
+use super::{installation, lock, shared};
 
-const OUR_SOURCE: &str = "terraform.local/local/rke2";
-const UPSTREAM_SOURCE: &str = "registry.terraform.io/hashicorp/rancher2";
 const REQUIREMENTS_FILE: &str = "rig_providers.tf";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,10 +193,13 @@ impl Workspace {
         let cli_config = self.home.path().join("cli.tfrc");
         let settings = lock(&self.settings);
         let hcl = self.hcl();
-        self.declare_providers(&hcl);
+        self.write_file(REQUIREMENTS_FILE, installation::requirements(&hcl));
         let state = fs::read_to_string(self.state_file()).unwrap_or_default();
-        fs::write(&cli_config, installation(&(hcl + &state), settings.build))
-            .expect("write the CLI configuration");
+        fs::write(
+            &cli_config,
+            installation::cli_config(&(hcl + &state), settings.build),
+        )
+        .expect("write the CLI configuration");
         self.write_file(
             "rig.auto.tfvars.json",
             json!(settings.variables).to_string(),
@@ -274,67 +273,6 @@ impl Workspace {
             .filter_map(|file| fs::read_to_string(file).ok())
             .collect()
     }
-
-    fn declare_providers(&self, hcl: &str) {
-        let entries: String = [("rke2", OUR_SOURCE), ("rancher2", UPSTREAM_SOURCE)]
-            .iter()
-            .filter(|(name, _)| uses(hcl, name))
-            .map(|(name, source)| format!("    {name} = {{ source = \"{source}\" }}\n"))
-            .collect();
-        let block = format!("terraform {{\n  required_providers {{\n{entries}  }}\n}}\n");
-        self.write_file(
-            REQUIREMENTS_FILE,
-            if hcl.contains("required_providers") {
-                ""
-            } else {
-                &block
-            },
-        );
-    }
-}
-
-/// Whether HCL or state refers to a provider.
-fn uses(text: &str, provider: &str) -> bool {
-    let mentions = [
-        format!("\"{provider}_"),
-        format!("provider \"{provider}\""),
-        format!("provider::{provider}::"),
-        format!("= {provider}_"),
-        format!("/{provider}\""),
-    ];
-    mentions.iter().any(|mention| text.contains(mention))
-}
-
-/// CLI configuration that offers the providers in use, so that no other is built or fetched.
-fn installation(text: &str, build: Build) -> String {
-    let mut binaries = Vec::new();
-    if uses(text, "rke2") {
-        binaries.push((OUR_SOURCE.to_owned(), build.binary().to_owned()));
-    }
-    for (name, namespaces, tool) in [
-        (
-            "rancher2",
-            &["hashicorp", "rancher"][..],
-            Tool::UpstreamProvider,
-        ),
-        ("aws", &["hashicorp"][..], Tool::AwsProvider),
-    ] {
-        for host in ["registry.terraform.io", "registry.opentofu.org"] {
-            let sources = namespaces
-                .iter()
-                .map(|namespace| format!("{host}/{namespace}/{name}"));
-            binaries.extend(
-                sources
-                    .filter(|_| uses(text, name))
-                    .map(|source| (source, tool.path())),
-            );
-        }
-    }
-    let overrides: String = binaries
-        .iter()
-        .filter_map(|(source, binary)| Some(format!("    {source:?} = {:?}\n", binary.parent()?)))
-        .collect();
-    format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n")
 }
 
 /// Every file below a directory, hidden ones aside.

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::Rancher;
 use crate::harness::lock;
-use crate::rancher::accounts::User;
-use crate::rancher::kind::Key;
+use crate::rancher::accounts::{Grant, User};
+use crate::rancher::controllers::access;
+use crate::rancher::kind::{Key, Kind};
 use crate::rancher::registration::RegistrationToken;
 
 impl Rancher {
@@ -19,6 +20,19 @@ impl Rancher {
     /// A new user with the global role `user`, for [`Workspace::login`](crate::Workspace::login).
     pub fn standard_user(&self) -> User {
         lock(&self.state.accounts).add_standard_user()
+    }
+
+    /// Gives a standard user every right on one object that they did not create, such as
+    /// `Kind::Secret` and `cattle-global-data:cc-shared` for a seeded credential.
+    #[track_caller]
+    pub fn grant(&self, user: &User, kind: Kind, name: &str) {
+        let key = Key::parse(name);
+        let role = key.sibling(&format!("{}-{}-{}", user.id, kind.plural(), key.name));
+        let grant = Grant {
+            user: user.id.clone(),
+            objects: [(kind, key)].into(),
+        };
+        self.must(access::grant(&self.state, &role, grant));
     }
 
     /// The `name:secret` of every kubeconfig token that has been minted and not revoked.

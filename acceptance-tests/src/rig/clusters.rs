@@ -65,16 +65,29 @@ impl Rancher {
         });
     }
 
-    /// Whether, at this instant, the nodes run the cluster's present spec and are all healthy.
+    /// Whether, at this instant, the nodes run the cluster's present spec and are all healthy, and
+    /// every pool that is not paused has exactly the machines it should.
     #[track_caller]
     pub fn is_rolled_out(&self, cluster: &str) -> bool {
+        let pool_is_done = |pool: &Value| {
+            let (spec, status) = (&pool["spec"], &pool["status"]);
+            let complete = status["observedGeneration"] == pool["metadata"]["generation"]
+                && status["phase"] == "Running"
+                && status["replicas"] == spec["replicas"];
+            complete || spec["paused"] == true
+        };
+        let pools_are_done = self
+            .belonging_to(cluster, Kind::MachineDeployment)
+            .iter()
+            .all(pool_is_done);
         let (cluster, Some(plane)) = (
             self.cluster(cluster),
             self.find(Kind::ControlPlane, cluster),
         ) else {
             return false;
         };
-        cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"]
+        pools_are_done
+            && cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"]
             && condition(&cluster, "RKECluster")["status"] == "True"
             && plane["status"]["appliedSpec"] == plane["spec"]
             && condition(&plane, "Ready")["status"] == "True"
@@ -160,6 +173,26 @@ impl Rancher {
         }
         self.settle(cluster);
         name
+    }
+
+    /// A cluster's finalizers and nodes, as lines for people to read.
+    #[track_caller]
+    pub fn describe(&self, cluster: &str) -> String {
+        let mut text = String::from("Finalizers:\n");
+        for finalizer in self.finalizers(cluster) {
+            text += &format!("  {finalizer}\n");
+        }
+        text += "Nodes:\n";
+        for machine in self.machines(cluster) {
+            let is_server = Role::SERVER.iter().any(|role| role.is_held_by(&machine));
+            let role = if is_server { "server" } else { "worker" };
+            let (phase, uid) = (
+                machine["status"]["phase"].text(),
+                machine["metadata"]["uid"].text(),
+            );
+            text += &format!("  {}  {role}  {phase}  uid {uid}\n", machine.name());
+        }
+        text
     }
 
     /// How often Rancher has deleted this cluster's control plane and machines by an empty apply.

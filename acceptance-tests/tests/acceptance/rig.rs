@@ -1,6 +1,7 @@
 //! Holds the stand-in to Rancher's behaviour, so that the other tests mean something.
 
 mod operations;
+mod tokens;
 mod upstream;
 
 use std::process::Command;

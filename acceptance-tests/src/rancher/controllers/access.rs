@@ -188,7 +188,7 @@ pub(in crate::rancher) async fn grant_to_creator(
     .await
 }
 
-async fn grant(state: &State, role: &Key, grant: Grant) -> Outcome<()> {
+pub(crate) async fn grant(state: &State, role: &Key, grant: Grant) -> Outcome<()> {
     let previous = lock(&state.accounts).grants.get(role).cloned();
     if previous.as_ref() == Some(&grant) {
         return Ok(());
