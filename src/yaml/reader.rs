@@ -258,6 +258,12 @@ fn too_deep() -> String {
 
 fn syntax_error(error: &ScanError) -> Error {
     let message = match error.kind() {
+        ErrorKind::UnexpectedCharacter { character: '`' } => {
+            "remove the Markdown code fence, or put the value in quotes".to_owned()
+        }
+        ErrorKind::SimpleKeyExpected | ErrorKind::InvalidSimpleKey => {
+            "expected a key, a colon and an ordinary (not a no-break) space".to_owned()
+        }
         // The parser's own message quotes the character.
         ErrorKind::UnexpectedCharacter { .. } => {
             "this character is not allowed here; put the value in double quotes".to_owned()
