@@ -182,11 +182,13 @@ where
         service.writes_finished().await;
         Ok(())
     };
-    tokio::select! {
+    let served = tokio::select! {
         biased;
         () = overdue => Ok(()),
         result = drained => result,
-    }
+    };
+    service.close_leftovers().await;
+    served
 }
 
 /// Completes when the process that started this one has died without a word.

@@ -19,7 +19,8 @@ mod values;
 
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use futures_util::future::join_all;
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 
 use super::{codec, proto};
@@ -33,6 +34,8 @@ pub struct Service {
     schemas: Schemas,
     /// Each running write holds a receiver, so the channel is closed when there is none.
     writes: watch::Sender<()>,
+    /// The type and private bytes of each ephemeral resource that has not been closed.
+    open_ephemerals: Mutex<Vec<(String, Vec<u8>)>>,
 }
 
 impl Service {
@@ -41,6 +44,7 @@ impl Service {
             provider,
             schemas: Schemas::default(),
             writes: watch::Sender::new(()),
+            open_ephemerals: Mutex::default(),
         }
     }
 
@@ -52,6 +56,19 @@ impl Service {
     /// Completes when no apply or action is running.
     pub async fn writes_finished(&self) {
         self.writes.closed().await;
+    }
+
+    /// Closes the ephemeral resources that Terraform left open, as it does when interrupted.
+    pub async fn close_leftovers(&self) {
+        let left = std::mem::take(&mut *self.open_ephemerals.lock().await);
+        let close = async |(name, private): (String, Vec<u8>)| {
+            self.ephemeral(&name)?.0.close(&private).await
+        };
+        for result in join_all(left.into_iter().map(close)).await {
+            if let Err(error) = result {
+                log::warn!("{}: {}", error.summary, error.detail);
+            }
+        }
     }
 
     /// Runs a write in a task of its own, since tonic drops a call's future if the caller hangs up.

@@ -36,6 +36,8 @@ pub async fn open_ephemeral(
     let (ephemeral, block) = service.ephemeral(&request.type_name)?;
     let config = codec::decode(request.config, &*block)?;
     let (result, private) = ephemeral.open(&config).await?;
+    let opened = (request.type_name, private.clone());
+    service.open_ephemerals.lock().await.push(opened);
     Ok(proto::OpenResponse {
         result: Some(codec::encode(&result, &*block, diagnostics)),
         private,
@@ -50,5 +52,8 @@ pub async fn close_ephemeral(
 ) -> Reply<proto::Verdict> {
     let (ephemeral, _) = service.ephemeral(&request.type_name)?;
     ephemeral.close(&request.private).await?;
+    let closed = (request.type_name, request.private);
+    let mut open = service.open_ephemerals.lock().await;
+    open.retain(|opened| *opened != closed);
     Ok(proto::Verdict::default())
 }
