@@ -43,6 +43,40 @@ impl Machine {
         self.text("/status/phase")
     }
 
+    /// Its addresses of one type, such as `InternalIP`.
+    pub fn addresses(&self, kind: &str) -> impl Iterator<Item = &str> {
+        let all = self.at("/status/addresses").as_array().into_iter();
+        all.flatten()
+            .filter(move |address| address["type"] == kind)
+            .filter_map(|address| address["address"].as_str())
+    }
+
+    /// Whether its kubelet has stopped reporting, as opposed to reporting trouble.
+    pub fn is_silent(&self) -> bool {
+        let health = self
+            .condition("NodeReady")
+            .or_else(|| self.condition("NodeHealthy"));
+        !self.node_name().is_empty() && health.is_some_and(|c| !c.is_true() && !c.is_false())
+    }
+
+    /// What its deletion is waiting for.
+    pub fn deletion_message(&self) -> String {
+        let v1beta1 = [
+            "DrainingSucceeded",
+            "VolumeDetachSucceeded",
+            "PreTerminateDeleteHookSucceeded",
+        ];
+        let unmet = v1beta1
+            .iter()
+            .filter_map(|kind| self.condition(kind))
+            .filter(|condition| !condition.is_true());
+        unmet
+            .chain(self.condition("Deleting"))
+            .map(|condition| condition.message())
+            .find(|message| !message.is_empty())
+            .unwrap_or_else(|| "the machine is still being deleted".into())
+    }
+
     /// Whether it once had a node that has stopped reporting, or has failed outright.
     pub fn is_dead(&self) -> bool {
         let node_is_silent = ["NodeHealthy", "NodeReady"]
@@ -117,6 +151,10 @@ pub struct Machines {
 }
 
 impl Machines {
+    pub fn named(&self, name: &str) -> Option<&Machine> {
+        self.all.iter().find(|machine| machine.name() == name)
+    }
+
     /// The machines that are not being deleted.
     pub fn staying(&self) -> impl Iterator<Item = &Machine> {
         self.all.iter().filter(|machine| !machine.is_terminating())

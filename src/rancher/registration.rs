@@ -3,7 +3,9 @@
 //! These are read from `/v3`: the Kubernetes proxy refuses standard users, and from Rancher 2.15
 //! it shows the placeholder `{token}` where the token should be.
 
-use serde_json::Value as Json;
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
 
 use super::Rancher;
 use crate::kube::{Check, Deadline, Error, Request, text};
@@ -39,6 +41,38 @@ pub fn id(management_id: &str, name: &str) -> String {
 }
 
 impl Rancher {
+    /// Creates a token under a name that nobody else would choose, so that repeating the request
+    /// after a lost reply is safe.
+    pub async fn create_registration_token(
+        &self,
+        management_id: &str,
+        name: &str,
+        ttl_minutes: u64,
+        deadline: &Deadline,
+    ) -> Result<(), Error> {
+        let token = json!({"type": "clusterRegistrationToken", "clusterId": management_id, "name": name, "ttl": ttl_minutes});
+        let request = Request::post(["v3", COLLECTION], &token);
+        loop {
+            match self.client.send(&request, deadline).await {
+                Ok(_) | Err(Error::AlreadyExists(_)) => return Ok(()),
+                // A standard user gets the right a moment after creating the cluster.
+                Err(Error::Forbidden(_)) if !deadline.has_passed() => {
+                    deadline.pause(Duration::from_millis(500)).await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    pub async fn revoke_registration_token(
+        &self,
+        id: &str,
+        deadline: &Deadline,
+    ) -> Result<(), Error> {
+        let request = Request::delete(["v3", COLLECTION, id]);
+        self.client.send(&request, deadline).await.map(drop)
+    }
+
     /// Looks once for a token that has just been made or changed.
     pub async fn check_registration_token(
         &self,

@@ -101,7 +101,7 @@ impl Reply {
         Self::new(status, "text/plain; charset=utf-8", body)
     }
 
-    pub(crate) fn object(status: u16, body: &Value) -> Self {
+    pub fn object(status: u16, body: &Value) -> Self {
         Self::new(status, "application/json", body.to_string())
     }
 

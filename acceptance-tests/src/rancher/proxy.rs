@@ -75,7 +75,7 @@ fn read_management(state: &State, call: &Call, user: &str, segments: &[&str]) ->
     Ok(Reply::object(200, &items.pop().ok_or_else(missing)?))
 }
 
-/// A downstream cluster's API, of which only `/version` exists.
+/// A downstream cluster's API, of which only `/version` and the list of chart repositories exist.
 pub(super) fn downstream(state: &State, user: &str, id: &str, segments: &[&str]) -> Outcome {
     let cluster = management::find(state, user, id)?;
     if !management::is_connected(state, &cluster.key) {
@@ -86,6 +86,14 @@ pub(super) fn downstream(state: &State, user: &str, id: &str, segments: &[&str])
         ));
     }
     match segments {
+        ["v1", "catalog.cattle.io.clusterrepos"] => {
+            let downloaded = json!({"conditions": [{"type": "Downloaded", "status": "True"}]});
+            let charts = json!({"id": "rancher-charts", "metadata": {"name": "rancher-charts"}, "status": downloaded});
+            Ok(Reply::object(
+                200,
+                &json!({"type": "collection", "data": [charts]}),
+            ))
+        }
         ["version"] => Ok(Reply::object(
             200,
             &json!({"major": "1", "gitVersion": management::running_version(state, &cluster.key)}),

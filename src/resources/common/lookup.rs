@@ -3,7 +3,7 @@
 use super::failure;
 use crate::kube::Deadline;
 use crate::rancher::{Cluster, ClusterId, Rancher};
-use crate::terraform::{Attribute, Diagnostic, Type};
+use crate::terraform::{Attribute, Diagnostic, Diagnostics, Type, Value};
 
 pub fn cluster_id_attribute() -> Attribute {
     Attribute::required(
@@ -11,6 +11,14 @@ pub fn cluster_id_attribute() -> Attribute {
         Type::String,
         "The cluster, as `namespace/name` or as its `c-m-…` id.",
     )
+}
+
+pub fn validate_cluster_id(config: &Value, diagnostics: &mut Diagnostics) {
+    let id = config.get("cluster_id").as_str();
+    if id.is_some_and(|id| ClusterId::parse(id).is_none()) {
+        diagnostics
+            .push(Diagnostic::error("Invalid cluster_id", ClusterId::FORMS).at("cluster_id"));
+    }
 }
 
 /// The cluster must exist and be one that Rancher provisions.

@@ -1,0 +1,152 @@
+//! A cluster's management twin, with the nodes, projects and catalogs that hang off its id.
+
+use serde_json::Value as Json;
+
+use super::{Cluster, Machines, Rancher};
+use crate::kube::{Check, Deadline, Error, Object, Request, text};
+
+/// A Kubernetes node as Rancher mirrors it.
+#[derive(Clone, Debug)]
+pub struct Node(pub Json);
+
+impl Node {
+    pub fn name(&self) -> &str {
+        text(&self.0["nodeName"])
+    }
+
+    pub fn is_etcd(&self) -> bool {
+        self.0["etcd"] == true
+    }
+
+    /// Empty until Cluster API has linked the two.
+    fn machine_name(&self) -> &str {
+        text(&self.0["annotations"]["cluster.x-k8s.io/machine"])
+    }
+}
+
+/// The ids of the two projects that every cluster starts with; empty for one that was deleted.
+#[derive(Clone, Debug)]
+pub struct Projects {
+    pub default: String,
+    pub system: String,
+}
+
+impl Rancher {
+    /// Whether the cluster's agent is connected, so that its API can be reached through Rancher.
+    pub async fn check_connection(
+        &self,
+        management_id: &str,
+        deadline: &Deadline,
+    ) -> Result<Check<()>, Error> {
+        let request = Request::get(["v3", "clusters", management_id]).optional();
+        let twin = self.client.send(&request, deadline).await?;
+        let holds = |kind: &str| {
+            let mut conditions = twin["conditions"].as_array().into_iter().flatten();
+            conditions.any(|condition| condition["type"] == kind && condition["status"] == "True")
+        };
+        Ok(if holds("Connected") && holds("Ready") {
+            Check::Done(())
+        } else {
+            Check::Pending("Rancher cannot reach the cluster's API".into())
+        })
+    }
+
+    /// Whether every enabled chart repository in the cluster has been downloaded.
+    pub async fn check_catalogs(
+        &self,
+        management_id: &str,
+        deadline: &Deadline,
+    ) -> Result<Check<()>, Error> {
+        let path = [
+            "k8s",
+            "clusters",
+            management_id,
+            "v1",
+            "catalog.cattle.io.clusterrepos",
+        ];
+        let repositories = match self
+            .collection(|| Request::get(path).optional(), deadline)
+            .await
+        {
+            // Rancher's agent installs the kind, and then its own repositories.
+            Err(Error::NotServed(_)) => Vec::new(),
+            listed => listed?,
+        };
+        if repositories.is_empty() {
+            return Ok(Check::Pending("the cluster has no catalogs yet".into()));
+        }
+        let missing = repositories.into_iter().map(Object).find(|repository| {
+            repository.spec()["enabled"] != false
+                && !repository.is("Downloaded")
+                && !repository.is("OCIDownloaded")
+        });
+        Ok(missing.map_or(Check::Done(()), |repository| {
+            Check::Pending(format!(
+                "catalog {} has not been downloaded",
+                repository.name()
+            ))
+        }))
+    }
+
+    /// In order of name.
+    pub async fn nodes(
+        &self,
+        management_id: &str,
+        deadline: &Deadline,
+    ) -> Result<Vec<Node>, Error> {
+        let listed = self.belonging_to("nodes", management_id, deadline).await?;
+        let mut nodes: Vec<_> = listed.into_iter().map(Node).collect();
+        nodes.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(nodes)
+    }
+
+    /// The nodes whose machines a standard user's list lacks. Access to machines is granted one
+    /// by one, and to nodes all at once.
+    pub async fn unlisted_nodes(
+        &self,
+        cluster: &Cluster,
+        machines: &Machines,
+        deadline: &Deadline,
+    ) -> Result<Vec<Node>, Error> {
+        if !machines.may_be_incomplete || cluster.management_id().is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut nodes = self.nodes(cluster.management_id(), deadline).await?;
+        nodes.retain(|node| {
+            !node.machine_name().is_empty() && machines.named(node.machine_name()).is_none()
+        });
+        Ok(nodes)
+    }
+
+    pub async fn projects(
+        &self,
+        management_id: &str,
+        deadline: &Deadline,
+    ) -> Result<Projects, Error> {
+        let projects = self
+            .belonging_to("projects", management_id, deadline)
+            .await?;
+        let labelled = |label: &str| {
+            let found = projects
+                .iter()
+                .find(|project| project["labels"][label] == "true");
+            found.map_or("", |project| text(&project["id"])).to_owned()
+        };
+        Ok(Projects {
+            default: labelled("authz.management.cattle.io/default-project"),
+            system: labelled("authz.management.cattle.io/system-project"),
+        })
+    }
+
+    async fn belonging_to(
+        &self,
+        collection: &str,
+        management_id: &str,
+        deadline: &Deadline,
+    ) -> Result<Vec<Json>, Error> {
+        let request = || Request::get(["v3", collection]).query("clusterId", management_id);
+        let mut items = self.collection(request, deadline).await?;
+        items.retain(|item| item["clusterId"] == management_id);
+        Ok(items)
+    }
+}
