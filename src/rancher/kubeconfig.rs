@@ -1,5 +1,7 @@
 //! Kubeconfigs. Each one that Rancher generates holds a new API token, which must be revoked.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value as Json, json};
 
 use super::Rancher;
@@ -26,6 +28,18 @@ impl Kubeconfig {
     /// Empty when Rancher is set to hand out a login command instead of a token.
     pub fn token(&self) -> &str {
         text(&self.0["users"][0]["user"]["token"])
+    }
+
+    /// The address of the cluster behind Rancher's proxy, which Rancher lists first.
+    pub fn server(&self) -> &str {
+        text(&self.0["clusters"][0]["cluster"]["server"])
+    }
+
+    /// The PEM that [`Kubeconfig::server`] is checked against; empty for the system's.
+    pub fn ca_certificates(&self) -> String {
+        let encoded = text(&self.0["clusters"][0]["cluster"]["certificate-authority-data"]);
+        let pem = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>());
+        String::from_utf8_lossy(&pem.unwrap_or_default()).into_owned()
     }
 
     /// The name under which `/v3/tokens` knows the token, if it does.

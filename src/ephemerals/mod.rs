@@ -1,0 +1,5 @@
+//! The ephemeral resources.
+
+mod kubeconfig;
+
+pub use kubeconfig::EphemeralKubeconfig;
