@@ -1,6 +1,9 @@
 //! What the binary does when a person runs it: a file for each subcommand.
 
+mod check;
+mod connection;
 mod install;
+mod remove_node;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -9,7 +12,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 /// How a subcommand ends. An error is one sentence for stderr, with the way out.
-pub type Outcome = Result<(), Box<dyn Error>>;
+pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const ABOUT: &str = "\
 A Terraform and OpenTofu provider for RKE2 clusters that Rancher manages.
@@ -27,6 +30,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Install(install::Install),
+    Check(check::Check),
+    RemoveNode(remove_node::RemoveNode),
 }
 
 /// Runs the subcommand that the process's arguments name.
@@ -37,6 +42,8 @@ pub fn run() -> ExitCode {
     };
     exit(match command {
         Command::Install(install) => install.run(),
+        Command::Check(check) => check.run(),
+        Command::RemoveNode(remove_node) => remove_node.run(),
     })
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows about Terraform.
 
+mod annotate;
 mod client;
 mod create;
 mod deadline;

@@ -1,0 +1,222 @@
+//! The `rke2_remove_node` action and the `remove-node` subcommand, for a standard user.
+
+use std::process::Command;
+use std::time::Duration;
+
+use acceptance_tests::{
+    Build, Fault, Health, Hold, Kind, On, Profile, Reply, Rig, Run, Running, User,
+};
+use serde_json::json;
+
+use crate::nodes::{CLUSTER, owned_cluster};
+
+const SKIP_DRAIN: &str = "exclude-node-draining";
+const CLAIM: &str = "terraform-provider-rke2/removal-claimed-at";
+
+/// Starts the binary as a person would, logged in to the rig.
+pub fn subcommand(rig: &Rig, token: &str, arguments: &[&str]) -> Running {
+    let mut command = Command::new(Build::Debug.binary());
+    command
+        .env_clear()
+        .envs(rig.environment())
+        .env("RANCHER_TOKEN_KEY", token);
+    Running::spawn(command.args(arguments))
+}
+
+fn remove(rig: &Rig, user: &User, arguments: &[&str]) -> Run {
+    subcommand(
+        rig,
+        &user.token,
+        &[&["remove-node", CLUSTER], arguments].concat(),
+    )
+    .wait()
+}
+
+fn exists(rig: &Rig, machine: &str) -> bool {
+    rig.find(Kind::Machine, machine).is_some()
+}
+
+#[test]
+fn the_action_removes_one_machine_and_checks_again_when_it_runs() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform.login(&owned_cluster(&rig).token).write(
+        r#"
+        variable "cluster_id" {}
+        variable "machine" {}
+
+        action "rke2_remove_node" "this" {
+          config {
+            cluster_id = var.cluster_id
+            machine    = var.machine
+          }
+        }
+        "#,
+    );
+    let [_, first, second, third] = rig.join_nodes(CLUSTER, 1, 3).try_into().unwrap();
+    let invoke = "-invoke=action.rke2_remove_node.this";
+
+    let mark = rig.mark();
+    terraform
+        .var("cluster_id", rig.management_id(CLUSTER))
+        .var("machine", first.as_str());
+    terraform
+        .run(&["apply", "-auto-approve", invoke])
+        .succeeds()
+        .says(&format!("Removed machine {first}"));
+    assert!(!exists(&rig, &first));
+    assert!(
+        rig.writes_since(mark)
+            .iter()
+            .all(|write| write.path.ends_with(&first) && !write.body.contains(SKIP_DRAIN))
+    );
+
+    let mark = rig.mark();
+    terraform
+        .var("cluster_id", "fleet-default/demo")
+        .var("machine", second.as_str());
+    let saved = terraform.plan_with(&[invoke]);
+    saved
+        .succeeds()
+        .warns(&format!("This deletes machine {second} (worker)"));
+    rig.set_health(CLUSTER, &third, Health::Dead);
+    saved.apply().fails_with("last working worker node");
+    rig.assert_no_writes_since(mark);
+    assert_eq!(rig.machine_uids(CLUSTER).len(), 3);
+}
+
+#[test]
+fn quorum_and_roles_are_kept_unless_forced() {
+    for profile in Profile::BOTH {
+        let rig = Rig::with(profile);
+        let owner = owned_cluster(&rig);
+        let [a, b, dead, worker] = rig.join_nodes(CLUSTER, 3, 1).try_into().unwrap();
+        rig.create_cluster("other", "v1.31.1+rke2r1");
+        let foreign = rig.join_nodes("other", 1, 2).remove(2);
+        rig.set_health(CLUSTER, &dead, Health::Dead);
+
+        let mark = rig.mark();
+        remove(&rig, &owner, &[&a])
+            .fails()
+            .says("would break etcd quorum")
+            .says(&dead);
+        remove(&rig, &owner, &[&worker])
+            .fails()
+            .says("last worker node");
+        remove(&rig, &rig.admin(), &[&foreign, "--force"])
+            .fails()
+            .says("Machine not found");
+        rig.assert_no_writes_since(mark);
+
+        let lost = rig.inject(On::delete("/machines/").once(), Fault::LoseReply);
+        remove(&rig, &owner, &[&dead])
+            .succeeds()
+            .says("not drained");
+        assert!(lost.hits() == 1 && !exists(&rig, &dead));
+
+        // The stand-in has no RKEBootstrap, so this test answers for it.
+        let bootstrap = json!({"metadata": {"name": b, "uid": "u", "resourceVersion": "1"}});
+        rig.inject(
+            On::any("/rkebootstraps/"),
+            Fault::Reply(Reply::object(200, &bootstrap)),
+        );
+        rig.set_down(CLUSTER, true);
+        remove(&rig, &owner, &[&b]).fails().says("lost quorum");
+        rig.hold(CLUSTER, Hold::Controllers);
+        let forced = subcommand(&rig, &owner.token, &["remove-node", CLUSTER, &b, "--force"]);
+        rig.wait_for_request(mark, &On::patch("/rkebootstraps/"));
+        rig.release(CLUSTER, Hold::Controllers);
+        forced.wait().succeeds();
+        assert!(
+            rig.matching_since(mark, &On::patch("/rkebootstraps/"))[0]
+                .body
+                .contains("etcd-force-remove")
+        );
+        assert_eq!(
+            [&a, &b, &worker].map(|machine| exists(&rig, machine)),
+            [true, false, true]
+        );
+    }
+}
+
+#[test]
+fn a_stuck_drain_times_out_and_force_ends_it() {
+    let rig = Rig::new();
+    let owner = owned_cluster(&rig);
+    let [_, stuck, _] = rig.join_nodes(CLUSTER, 1, 2).try_into().unwrap();
+    // With the whole cluster out of reach, a silent node may well be alive.
+    rig.set_down(CLUSTER, true);
+    rig.delete(Kind::Machine, &stuck);
+    rig.settle(CLUSTER);
+    remove(&rig, &owner, &[&stuck, "--timeout", "1s"])
+        .fails()
+        .says("Drain not completed yet")
+        .says("set force");
+
+    // Losing sight of the machine is not the same as its being gone.
+    let mark = rig.mark();
+    let waiting = subcommand(
+        &rig,
+        &owner.token,
+        &["remove-node", CLUSTER, &stuck, "--timeout", "2s"],
+    );
+    rig.wait_for_request(mark, &On::get("/machines/"));
+    rig.hold(CLUSTER, Hold::MachineAccess);
+    waiting.wait().fails().never_says("Removed");
+    rig.release(CLUSTER, Hold::MachineAccess);
+
+    remove(&rig, &owner, &[&stuck, "--force"]).succeeds();
+    assert!(!exists(&rig, &stuck));
+}
+
+#[test]
+fn of_two_racing_removals_only_one_gets_the_spare_node() {
+    let rig = Rig::new();
+    let owner = owned_cluster(&rig);
+    let machines = rig.join_nodes(CLUSTER, 2, 2);
+    // Both have done their checks before either's delete lands.
+    rig.inject(
+        On::delete("/machines/"),
+        Fault::Delay(Duration::from_secs(1)),
+    );
+    let racing: Vec<_> = machines
+        .iter()
+        .map(|machine| subcommand(&rig, &owner.token, &["remove-node", CLUSTER, machine]))
+        .collect();
+    let runs: Vec<_> = racing.into_iter().map(Running::wait).collect();
+
+    for pair in runs.chunks(2) {
+        let [refused] = pair
+            .iter()
+            .filter(|run| run.code != Some(0))
+            .collect::<Vec<_>>()[..]
+        else {
+            panic!("expected one refusal: {} {}", pair[0], pair[1]);
+        };
+        refused.says("It is the cluster's last");
+    }
+    let left = rig.machines(CLUSTER);
+    assert_eq!(left.len(), 2);
+    assert!(
+        left.iter()
+            .all(|machine| machine["metadata"]["annotations"][CLAIM].is_null())
+    );
+}
+
+#[test]
+fn an_etcd_member_that_the_user_cannot_see_stops_the_removal() {
+    let rig = Rig::new();
+    let owner = owned_cluster(&rig);
+    let [target, _, hidden, _] = rig.join_nodes(CLUSTER, 3, 1).try_into().unwrap();
+    rig.set_health(CLUSTER, &hidden, Health::Dead);
+    let mut visible = rig.machines(CLUSTER);
+    visible.retain(|machine| machine["metadata"]["name"] != *hidden);
+    let list = Reply::object(200, &json!({"data": visible}));
+    rig.inject(On::get("/v1/cluster.x-k8s.io.machines"), Fault::Reply(list));
+
+    let mark = rig.mark();
+    remove(&rig, &owner, &[&target, "--timeout", "1s"])
+        .fails()
+        .says(&format!("no machine for etcd node {hidden}"));
+    rig.assert_no_writes_since(mark);
+}

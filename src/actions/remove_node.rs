@@ -1,0 +1,128 @@
+//! `rke2_remove_node`: deletes one Machine, and waits until it is gone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::kube::Deadline;
+use crate::rancher::Rancher;
+use crate::removal::{self, Removal, Verdict};
+use crate::resources::common::{Session, cluster_id_attribute, failure, validate_cluster_id};
+use crate::terraform::{Action, Attribute, Block, Diagnostic, Diagnostics, Progress, Type, Value};
+
+const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits until it is gone. Use it before terminating an \
+    instance, or after one has died: a stale Machine stalls every later rollout.\n\n\
+    The node is drained first, unless it has stopped reporting. The action refuses to break etcd quorum or to take the last node, \
+    or last working node, of a role. Removals that overlap take turns. A custom node's host is left running; a pool's machine is \
+    destroyed and replaced.\n\n\
+    Needs Terraform 1.14. Elsewhere, `terraform-provider-rke2 remove-node CLUSTER_ID MACHINE` does the same.";
+
+pub struct RemoveNode(pub Arc<Session>);
+
+#[async_trait]
+impl Action for RemoveNode {
+    fn schema(&self) -> Block {
+        let timeout = format!(
+            "How long to wait, such as `5m` or `1h`. Defaults to `{}`.",
+            removal::DEFAULT_TIMEOUT
+        );
+        Block::new(
+            DESCRIPTION,
+            [
+                cluster_id_attribute(),
+                Attribute::required(
+                    "machine",
+                    Type::String,
+                    "The Machine's name, which is `machine_name` in `rke2_nodes`.",
+                ),
+                Attribute::optional(
+                    "force",
+                    Type::Bool,
+                    "Skips the drain and every check, for disaster recovery or a deletion that is stuck. If etcd has lost \
+                     quorum, Rancher is also told not to wait for it to drop the member. This can destroy the cluster's data. \
+                     Defaults to `false`.",
+                ),
+                Attribute::optional("timeout", Type::String, &timeout),
+            ],
+        )
+    }
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        validate_cluster_id(config, diagnostics);
+        diagnostics.extend(timeout(config).err());
+    }
+
+    /// Only warns: the same apply may bring the nodes that make the removal safe.
+    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+        if let Ok((rancher, deadline)) = self.0.briefly()
+            && !config.has_unknown()
+        {
+            let forecast = forecast(rancher, config, &deadline).await;
+            diagnostics.push(forecast.unwrap_or_else(Diagnostic::into_warning));
+        }
+        Ok(())
+    }
+
+    async fn invoke(
+        &self,
+        config: &Value,
+        progress: Progress<'_>,
+        _: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let deadline = self.0.deadline(timeout(config)?);
+        let removal = prepare(self.0.rancher()?, config, &deadline).await?;
+        removal.run(progress, &deadline).await
+    }
+}
+
+fn timeout(config: &Value) -> Result<Duration, Diagnostic> {
+    removal::parse_timeout(
+        config
+            .get("timeout")
+            .as_str()
+            .unwrap_or(removal::DEFAULT_TIMEOUT),
+    )
+    .map_err(|problem| Diagnostic::error("Invalid timeout", format!("{problem}.")).at("timeout"))
+}
+
+fn is_forced(config: &Value) -> bool {
+    config.get("force").as_bool().unwrap_or_default()
+}
+
+async fn prepare<'a>(
+    rancher: &'a Rancher,
+    config: &Value,
+    deadline: &Deadline,
+) -> Result<Removal<'a>, Diagnostic> {
+    let (cluster_id, machine) = (
+        config.get("cluster_id").text(),
+        config.get("machine").text(),
+    );
+    Removal::prepare(rancher, cluster_id, machine, is_forced(config), deadline).await
+}
+
+async fn forecast(
+    rancher: &Rancher,
+    config: &Value,
+    deadline: &Deadline,
+) -> Result<Diagnostic, Diagnostic> {
+    let removal = prepare(rancher, config, deadline).await?;
+    let subject = removal.subject();
+    let verdict = removal
+        .judge(deadline)
+        .await
+        .map_err(|error| failure(format!("check the removal of {subject}"), &error))?;
+    let deletes = |detail| Diagnostic::warning(format!("This deletes {subject}"), detail);
+    Ok(match (verdict, is_forced(config)) {
+        (Verdict::Refuse(loss), false) => Diagnostic::warning(
+            format!("As things stand, removing {subject} will be refused"),
+            loss,
+        ),
+        (Verdict::Refuse(loss), true) => deletes(format!(
+            "It is not drained, and force overrides this: {loss}"
+        )),
+        (_, true) => deletes(format!("It is not drained. {}", removal.aftermath())),
+        (_, false) => deletes(removal.aftermath()),
+    })
+}

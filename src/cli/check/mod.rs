@@ -1,0 +1,260 @@
+//! `check`: whether the provider's assumptions hold on one Rancher. It sends nothing but GET.
+
+mod finding;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use super::Outcome;
+use super::connection::with_session;
+use crate::kube::{Deadline, Error, Request, text};
+use crate::rancher::secret::SECRET;
+use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Rancher, registration};
+use crate::resources::common::{Session, counted, failure};
+use crate::terraform::Diagnostic;
+use finding::{Finding, Grade, judge_finalizers, judge_version};
+
+/// A person is waiting, and an outage is itself a finding.
+const PER_QUESTION: Duration = Duration::from_secs(10);
+
+/// Report on the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY, changing nothing
+///
+/// Shows its version, whether it has the fault that deletes a cluster's machines when a client
+/// erases its finalizers, which routes the token can use, and any cluster without finalizers.
+/// The exit status is 1 if any line says FAIL.
+#[derive(clap::Args)]
+pub struct Check {}
+
+impl Check {
+    pub fn run(self) -> Outcome {
+        let findings = with_session(survey)?;
+        let mut out = io::stdout().lock();
+        for Finding(grade, subject, detail) in &findings {
+            writeln!(out, "{:<6}{subject:<21}{detail}", grade.label())?;
+        }
+        match findings
+            .iter()
+            .filter(|Finding(grade, ..)| *grade == Grade::Fail)
+            .count()
+        {
+            0 => Ok(()),
+            failed => Err(format!("{} failed", counted(failed, "check")).into()),
+        }
+    }
+}
+
+async fn survey(session: &Session) -> Result<Vec<Finding>, Diagnostic> {
+    let survey = Survey {
+        session,
+        rancher: session.rancher()?,
+    };
+    let url = survey.rancher.client.url().as_str().trim_end_matches('/');
+    let user = survey.rancher.user_id(&survey.deadline()).await;
+    let user = user.map_err(|error| failure(format!("log in to {url}"), &error))?;
+
+    let mut findings = vec![Finding(Grade::Ok, "Login", format!("{user} at {url}"))];
+    match survey.setting("server-version").await {
+        Ok(version) => findings.extend(judge_version(&version)),
+        Err(error) => findings.push(Finding(Grade::Fail, "Version", error.to_string())),
+    }
+    findings.extend(survey.server_routes().await);
+    match survey
+        .rancher
+        .list(CLUSTER, None, None, &survey.deadline())
+        .await
+    {
+        Ok(listing) => {
+            let mut clusters: Vec<_> = listing.objects.into_iter().map(Cluster).collect();
+            clusters
+                .retain(|cluster| cluster.is_provisioned_by_rancher() && !cluster.is_terminating());
+            let route = route_taken(listing.filtered);
+            findings.push(Finding(
+                Grade::Ok,
+                "List clusters",
+                format!("{} {route}", counted(clusters.len(), "RKE2 or K3s cluster")),
+            ));
+            findings.extend(
+                match clusters
+                    .iter()
+                    .find(|cluster| !cluster.management_id().is_empty())
+                {
+                    Some(cluster) => survey.cluster_routes(cluster).await,
+                    None => vec![Finding(
+                        Grade::Note,
+                        "Cluster routes",
+                        "not tried: run this again once the token has a cluster".into(),
+                    )],
+                },
+            );
+            findings.extend(judge_finalizers(&clusters));
+        }
+        Err(error) => findings.push(Finding(Grade::Fail, "List clusters", error.to_string())),
+    }
+    Ok(findings)
+}
+
+struct Survey<'a> {
+    session: &'a Session,
+    rancher: &'a Rancher,
+}
+
+impl Survey<'_> {
+    fn deadline(&self) -> Deadline {
+        self.session.deadline(PER_QUESTION)
+    }
+
+    async fn setting(&self, name: &str) -> Result<String, Error> {
+        let setting = self
+            .rancher
+            .client
+            .send(&Request::get(["v3", "settings", name]), &self.deadline())
+            .await?;
+        let value = Some(text(&setting["value"])).filter(|value| !value.is_empty());
+        Ok(value.unwrap_or(text(&setting["default"])).to_owned())
+    }
+
+    async fn norman(&self, collection: &str) -> Result<String, Error> {
+        let request = Request::get(["v3", collection])
+            .query("limit", "1")
+            .optional();
+        self.rancher.client.send(&request, &self.deadline()).await?;
+        Ok(format!("through /v3/{collection}"))
+    }
+
+    async fn server_routes(&self) -> Vec<Finding> {
+        let (rancher, deadline) = (self.rancher, self.deadline());
+        let releases = async {
+            let releases = rancher.releases(Distribution::Rke2, &deadline).await?;
+            Ok(counted(releases.0.len(), "RKE2 release"))
+        };
+        // Asking for a name that does not exist shows the right without reading anybody's secret.
+        let secrets = async {
+            match rancher
+                .client
+                .get(
+                    &SECRET.named(DEFAULT_NAMESPACE, "terraform-provider-rke2-check"),
+                    &deadline,
+                )
+                .await
+            {
+                Ok(_) | Err(Error::NotFound(_)) => {
+                    Ok(format!("in {DEFAULT_NAMESPACE}, {}", route_taken(false)))
+                }
+                Err(error) => Err(error),
+            }
+        };
+        let (url, releases, tokens, credentials, secrets) = tokio::join!(
+            self.setting("server-url"),
+            releases,
+            self.norman("tokens"),
+            self.norman("cloudcredentials"),
+            secrets
+        );
+        let no_commands = "Rancher cannot make node commands";
+        vec![
+            match url {
+                Ok(url) if url.is_empty() => Finding(
+                    Grade::Fail,
+                    "Server URL",
+                    format!("{no_commands} until server-url is set"),
+                ),
+                url => Finding::route("Server URL", url, (Grade::Fail, no_commands)),
+            },
+            Finding::route(
+                "Release list",
+                releases,
+                (
+                    Grade::Note,
+                    "plans cannot warn of settings that Rancher drops",
+                ),
+            ),
+            Finding::route(
+                "API tokens",
+                tokens,
+                (
+                    Grade::Fail,
+                    "kubeconfig tokens cannot be renewed or revoked",
+                ),
+            ),
+            Finding::route(
+                "Cloud credentials",
+                credentials,
+                (Grade::Note, "they cannot be managed"),
+            ),
+            Finding::route(
+                "Read secrets",
+                secrets,
+                (
+                    Grade::Note,
+                    "secrets in fleet-default cannot be refreshed or changed",
+                ),
+            ),
+        ]
+    }
+
+    /// The routes whose rights come with a cluster, tried on one.
+    async fn cluster_routes(&self, cluster: &Cluster) -> Vec<Finding> {
+        let (rancher, deadline, reference) = (self.rancher, self.deadline(), cluster.reference());
+        let token = registration::id(cluster.management_id(), registration::DEFAULT_NAME);
+        let (read, control_plane, machines, nodes, token) = tokio::join!(
+            rancher.client.get(&reference, &deadline),
+            rancher.control_plane(cluster, &deadline),
+            rancher.machines(cluster, &deadline),
+            rancher.nodes(cluster.management_id(), &deadline),
+            rancher.refresh_registration_token(&token, &deadline),
+        );
+        let proxied = format!("{reference} {}", route_taken(false));
+        let machines = machines.map(|machines| {
+            format!(
+                "{} in {reference} {}",
+                machines.all.len(),
+                route_taken(machines.may_be_incomplete)
+            )
+        });
+        let nodes = nodes.map(|nodes| format!("{} in {reference} through /v3/nodes", nodes.len()));
+        let token = token.and_then(|token| match token {
+            Some(_) => Ok(format!(
+                "{reference} through /v3/{}",
+                registration::COLLECTION
+            )),
+            None => Err(Error::Invalid(format!(
+                "the token of {reference} has no commands"
+            ))),
+        });
+        vec![
+            Finding::route(
+                "Read a cluster",
+                read.map(|_| proxied.clone()),
+                (Grade::Fail, "clusters cannot be managed"),
+            ),
+            Finding::route(
+                "Control plane",
+                control_plane.map(|_| proxied),
+                (Grade::Note, "waits fall back on the cluster's conditions"),
+            ),
+            Finding::route(
+                "Machines",
+                machines,
+                (Grade::Fail, "the guards must assume the worst"),
+            ),
+            Finding::route(
+                "Nodes",
+                nodes,
+                (Grade::Note, "rke2_cluster_sync cannot be used"),
+            ),
+            Finding::route(
+                "Registration token",
+                token,
+                (Grade::Note, "there is no node command"),
+            ),
+        ]
+    }
+}
+
+fn route_taken(is_filtered: bool) -> &'static str {
+    if is_filtered {
+        "through /v1, cut down to what this user may see"
+    } else {
+        "through /k8s/clusters/local"
+    }
+}

@@ -1,0 +1,45 @@
+//! `remove-node`: the `rke2_remove_node` action, for where there are no actions.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use super::Outcome;
+use super::connection::with_session;
+use crate::removal::{self, Removal};
+
+/// Remove one node from a cluster in the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY
+///
+/// Drains the node unless it has stopped reporting, deletes its Machine, and waits until that is
+/// gone. Refuses to break etcd quorum or to take the last node of a role.
+#[derive(clap::Args)]
+pub struct RemoveNode {
+    /// The cluster, as namespace/name or as its c-m-… id
+    cluster_id: String,
+    /// The Machine's name, such as custom-0a1b2c3d4e5f
+    machine: String,
+    /// Skip the drain and every check, for disaster recovery. This can destroy the cluster's data
+    #[arg(long)]
+    force: bool,
+    /// How long to wait
+    #[arg(long, default_value = removal::DEFAULT_TIMEOUT, value_parser = removal::parse_timeout)]
+    timeout: Duration,
+}
+
+impl RemoveNode {
+    pub fn run(self) -> Outcome {
+        // A closed pipe must not stop a removal half way.
+        let progress = |line: &str| drop(writeln!(io::stdout(), "{line}"));
+        with_session(async |session| {
+            let deadline = session.deadline(self.timeout);
+            let removal = Removal::prepare(
+                session.rancher()?,
+                &self.cluster_id,
+                &self.machine,
+                self.force,
+                &deadline,
+            )
+            .await?;
+            removal.run(&progress, &deadline).await
+        })
+    }
+}
