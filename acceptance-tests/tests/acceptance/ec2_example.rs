@@ -1,0 +1,114 @@
+//! `examples/ec2-autoscaling`: valid for AWS, and its Rancher half joins nodes and keeps its user data.
+
+use std::fs;
+
+use acceptance_tests::{Cli, Instance, Rig, Workspace, shared};
+use serde_json::json;
+
+const GUIDE: &str = r#"
+module "guide" {
+  source    = "./guide"
+  ami_id    = var.ami_id
+  vpc_id    = var.vpc_id
+  subnet_id = var.subnet_ids[0]
+}
+"#;
+
+/// `validate` does not configure the AWS provider, so it calls nothing.
+#[test]
+fn the_module_and_the_guide_are_valid_for_the_aws_provider() {
+    let terraform = Workspace::offline(Cli::Terraform);
+    terraform
+        .copy_from("examples/ec2-autoscaling")
+        .env("AWS_EC2_METADATA_DISABLED", "true");
+    let guide = fs::read_to_string(shared::checkout().join("docs/guides/ec2.md")).unwrap();
+    let hcl = guide
+        .split("```terraform")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    terraform
+        .write_file("guide/main.tf", hcl)
+        .write_file("guide.tf", GUIDE);
+    terraform.run(&["get"]).succeeds();
+    terraform.validate().succeeds().has_no_warnings();
+}
+
+/// Stands in for the launch templates, and lets the test read what they would boot.
+const LAUNCH_TEMPLATE: &str = r#"
+resource "terraform_data" "launch_template" {
+  triggers_replace = local.user_data
+
+  provisioner "local-exec" {
+    command     = "printf %s \"$SERVER\" >server.sh && printf %s \"$WORKER\" >worker.sh && touch launched"
+    environment = { SERVER = local.user_data.server, WORKER = local.user_data.worker }
+  }
+}
+"#;
+
+#[test]
+fn nodes_join_and_a_label_manifest_and_version_change_leave_the_user_data_alone() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform
+        .login(&rig.standard_user().token)
+        .copy_from("examples/ec2-autoscaling/rancher")
+        .write_file("launch_template.tf", LAUNCH_TEMPLATE)
+        .var("name", "edge")
+        .var("kubernetes_version", "v1.30.5+rke2r1")
+        .var("region", "eu-west-1")
+        .var("snapshot_bucket", "edge-snapshots")
+        .var(
+            "ingress",
+            json!({"subnet_ids": ["subnet-1"], "internal": true, "source_cidrs": ["10.0.0.0/8"]}),
+        )
+        .var("server_count", 1)
+        .var("min_workers", 1);
+
+    let mut applying = terraform.spawn_apply();
+    acceptance_tests::eventually("the launch template exists", || {
+        assert!(applying.is_running(), "{}", applying.printed());
+        terraform.path().join("launched").exists()
+    });
+    for (instance, script) in [
+        ("i-0000000000000000a", "server.sh"),
+        ("i-0000000000000000b", "worker.sh"),
+    ] {
+        Instance::launch(instance)
+            .boot(&terraform.read_file(script))
+            .succeeds();
+    }
+    applying.wait().succeeds().has_no_warnings();
+    let (user_data, machines) = (terraform.output("user_data"), rig.machine_uids("edge"));
+    assert_eq!(
+        terraform.resource("rke2_cluster_sync.this")["nodes"][0]["name"],
+        "i-0000000000000000a"
+    );
+
+    let plan = terraform
+        .var("labels", json!({"team": "edge"}))
+        .var(
+            "additional_manifest",
+            "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n",
+        )
+        .var("kubernetes_version", "v1.31.1+rke2r1")
+        .plan();
+    assert_eq!(plan.actions("rke2_cluster_v2.this"), ["update"]);
+    for unchanged in [
+        "rke2_registration_token.nodes",
+        "terraform_data.launch_template",
+    ] {
+        assert_eq!(plan.actions(unchanged), ["no-op"], "{unchanged}");
+    }
+    assert_eq!(
+        plan.json()["planned_values"]["outputs"]["user_data"]["value"],
+        user_data
+    );
+    plan.apply().succeeds();
+    assert!(rig.is_rolled_out("edge"));
+    assert_eq!(rig.machine_uids("edge"), machines);
+    terraform.assert_empty_plan();
+    assert_eq!(terraform.output("user_data"), user_data);
+}
