@@ -14,6 +14,8 @@ pub enum Codec {
     Text,
     Int,
     Bool,
+    /// `true` in HCL, `"true"` in JSON.
+    BoolAsText,
     /// `300` in HCL, `"5m0s"` in JSON.
     Seconds,
     /// `"1"` in HCL is the number 1 in JSON; `"25%"` stays text.
@@ -36,7 +38,7 @@ impl Codec {
     pub(super) fn ty(self) -> Type {
         match self {
             Self::Int | Self::Seconds => Type::Number,
-            Self::Bool => Type::Bool,
+            Self::Bool | Self::BoolAsText => Type::Bool,
             Self::TextList | Self::TextSet => Type::list(Type::String),
             Self::TextMap => Type::map(Type::String),
             _ => Type::String,
@@ -58,6 +60,7 @@ impl Codec {
         let texts = || value.items().iter().filter_map(Value::as_str);
         Ok(match (self, value) {
             (_, Value::Null | Value::Unknown | Value::Decimal(_)) => Json::Null,
+            (Self::BoolAsText, Value::Bool(flag)) => json!(flag.to_string()),
             (_, Value::Bool(flag)) => json!(flag),
             (Self::Seconds, Value::Int(seconds)) if *seconds > 0 => {
                 json!(duration::format(*seconds))
@@ -93,6 +96,7 @@ impl Codec {
     fn decode(self, json: &Json) -> Value {
         match (self, json) {
             (Self::Bool, Json::Bool(flag)) => (*flag).into(),
+            (Self::BoolAsText, _) => text(json).eq_ignore_ascii_case("true").into(),
             (Self::Int, _) => json.as_i64().unwrap_or_default().into(),
             (Self::Seconds, _) => {
                 let seconds = duration::parse(text(json)).unwrap_or_default().as_secs();

@@ -36,3 +36,25 @@ pub fn equivalent(fields: &[Field], a: &Value, b: &Value) -> bool {
         }
     })
 }
+
+/// The arguments and lists in which two values differ, by path and without their values.
+pub fn differences(fields: &[Field], a: &Value, b: &Value) -> Vec<String> {
+    let differing = fields
+        .iter()
+        .filter(|field| !equivalent(std::slice::from_ref(field), a, b));
+    let paths = differing.flat_map(|field| match field.kind {
+        Kind::Blocks(layout, inner) if layout.is_single() => {
+            let paths = differences(
+                inner,
+                layout.pick(a.get(field.name)),
+                layout.pick(b.get(field.name)),
+            );
+            paths
+                .iter()
+                .map(|path| format!("{}.{path}", field.name))
+                .collect()
+        }
+        _ => vec![field.name.to_owned()],
+    });
+    paths.collect()
+}

@@ -23,6 +23,9 @@ pub struct Field {
     pub unsent: bool,
     /// Taking it out of the configuration keeps its value, as upstream does.
     pub sticky: bool,
+    /// A node driver's option: Rancher fills in a missing one, and any write rebuilds machines. So
+    /// `""` and `[]` count as left out, and `default` is only for a new object or a removed argument.
+    pub driver_option: bool,
     /// A second place that gets the same value, and is never read.
     pub copied_to: Option<&'static str>,
     pub forces_replacement: bool,
@@ -95,6 +98,7 @@ impl Field {
             always_sent: false,
             unsent: false,
             sticky: false,
+            driver_option: false,
             copied_to: None,
             forces_replacement: false,
             sensitive: false,
@@ -213,6 +217,13 @@ impl Field {
         }
     }
 
+    pub const fn driver_option(self) -> Self {
+        Self {
+            driver_option: true,
+            ..self
+        }
+    }
+
     pub const fn copied_to(self, pointer: &'static str) -> Self {
         Self {
             copied_to: Some(pointer),
@@ -238,6 +249,16 @@ impl Field {
         Self {
             deprecated: true,
             ..self
+        }
+    }
+
+    /// Whether a configuration with this value, or with null, has a say in the field.
+    pub(super) fn is_set_by(&self, config: &Value) -> bool {
+        match config {
+            Value::Null => self.default.is_some() && !self.driver_option,
+            Value::String(text) if self.driver_option => !text.is_empty(),
+            Value::List(items) if self.driver_option => !items.is_empty(),
+            _ => true,
         }
     }
 

@@ -26,13 +26,13 @@ mod validate;
 mod write;
 
 pub use codec::Codec;
-pub use compare::equivalent;
+pub use compare::{differences, equivalent};
 pub use convert::{from_upstream, to_config};
 pub use field::{Field, Kind, Layout, Literal, Rule};
 pub use intent::intent;
 pub use owned::Owned;
 pub use plan::{Planned, plan};
 pub use read::{read_all, refresh};
-pub use schema::block;
+pub use schema::{arguments, block};
 pub use validate::validate;
 pub use write::write;

@@ -26,7 +26,7 @@ impl Owned {
         let owned = |field: &Field| {
             let value = config.get(field.name);
             let children = match field.kind {
-                Kind::Value(_) if value.is_null() && field.default.is_none() => return None,
+                Kind::Value(_) if !field.is_set_by(value) => return None,
                 Kind::Blocks(..) if value.items().is_empty() && !value.is_unknown() => return None,
                 Kind::Value(_) | Kind::Blocks(Layout::List, _) => Self::default(),
                 Kind::SharedMap => {
@@ -60,15 +60,6 @@ impl Owned {
         self.0.get(name).unwrap_or(&NOTHING)
     }
 
-    /// Both records together, for a write that may or may not have landed.
-    pub fn merged(mut self, other: &Self) -> Self {
-        for (name, theirs) in &other.0 {
-            let ours = self.0.remove(name).unwrap_or_default();
-            self.0.insert(name.clone(), ours.merged(theirs));
-        }
-        self
-    }
-
     /// The paths at which `value` holds something that is not in this record.
     pub(super) fn others_in(&self, fields: &[Field], value: &Value) -> Vec<String> {
         let mut paths = Vec::new();
@@ -83,7 +74,8 @@ impl Owned {
                 Kind::Value(codec) => {
                     let is_set = !value.is_null()
                         && !value.has_unknown()
-                        && !codec.same(field, value, &field.unset());
+                        && !codec.same(field, value, &field.unset())
+                        && !codec.same(field, value, &field.omitted());
                     paths.extend((is_set && !self.has(name)).then(|| name.to_owned()));
                 }
                 Kind::SharedMap => {

@@ -75,6 +75,13 @@ fn complete(fields: &[Field], prior: &Value, config: &Value, owned: &Owned) -> V
             Kind::Blocks(layout, inner) if !config.is_unknown() => {
                 complete_blocks(layout, inner, prior, config, under)
             }
+            Kind::Value(_) if !field.is_set_by(config) && field.driver_option => {
+                match (prior.is_null() || owned.has(field.name), config) {
+                    (true, Value::Null) => field.omitted(),
+                    (true, _) => continue,
+                    (false, _) => prior.clone(),
+                }
+            }
             _ if !config.is_null() => continue,
             Kind::SharedMap => Value::object(
                 prior

@@ -25,6 +25,19 @@ pub fn block(description: &str, fields: &[Field]) -> Block {
     built
 }
 
+/// For an action or a data source, whose arguments the provider never fills in.
+pub fn arguments(description: &str, fields: &[Field]) -> Block {
+    let mut built = block(description, fields);
+    for attribute in built
+        .attributes
+        .iter_mut()
+        .filter(|attribute| attribute.presence != Presence::Required)
+    {
+        attribute.presence = Presence::Optional;
+    }
+    built
+}
+
 fn attribute(field: &Field, codec: Codec) -> Attribute {
     let presence = if field.required {
         Presence::Required

@@ -14,12 +14,21 @@ const MARKER_ANNOTATION: &str = "terraform-provider-rke2/create-id";
 pub struct Marker(String);
 
 impl Marker {
-    fn random() -> Self {
+    pub fn random() -> Self {
         Self(format!("{:032x}", fastrand::u128(..)))
     }
 
+    /// `annotations` must be a JSON object or null.
+    pub fn add_to(&self, annotations: &mut Json) {
+        annotations[MARKER_ANNOTATION] = self.0.as_str().into();
+    }
+
+    pub fn is_among(&self, annotations: &Json) -> bool {
+        annotations[MARKER_ANNOTATION] == self.0
+    }
+
     pub fn is_on(&self, object: &Object) -> bool {
-        object.annotation(MARKER_ANNOTATION) == self.0
+        self.is_among(object.at("/metadata/annotations"))
     }
 }
 
@@ -39,7 +48,7 @@ impl Client {
         deadline: &Deadline,
     ) -> Result<Written, CreateError> {
         let marker = Marker::random();
-        object["metadata"]["annotations"][MARKER_ANNOTATION] = marker.0.as_str().into();
+        marker.add_to(&mut object["metadata"]["annotations"]);
         let mut may_exist = false;
         match self
             .post_until_certain(reference, &object, &marker, &mut may_exist, deadline)

@@ -61,11 +61,6 @@ impl Request {
         Self::new(Method::DELETE, segments)
     }
 
-    /// The only PUT there is. It erases what it leaves out, so it cannot be aimed at a cluster.
-    pub fn put_cloud_credential(id: &str, body: &Json) -> Self {
-        Self::new(Method::PUT, ["v3", "cloudcredentials", id]).json(body)
-    }
-
     pub fn query(mut self, name: &str, value: &str) -> Self {
         self.query.push((name.to_owned(), value.to_owned()));
         self

@@ -1,4 +1,4 @@
-//! Kubernetes objects as raw JSON with typed, read-only accessors.
+//! Kubernetes objects as raw JSON with typed accessors.
 //!
 //! Serialising a struct back would drop the fields that it does not know, so there are none.
 
@@ -126,6 +126,15 @@ impl Object {
         text(&self.at("/metadata/annotations")[key])
     }
 
+    pub fn set_annotation(&mut self, key: &str, value: &str) {
+        self.set(&["metadata", "annotations", key], Some(value.into()));
+    }
+
+    /// Sets or removes the member at a path, making the objects on the way.
+    pub fn set(&mut self, path: &[&str], value: Option<Json>) {
+        set_member(&mut self.0, path, value);
+    }
+
     pub fn spec(&self) -> &Json {
         self.at("/spec")
     }
@@ -182,6 +191,24 @@ impl Condition<'_> {
     /// The message, redacted: controllers put errors here, and those can quote the spec.
     pub fn message(&self) -> String {
         super::redact(self.message)
+    }
+}
+
+fn set_member(parent: &mut Json, path: &[&str], value: Option<Json>) {
+    if value.is_some() && !parent.is_object() {
+        *parent = json!({});
+    }
+    let Json::Object(members) = parent else {
+        return;
+    };
+    match (path, value) {
+        ([], _) => {}
+        ([name], Some(value)) => drop(members.insert((*name).to_owned(), value)),
+        ([name], None) => drop(members.remove(*name)),
+        ([name, ..], None) if !members.contains_key(*name) => {}
+        ([name, rest @ ..], value) => {
+            set_member(members.entry(*name).or_insert(Json::Null), rest, value)
+        }
     }
 }
 

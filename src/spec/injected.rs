@@ -1,0 +1,222 @@
+//! What Rancher, its webhook and the autoscaler do to a cluster's arguments. None of it is drift.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value as Json};
+
+use crate::kube::{ANNOTATION_PREFIX, Object, text};
+use crate::rancher::{CREATOR_ANNOTATION, Pool};
+
+const GLOBAL_CONFIG: &str = "/spec/rkeConfig/machineGlobalConfig";
+const API_SERVER_ARGS: &str = "kube-apiserver-arg";
+const POD_SECURITY_ARG_PREFIX: &str = "admission-control-config-file=/etc/rancher/";
+const POD_SECURITY_ARG_SUFFIX: &str = "/config/rancher-psact.yaml";
+const CLOUD_CONFIG: &str = "cloud-provider-config";
+
+/// Annotations that Rancher overwrites, or removes once it has acted on them.
+const RANCHERS_ANNOTATIONS: [&str; 4] = [
+    CREATOR_ANNOTATION,
+    "provisioning.cattle.io/management-cluster-display-name",
+    "provisioning.cattle.io/enable-scheduling-customization",
+    "provisioning.cattle.io/enable-fleet-scheduling-customization",
+];
+
+/// The live cluster as it would be without those edits. `expected` is what state holds.
+pub fn hide(live: &Object, expected: &Object) -> Json {
+    let mut shown = live.clone();
+    hide_annotations(&mut shown.0, expected);
+    if let Some(Json::Object(config)) = shown.0.pointer_mut(GLOBAL_CONFIG) {
+        hide_api_server_args(config, &expected.at(GLOBAL_CONFIG)[API_SERVER_ARGS]);
+    }
+    hide_pod_security_file(&mut shown.0, expected);
+    hide_moved_cloud_configs(&mut shown.0, expected);
+    keep_autoscaled_sizes(&mut shown, expected);
+    shown.0
+}
+
+/// Gives each autoscaled pool of `cluster` the quantity that it has in `sizes`.
+pub fn keep_autoscaled_sizes(cluster: &mut Object, sizes: &Object) {
+    for pool in items_mut(&mut cluster.0, "/spec/rkeConfig/machinePools") {
+        let sized = Pool::find(sizes, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
+        if let (Some(sized), Json::Object(pool)) = (sized, pool) {
+            replace(pool, "quantity", &sized.0["quantity"]);
+        }
+    }
+}
+
+/// Whether two global configs differ only by the webhook's argument and, if `reordered`, by what
+/// the webhook of Rancher before 2.12.3 does to the list.
+pub fn is_same_global_config(
+    stored: &Map<String, Json>,
+    configured: &Map<String, Json>,
+    reordered: bool,
+) -> bool {
+    let split = |config: &Map<String, Json>| {
+        let mut rest = config.clone();
+        let args = rest.remove(API_SERVER_ARGS).unwrap_or_default();
+        (rest, args)
+    };
+    let ((stored, stored_args), (configured, configured_args)) = (split(stored), split(configured));
+    stored == configured && is_same_args(&stored_args, &configured_args, reordered)
+}
+
+fn is_same_args(stored: &Json, configured: &Json, reordered: bool) -> bool {
+    let (Some(mut stored_args), Some(configured_args)) =
+        (users_args(stored), users_args(configured))
+    else {
+        return stored == configured;
+    };
+    if stored_args == configured_args {
+        return true;
+    }
+    // The old webhook goes through a map: the order is lost, a repeated key keeps its last
+    // value, and an item without a value vanishes.
+    let by_key: BTreeMap<_, _> = configured_args
+        .iter()
+        .filter_map(|arg| Some((arg.split_once('=')?.0, *arg)))
+        .collect();
+    let mut through_a_map: Vec<_> = by_key.into_values().collect();
+    through_a_map.sort_unstable();
+    stored_args.sort_unstable();
+    reordered && stored_args == through_a_map
+}
+
+/// The arguments without the webhook's; `None` unless they are absent or a list of strings.
+fn users_args(args: &Json) -> Option<Vec<&str>> {
+    let is_webhooks = |arg: &str| {
+        arg.starts_with(POD_SECURITY_ARG_PREFIX) && arg.ends_with(POD_SECURITY_ARG_SUFFIX)
+    };
+    match args {
+        Json::Null => Some(Vec::new()),
+        Json::Array(args) => args
+            .iter()
+            .map(Json::as_str)
+            .filter(|arg| !arg.is_some_and(is_webhooks))
+            .collect(),
+        _ => None,
+    }
+}
+
+fn hide_api_server_args(config: &mut Map<String, Json>, expected: &Json) {
+    let stored = config.get(API_SERVER_ARGS).unwrap_or(&Json::Null);
+    let shown = match users_args(stored) {
+        _ if is_same_args(stored, expected, true) => expected.clone(),
+        Some(args) if args.is_empty() => Json::Null,
+        Some(args) => args.into(),
+        None => return,
+    };
+    replace(config, API_SERVER_ARGS, &shown);
+}
+
+fn hide_pod_security_file(cluster: &mut Json, expected: &Object) {
+    const FILES: &str = "/spec/rkeConfig/machineSelectorFiles";
+    let is_webhooks = |entry: &Json| {
+        text(&entry["fileSources"][0]["secret"]["name"]).ends_with("-admission-configuration-psact")
+    };
+    let Some(Json::Array(entries)) = cluster.pointer_mut(FILES) else {
+        return;
+    };
+    if !entries.iter().any(is_webhooks) {
+        return;
+    }
+    entries.retain(|entry| !is_webhooks(entry));
+    // Users of upstream copy the entry into their configuration to quieten its plans.
+    let configured = expected
+        .at(FILES)
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .find(|(_, entry)| is_webhooks(entry));
+    if let Some((position, entry)) = configured {
+        entries.insert(position.min(entries.len()), entry.clone());
+    }
+}
+
+/// For Harvester, Rancher moves an inline cloud config into a Secret and leaves a reference.
+fn hide_moved_cloud_configs(cluster: &mut Json, expected: &Object) {
+    const ENTRIES: &str = "/spec/rkeConfig/machineSelectorConfig";
+    let is_reference = |value: &Json| text(value).starts_with("secret://");
+    for (index, entry) in items_mut(cluster, ENTRIES).iter_mut().enumerate() {
+        let inline = &expected.at(ENTRIES)[index]["config"][CLOUD_CONFIG];
+        let was_moved = entry["config"]["cloud-provider-name"] == "harvester"
+            && inline.is_string()
+            && !is_reference(inline);
+        if let Some(stored) = entry
+            .pointer_mut("/config/cloud-provider-config")
+            .filter(|stored| was_moved && is_reference(stored))
+        {
+            *stored = inline.clone();
+        }
+    }
+}
+
+fn hide_annotations(cluster: &mut Json, expected: &Object) {
+    if let Some(Json::Object(annotations)) = cluster.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| !key.starts_with(ANNOTATION_PREFIX));
+        for key in RANCHERS_ANNOTATIONS {
+            replace(annotations, key, &expected.at("/metadata/annotations")[key]);
+        }
+    }
+}
+
+fn replace(members: &mut Map<String, Json>, key: &str, value: &Json) {
+    match value {
+        Json::Null => members.remove(key),
+        value => members.insert(key.to_owned(), value.clone()),
+    };
+}
+
+fn items_mut<'a>(json: &'a mut Json, pointer: &str) -> &'a mut [Json] {
+    json.pointer_mut(pointer)
+        .and_then(Json::as_array_mut)
+        .map_or(&mut [], Vec::as_mut_slice)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const WEBHOOKS: &str =
+        "admission-control-config-file=/etc/rancher/rke2/config/rancher-psact.yaml";
+
+    fn shown_args(stored: Json, expected: Json) -> Json {
+        let cluster = |args| {
+            Object(json!({"spec": {"rkeConfig": {"machineGlobalConfig": {API_SERVER_ARGS: args}}}}))
+        };
+        Object(hide(&cluster(stored), &cluster(expected))).at(GLOBAL_CONFIG)[API_SERVER_ARGS]
+            .clone()
+    }
+
+    #[test]
+    fn the_webhooks_edits_of_api_server_arguments_are_hidden() {
+        let configured = json!(["b=1", "a=1", "a=2", "bare"]);
+        assert_eq!(
+            shown_args(
+                json!([WEBHOOKS, "b=1", "a=1", "a=2", "bare"]),
+                configured.clone()
+            ),
+            configured
+        );
+        assert_eq!(
+            shown_args(json!(["a=2", WEBHOOKS, "b=1"]), configured.clone()),
+            configured
+        );
+        assert_eq!(shown_args(json!([WEBHOOKS]), Json::Null), Json::Null);
+    }
+
+    #[test]
+    fn real_drift_in_api_server_arguments_is_not() {
+        assert_eq!(
+            shown_args(json!([WEBHOOKS, "a=1", "v=9"]), json!(["a=1"])),
+            json!(["a=1", "v=9"])
+        );
+        assert_eq!(
+            shown_args(json!(["a=2", "a=1"]), json!(["a=1", "a=2"])),
+            json!(["a=2", "a=1"])
+        );
+        assert_eq!(shown_args(json!([WEBHOOKS]), json!(["a=1"])), Json::Null);
+    }
+}
