@@ -51,17 +51,20 @@ impl ControlPlane {
             .unwrap_or_default()
     }
 
-    /// Whether anything here shows that machines exist, or once did.
-    pub fn shows_machines(&self) -> bool {
-        let message = self.message();
+    /// Whether a server has ever run.
+    pub fn has_come_up(&self) -> bool {
         ["ready", "initialized", "agentConnected"]
             .iter()
             .any(|flag| self.at("/status")[flag] == true)
             || !self.applied_spec().is_null()
             || self.is("Ready")
             || self.is("Bootstrapped")
-            || message.contains("node(s)")
-            || message.contains("machine(s)")
+    }
+
+    /// Whether anything here shows that machines exist, or once did.
+    pub fn shows_machines(&self) -> bool {
+        let message = self.message();
+        self.has_come_up() || message.contains("node(s)") || message.contains("machine(s)")
     }
 }
 
