@@ -3,11 +3,15 @@
 mod cluster;
 mod collection;
 mod control_plane;
+pub mod credential;
 pub mod kubeconfig;
 mod machine;
+mod management;
 mod pool;
 pub mod registration;
 mod release;
+pub mod secret;
+mod snapshot;
 mod version;
 
 use serde_json::json;
@@ -17,8 +21,10 @@ pub use cluster::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE};
 pub use collection::Listing;
 pub use control_plane::{ControlPlane, decode_spec};
 pub use machine::{Machine, Machines};
+pub use management::{Node, Projects};
 pub use pool::{Pool, Role, Roles};
 pub use release::{Audience, Release, Releases};
+pub use snapshot::Snapshot;
 pub use version::{Distribution, Version};
 
 use crate::kube::{Client, Deadline, Endpoint, Error, Object, ObjectRef, Request, text};

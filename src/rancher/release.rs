@@ -19,11 +19,15 @@ pub struct Release {
     pub version: Version,
     /// Rancher drops every other key without a word.
     pub settings: BTreeMap<String, Audience>,
-    /// The object of feature names and their versions.
-    pub features: Json,
+    key_rotation_version: String,
 }
 
 impl Release {
+    /// Rancher fails a key rotation at once unless the release has version 2 of the feature.
+    pub fn can_rotate_keys(&self) -> bool {
+        self.key_rotation_version.split('.').next() == Some("2")
+    }
+
     fn parse(entry: &Json) -> Option<Self> {
         let keys = |member: &str, audience| {
             entry[member]
@@ -37,7 +41,8 @@ impl Release {
             settings: keys("serverArgs", Audience::Servers)
                 .chain(keys("agentArgs", Audience::AllNodes))
                 .collect(),
-            features: entry["featureVersions"].clone(),
+            key_rotation_version: text(&entry["featureVersions"]["encryption-key-rotation"])
+                .to_owned(),
         })
     }
 }

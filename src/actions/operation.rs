@@ -1,0 +1,178 @@
+//! The snapshot, restore and rotation actions. They run what the cluster's blocks run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::fields::{self, duration};
+use crate::kube::Deadline;
+use crate::operations::{self, Allowances, Operation, Request, Runner, Trigger, restore};
+use crate::rancher::{Cluster, Rancher};
+use crate::resources::common::{
+    Session, cluster_id_attribute, listed, require_cluster, validate_cluster_id,
+};
+use crate::terraform::{
+    Action, Attribute, Block, Diagnostic, Diagnostics, Path, Progress, Type, Value,
+};
+use crate::{rollout, spec};
+
+pub struct OperationAction(pub Arc<Session>, pub Operation);
+
+#[async_trait]
+impl Action for OperationAction {
+    fn schema(&self) -> Block {
+        let operation = self.1;
+        let description = format!(
+            "{} It runs each time it is invoked, and returns when it has finished. Needs Terraform 1.14; elsewhere, use the \
+             block `{}` of `rke2_cluster_v2`.",
+            operation.block().doc,
+            operation.block().name
+        );
+        let timeout = format!(
+            "How long to wait, such as `45m` or `2h`. Defaults to `{}m`.",
+            operation.default_timeout().as_secs() / 60
+        );
+        let allowed = format!(
+            "Add `{}` to restore although a machine is dead.",
+            restore::WITH_DEAD_NODES
+        );
+        let allowances =
+            Attribute::optional("allow_unsafe_changes", Type::set(Type::String), &allowed);
+        fields::arguments(&description, operation.arguments())
+            .with_attributes([
+                cluster_id_attribute(),
+                Attribute::optional("timeout", Type::String, &timeout),
+            ])
+            .with_attributes((operation == Operation::Restore).then_some(allowances))
+    }
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        validate_cluster_id(config, diagnostics);
+        fields::validate(self.1.arguments(), config, &Path::default(), diagnostics);
+        self.1.validate(config, &Path::default(), diagnostics);
+        diagnostics.extend(self.timeout(config).err());
+        if config
+            .get("allow_unsafe_changes")
+            .items()
+            .iter()
+            .filter_map(Value::as_str)
+            .any(|entry| entry != restore::WITH_DEAD_NODES)
+        {
+            let detail = format!(
+                "The only entry that applies here is {:?}.",
+                restore::WITH_DEAD_NODES
+            );
+            diagnostics.push(
+                Diagnostic::error("Invalid allow_unsafe_changes", detail)
+                    .at("allow_unsafe_changes"),
+            );
+        }
+    }
+
+    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+        let unchecked = |reason: &str| {
+            Diagnostic::warning(format!("The {} could not be checked", self.1), reason)
+                .advise("It is checked before it runs.")
+        };
+        let Some((rancher, deadline)) = self.0.briefly().ok().filter(|_| !config.has_unknown())
+        else {
+            diagnostics.push(unchecked(
+                "Some of its arguments, or the provider's settings, are unknown until apply.",
+            ));
+            return Ok(());
+        };
+        // The same apply may be about to create the cluster.
+        match require_cluster(rancher, config.get("cluster_id").text(), &deadline).await {
+            Ok(cluster) => self
+                .check(rancher, &cluster, config, &deadline, diagnostics)
+                .await
+                .map(drop),
+            Err(missing) => {
+                diagnostics.push(unchecked(&missing.detail));
+                Ok(())
+            }
+        }
+    }
+
+    async fn invoke(
+        &self,
+        config: &Value,
+        progress: Progress<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let (rancher, deadline) = (self.0.rancher()?, self.0.deadline(self.timeout(config)?));
+        let cluster = require_cluster(rancher, config.get("cluster_id").text(), &deadline).await?;
+        let request = self
+            .check(rancher, &cluster, config, &deadline, &mut Vec::new())
+            .await?;
+        Runner {
+            rancher,
+            cluster: &cluster,
+            deadline: &deadline,
+            report: progress,
+        }
+        .run(&request, diagnostics)
+        .await?;
+        if cluster.is_settled() || self.1 == Operation::Restore {
+            progress("waiting for every node to be ready");
+            rollout::wait(rancher, &cluster, &deadline).await?;
+        }
+        Ok(())
+    }
+}
+
+impl OperationAction {
+    fn timeout(&self, config: &Value) -> Result<Duration, Diagnostic> {
+        config
+            .get("timeout")
+            .as_str()
+            .map_or(Ok(self.1.default_timeout()), |text| {
+                let invalid = || {
+                    Diagnostic::error(
+                        "Invalid timeout",
+                        "timeout must be a duration with its unit, such as 45m or 2h.",
+                    )
+                    .at("timeout")
+                };
+                duration::parse(text).ok_or_else(invalid)
+            })
+    }
+
+    async fn check(
+        &self,
+        rancher: &Rancher,
+        cluster: &Cluster,
+        config: &Value,
+        deadline: &Deadline,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Request, Diagnostic> {
+        let request = Request::new(self.1, Trigger::once(), config);
+        let allowances = Allowances::from_set(config.get("allow_unsafe_changes"));
+        let checked = operations::check(
+            rancher,
+            (cluster, cluster.kubernetes_version()),
+            &request,
+            allowances,
+            deadline,
+            diagnostics,
+        )
+        .await?;
+
+        let mut warning = Diagnostic::warning(
+            format!("Cluster {}: {}", cluster.reference(), self.1),
+            format!("This action {}.", checked.announcement),
+        );
+        let rewritten = checked
+            .rewrite
+            .map(|rewrite| spec::differences(cluster.spec(), rewrite.applied_to(cluster).spec()));
+        if let Some(rewritten) = rewritten.filter(|rewritten| !rewritten.is_empty()) {
+            warning = warning.advise(format!(
+                "Rancher puts back the snapshot's {}. An action cannot see the cluster's configuration: change it to match, or its next apply undoes that.",
+                listed(rewritten)
+            ));
+        }
+        diagnostics.push(warning);
+        Ok(request)
+    }
+}

@@ -1,0 +1,168 @@
+//! What a restore needs. Rancher checks none of it until the cluster is stopped and its data deleted.
+
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::{Allowances, Checked, Request};
+use crate::kube::{Deadline, Object, label};
+use crate::rancher::{Cluster, Machine, Machines, Rancher, Snapshot};
+use crate::resources::common::{counted, failure};
+use crate::terraform::Diagnostic;
+
+/// The entry of `allow_unsafe_changes` that lets a restore start although a machine is dead.
+pub const WITH_DEAD_NODES: &str = "restore_with_dead_nodes";
+
+/// What to do about a restore that has stopped moving.
+pub(super) const REMEDY: &str = "Restores have stalled at \"waiting for probes\" for 45 minutes and then healed \
+    (rancher/rancher#42895); restarting rke2-server on the node named above has cleared it. In phase Shutdown, a dead \
+    machine is holding the restore: remove it with rke2_remove_node. Rancher never reports a restore as failed, and \
+    only its log has the error. To start over, request the restore again with a higher generation.";
+
+const REWRITTEN_BY_ALL: [&[&str]; 11] = [
+    &["defaultPodSecurityAdmissionConfigurationTemplateName"],
+    &["clusterAgentDeploymentCustomization"],
+    &["fleetAgentDeploymentCustomization"],
+    &["webhookDeploymentCustomization"],
+    &["rkeConfig", "machineGlobalConfig"],
+    &["rkeConfig", "machineSelectorConfig"],
+    &["rkeConfig", "chartValues"],
+    &["rkeConfig", "registries"],
+    &["rkeConfig", "upgradeStrategy"],
+    &["rkeConfig", "additionalManifest"],
+    &["rkeConfig", "networking"],
+];
+
+/// What Rancher will copy from a snapshot into the cluster's spec.
+pub struct Rewrite {
+    snapshot_spec: Json,
+    everything: bool,
+}
+
+impl Rewrite {
+    pub fn applied_to(&self, cluster: &Object) -> Object {
+        let mut rewritten = cluster.clone();
+        let others = REWRITTEN_BY_ALL.into_iter().filter(|_| self.everything);
+        for path in others.chain([["kubernetesVersion"].as_slice()]) {
+            let value = path
+                .iter()
+                .fold(&self.snapshot_spec, |parent, name| &parent[name]);
+            rewritten.set(
+                &[&["spec"], path].concat(),
+                Some(value.clone()).filter(|value| !value.is_null()),
+            );
+        }
+        rewritten
+    }
+}
+
+pub(super) async fn check(
+    rancher: &Rancher,
+    cluster: &Cluster,
+    request: &Request,
+    allowances: Allowances,
+    deadline: &Deadline,
+) -> Result<Checked, Diagnostic> {
+    let name = request.snapshot_name();
+    let refusal = |reason: String| {
+        let detail = format!("Snapshot {name:?} {reason}. Nothing was sent to Rancher.");
+        Diagnostic::error(
+            format!("Cannot restore cluster {}", cluster.reference()),
+            detail,
+        )
+    };
+    let find = async {
+        if label::is_subdomain(name) {
+            rancher.snapshot(cluster, name, deadline).await
+        } else {
+            Ok(None)
+        }
+    };
+    let (snapshot, machines) = tokio::join!(find, rancher.machines(cluster, deadline));
+    let unchecked = |error| {
+        failure(
+            format!("check the restore of cluster {}", cluster.reference()),
+            &error,
+        )
+    };
+    let (snapshot, machines) = (snapshot.map_err(unchecked)?, machines.map_err(unchecked)?);
+
+    let choose_another = "Choose one from the data source rke2_etcd_snapshots: the name is the object's, not the file's.";
+    let snapshot = snapshot.ok_or_else(|| {
+        refusal("does not exist, or the token's user cannot see it".into()).advise(choose_another)
+    })?;
+    if let Some(reason) = unusable(&snapshot, cluster, &machines) {
+        return Err(refusal(reason).advise(choose_another));
+    }
+
+    // A machine that never joined never got a plan, and Rancher skips it.
+    let dead: Vec<_> = machines
+        .staying()
+        .filter(|machine| machine.is_dead() && !machine.node_name().is_empty())
+        .collect();
+    if !dead.is_empty() && !allowances.dead_nodes {
+        let reason = format!(
+            "would stall with the whole cluster stopped, waiting for dead machines: {}",
+            Machine::describe(dead)
+        );
+        return Err(refusal(reason).advise(format!(
+            "Remove them first with rke2_remove_node. If they will answer Rancher after all, add \"{WITH_DEAD_NODES}\" to allow_unsafe_changes."
+        )));
+    }
+
+    let rewrite = match snapshot.cluster_spec().filter(|_| request.rewrites_spec()) {
+        Some(snapshot_spec) => Some(Rewrite {
+            snapshot_spec,
+            everything: request.restore_mode() == "all",
+        }),
+        None if request.rewrites_spec() => {
+            return Err(
+                refusal("does not hold the cluster's spec of the time".into())
+                    .advise("Restore it with restore_rke_config = \"none\"."),
+            );
+        }
+        None => None,
+    };
+    let announcement = format!(
+        "restores snapshot {name}, {}. The whole cluster goes down, workloads included, and whatever changed in it since then is lost",
+        age(&snapshot)
+    );
+    Ok(Checked {
+        announcement,
+        rewrite,
+    })
+}
+
+fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Option<String> {
+    if snapshot.cluster_name() != cluster.name() {
+        Some(format!(
+            "belongs to another cluster, {}",
+            snapshot.cluster_name()
+        ))
+    } else if snapshot.status() != "successful" {
+        Some(format!(
+            "cannot be used, since its status is {}",
+            snapshot.status()
+        ))
+    } else if !snapshot.is_in_s3() && !machines.staying().any(|machine| snapshot.is_on(machine)) {
+        Some(format!(
+            "is a local file on node {}, whose machine is gone",
+            snapshot.node_name()
+        ))
+    } else {
+        None
+    }
+}
+
+fn age(snapshot: &Snapshot) -> String {
+    let Some(taken) = snapshot.created_at() else {
+        return "of unknown age".into();
+    };
+    let minutes =
+        usize::try_from(Timestamp::now().duration_since(taken).as_mins()).unwrap_or_default();
+    let age = match minutes {
+        ..120 => counted(minutes, "minute"),
+        120..2880 => counted(minutes / 60, "hour"),
+        _ => counted(minutes / 1440, "day"),
+    };
+    format!("taken {age} ago at {taken}")
+}

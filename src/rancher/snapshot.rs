@@ -1,0 +1,131 @@
+//! ETCDSnapshot objects, which mirror a cluster's own list of snapshots.
+
+use std::ops::Deref;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::{Cluster, Machine, Rancher, decode_spec};
+use crate::kube::{Deadline, Error, Kind, Object, text};
+
+const SNAPSHOT: Kind = Kind {
+    group: "rke.cattle.io",
+    version: "v1",
+    plural: "etcdsnapshots",
+    name: "ETCDSnapshot",
+};
+const CLUSTER_LABEL: &str = "rke.cattle.io/cluster-name";
+const MACHINE_ID_LABEL: &str = "rke.cattle.io/machine-id";
+
+/// Not `Debug`, since it embeds the cluster's spec with its manifest.
+#[derive(Clone)]
+pub struct Snapshot(Object);
+
+impl Deref for Snapshot {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        &self.0
+    }
+}
+
+impl Snapshot {
+    pub fn cluster_name(&self) -> &str {
+        match self.text("/spec/clusterName") {
+            "" => self.label(CLUSTER_LABEL),
+            name => name,
+        }
+    }
+
+    pub fn created_at(&self) -> Option<Timestamp> {
+        self.text("/snapshotFile/createdAt").parse().ok()
+    }
+
+    pub fn node_name(&self) -> &str {
+        self.text("/snapshotFile/nodeName")
+    }
+
+    pub fn is_in_s3(&self) -> bool {
+        self.at("/snapshotFile/s3").is_object()
+            || self.text("/snapshotFile/location").starts_with("s3://")
+    }
+
+    /// `successful`, `failed`, or `missing` when the cluster no longer lists the file.
+    pub fn status(&self) -> &str {
+        match self.text("/snapshotFile/status") {
+            _ if self.at("/status/missing") == true => "missing",
+            "" => "successful",
+            status => status,
+        }
+    }
+
+    /// Whether a local snapshot's file is on this machine.
+    pub fn is_on(&self, machine: &Machine) -> bool {
+        let mut owners = self
+            .at("/metadata/ownerReferences")
+            .as_array()
+            .into_iter()
+            .flatten();
+        // Node names recur in an autoscaling group, so they are the last resort.
+        match (
+            owners.find(|owner| owner["kind"] == "Machine"),
+            self.label(MACHINE_ID_LABEL),
+        ) {
+            (Some(owner), _) => owner["name"] == machine.name(),
+            (None, "") => self.node_name() == machine.node_name(),
+            (None, id) => id == machine.label(MACHINE_ID_LABEL),
+        }
+    }
+
+    /// The cluster's spec when the snapshot was taken. Old snapshots can lack it.
+    pub fn cluster_spec(&self) -> Option<Json> {
+        let metadata: Json = serde_json::from_slice(
+            &BASE64_STANDARD
+                .decode(self.text("/snapshotFile/metadata"))
+                .ok()?,
+        )
+        .ok()?;
+        decode_spec(text(&metadata["provisioning-cluster-spec"])).filter(Json::is_object)
+    }
+}
+
+impl Rancher {
+    /// A cluster's snapshots, newest first.
+    pub async fn snapshots(
+        &self,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Vec<Snapshot>, Error> {
+        let listing = self
+            .list(
+                SNAPSHOT,
+                Some(cluster.namespace()),
+                Some((CLUSTER_LABEL, cluster.name())),
+                deadline,
+            )
+            .await?;
+        let mut snapshots: Vec<_> = listing.objects.into_iter().map(Snapshot).collect();
+        snapshots.sort_by(|a, b| {
+            b.created_at()
+                .cmp(&a.created_at())
+                .then_with(|| a.name().cmp(b.name()))
+        });
+        Ok(snapshots)
+    }
+
+    /// A snapshot in the cluster's namespace, whichever cluster it is of; `None` if none is visible.
+    pub async fn snapshot(
+        &self,
+        cluster: &Cluster,
+        name: &str,
+        deadline: &Deadline,
+    ) -> Result<Option<Snapshot>, Error> {
+        Ok(self
+            .client
+            .get_if_visible(&SNAPSHOT.named(cluster.namespace(), name), deadline)
+            .await?
+            .map(Snapshot))
+    }
+}
