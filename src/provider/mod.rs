@@ -1,12 +1,12 @@
 //! The provider itself: its settings, and the list of what it offers.
 
+mod catalog;
 mod settings;
 
 use std::sync::Arc;
 
 pub use settings::connect_from_environment;
 
-use crate::functions::UserData;
 use crate::resources::common::Session;
 use crate::terraform::{Block, Catalog, Diagnostic, Provider, Value};
 
@@ -18,8 +18,7 @@ pub struct Rke2Provider {
 impl Default for Rke2Provider {
     fn default() -> Self {
         let session = Arc::new(Session::default());
-        let mut catalog = Catalog::default();
-        catalog.functions.insert("user_data", Box::new(UserData));
+        let catalog = catalog::catalog(&session);
         Self { session, catalog }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Tracking, failure, listed};
-use crate::kube::{Deadline, Error, ObjectRef, Written};
+use crate::kube::{CreateError, Deadline, Error, ObjectRef, Written};
 use crate::rancher::Rancher;
 use crate::terraform::Diagnostic;
 
@@ -13,11 +13,22 @@ pub async fn create_object(
     rancher: &Rancher,
     reference: &ObjectRef,
     object: Json,
-    (what, import_id): (&str, &str),
+    names: (&str, &str),
     deadline: &Deadline,
     save: impl FnOnce(Tracking),
 ) -> Result<Written, Diagnostic> {
-    let failed = match rancher.client.create(reference, object, deadline).await {
+    let created = rancher.client.create(reference, object, deadline).await;
+    conclude_create(created, reference, names, save)
+}
+
+/// The second half of [`create_object`], for a resource that sends the request itself.
+pub fn conclude_create(
+    created: Result<Written, CreateError>,
+    reference: &ObjectRef,
+    (what, import_id): (&str, &str),
+    save: impl FnOnce(Tracking),
+) -> Result<Written, Diagnostic> {
+    let failed = match created {
         Ok(written) => {
             save(Tracking {
                 uid: written.stored.uid().to_owned(),

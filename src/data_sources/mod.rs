@@ -1,0 +1,13 @@
+//! The data sources.
+
+mod cloud_credential;
+mod cluster;
+mod etcd_snapshots;
+mod nodes;
+mod versions;
+
+pub use cloud_credential::CloudCredential;
+pub use cluster::ClusterData;
+pub use etcd_snapshots::EtcdSnapshots;
+pub use nodes::Nodes;
+pub use versions::Versions;

@@ -1,0 +1,76 @@
+//! Everything that the provider offers, by its name in HCL.
+
+use std::sync::Arc;
+
+use crate::operations::Operation;
+use crate::resources::cluster::{ClusterLister, ClusterResource};
+use crate::resources::common::Session;
+use crate::terraform::Catalog;
+use crate::{actions, data_sources, ephemerals, functions, resources};
+
+pub fn catalog(session: &Arc<Session>) -> Catalog {
+    let session = || Arc::clone(session);
+    let mut catalog = Catalog::default();
+
+    let all = &mut catalog.resources;
+    all.insert(
+        "rke2_cloud_credential",
+        Box::new(resources::CloudCredential(session())),
+    );
+    all.insert(
+        "rke2_cluster_sync",
+        Box::new(resources::ClusterSync(session())),
+    );
+    all.insert("rke2_cluster_v2", Box::new(ClusterResource(session())));
+    all.insert(
+        "rke2_machine_config_v2",
+        Box::new(resources::MachineConfig(session())),
+    );
+    all.insert(
+        "rke2_registration_token",
+        Box::new(resources::RegistrationTokenResource(session())),
+    );
+    all.insert("rke2_secret_v2", Box::new(resources::Secret(session())));
+
+    let all = &mut catalog.data_sources;
+    all.insert(
+        "rke2_cloud_credential",
+        Box::new(data_sources::CloudCredential(session())),
+    );
+    all.insert(
+        "rke2_cluster_v2",
+        Box::new(data_sources::ClusterData(session())),
+    );
+    all.insert(
+        "rke2_etcd_snapshots",
+        Box::new(data_sources::EtcdSnapshots(session())),
+    );
+    all.insert("rke2_nodes", Box::new(data_sources::Nodes(session())));
+    all.insert("rke2_versions", Box::new(data_sources::Versions(session())));
+
+    let all = &mut catalog.actions;
+    let running = |operation| Box::new(actions::OperationAction(session(), operation));
+    all.insert("rke2_etcd_restore", running(Operation::Restore));
+    all.insert("rke2_etcd_snapshot", running(Operation::Snapshot));
+    all.insert("rke2_remove_node", Box::new(actions::RemoveNode(session())));
+    all.insert(
+        "rke2_rotate_certificates",
+        running(Operation::RotateCertificates),
+    );
+    all.insert(
+        "rke2_rotate_encryption_keys",
+        running(Operation::RotateKeys),
+    );
+
+    catalog.ephemerals.insert(
+        "rke2_kubeconfig",
+        Box::new(ephemerals::EphemeralKubeconfig(session())),
+    );
+    catalog
+        .functions
+        .insert("user_data", Box::new(functions::UserData));
+    catalog
+        .listers
+        .insert("rke2_cluster_v2", Box::new(ClusterLister(session())));
+    catalog
+}

@@ -1,0 +1,206 @@
+//! Changes that Rancher accepts and a cluster does not survive.
+//!
+//! The plan checks them against the live object, and the apply again before every write.
+
+mod etcd;
+mod network;
+mod skew;
+#[cfg(test)]
+mod tests;
+
+use super::edit::Transition;
+use super::impact::{PoolChange, pool_changes};
+use crate::kube::{Deadline, Error, Object, is_blank, text};
+use crate::rancher::{Cluster, ControlPlane, Distribution, Machine, Rancher};
+use crate::terraform::{Diagnostic, Path, Value};
+
+/// A refusal that `allow_unsafe_changes` can waive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unsafe {
+    EtcdLoss,
+    NetworkChange,
+    VersionSkew,
+}
+
+impl Unsafe {
+    pub const ALL: [Self; 3] = [Self::EtcdLoss, Self::NetworkChange, Self::VersionSkew];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::EtcdLoss => "etcd_loss",
+            Self::NetworkChange => "network_change",
+            Self::VersionSkew => "version_skew",
+        }
+    }
+}
+
+/// What is known of a cluster's nodes.
+#[derive(Clone, Debug)]
+pub struct Census {
+    /// Those not being deleted, or why they cannot be counted. Then there may be any number.
+    pub machines: Result<Vec<Machine>, String>,
+    /// A standard user's list can lack machines that are new.
+    pub may_be_incomplete: bool,
+    /// The version that the control plane last rolled out; empty if unknown.
+    pub applied_version: String,
+}
+
+impl Census {
+    /// Fails only on an interrupt: any other failure means that there may be machines.
+    pub async fn take(
+        rancher: &Rancher,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Self, Error> {
+        let (listed, control_plane) = tokio::join!(
+            rancher.machines(cluster, deadline),
+            rancher.control_plane(cluster, deadline)
+        );
+        let may_be_incomplete = listed
+            .as_ref()
+            .map_or(true, |listed| listed.may_be_incomplete);
+        let shows_machines = control_plane.as_ref().map_or(true, |found| {
+            found.as_ref().is_some_and(ControlPlane::shows_machines)
+        }) || cluster.has_been_ready()
+            || cluster.pools().iter().any(|pool| pool.quantity() > 0);
+        let machines = match listed {
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            Err(error) => Err(error.to_string()),
+            Ok(listed) if listed.all.is_empty() && may_be_incomplete && shows_machines => {
+                Err("the token's user sees none, but the control plane does not confirm that there are none".into())
+            }
+            Ok(listed) => Ok(listed.staying().cloned().collect()),
+        };
+        let applied = control_plane
+            .ok()
+            .flatten()
+            .map(|found| text(&found.applied_spec()["kubernetesVersion"]).to_owned());
+        Ok(Self {
+            machines,
+            may_be_incomplete,
+            applied_version: applied.unwrap_or_default(),
+        })
+    }
+
+    pub fn may_have_machines(&self) -> bool {
+        !self.machines.as_ref().is_ok_and(Vec::is_empty)
+    }
+
+    pub fn listed(&self) -> &[Machine] {
+        self.machines.as_deref().unwrap_or_default()
+    }
+}
+
+/// Refuses what no cluster survives, whether or not it has nodes.
+pub fn check_immutable(change: &Transition) -> Result<(), Diagnostic> {
+    let (before, after) = change.texts("/spec/kubernetesVersion");
+    if Distribution::of(before) != Distribution::of(after) {
+        return Err(Diagnostic::error(
+            "A cluster cannot switch between RKE2 and K3s",
+            format!("Going from {before} to {after} would install one over the other on every node, and lose the cluster's data. Create a new cluster instead."),
+        )
+        .at("kubernetes_version"));
+    }
+    let directories = |cluster: &Object| {
+        let set = cluster
+            .at("/spec/rkeConfig/dataDirectories")
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, path)| !is_blank(path));
+        set.map(|(name, path)| (name.clone(), path.clone()))
+            .collect::<Vec<_>>()
+    };
+    if directories(&change.before) != directories(&change.after) {
+        return Err(Diagnostic::error(
+            "Data directories cannot change",
+            "Nodes would start again from empty directories, without the cluster's data. Put data_directories back as it was, or create a new cluster.",
+        )
+        .at(Path::from("rke_config").index(0).attribute("data_directories")));
+    }
+    Ok(())
+}
+
+/// Refuses `live`, the change as it would really be made, unless it is safe or `allowed`.
+pub fn check(
+    live: &Transition,
+    shown: &Transition,
+    census: &Census,
+    allowed: &Value,
+) -> Result<(), Diagnostic> {
+    check_immutable(live)?;
+    check_shown(live, shown)?;
+    // What is unknown at plan time is checked at apply.
+    if allowed.has_unknown() || !census.may_have_machines() {
+        return Ok(());
+    }
+    let cluster = format!("{}/{}", live.before.namespace(), live.before.name());
+    for guard in Unsafe::ALL
+        .into_iter()
+        .filter(|guard| !allowed.items().contains(&guard.name().into()))
+    {
+        let (danger, summary, path) = match guard {
+            Unsafe::EtcdLoss => (
+                etcd::danger(live, census),
+                "lose its etcd or control plane",
+                in_rke_config("machine_pools"),
+            ),
+            Unsafe::NetworkChange => (
+                network::danger(live),
+                "lose its network",
+                in_rke_config("machine_global_config"),
+            ),
+            Unsafe::VersionSkew => (
+                skew::danger(live, census),
+                "get an unsupported version change",
+                "kubernetes_version".into(),
+            ),
+        };
+        if let Some(danger) = danger {
+            let way_out = format!(
+                "To do it all the same, add \"{}\" to allow_unsafe_changes.",
+                guard.name()
+            );
+            return Err(
+                Diagnostic::error(format!("Cluster {cluster} would {summary}"), danger)
+                    .advise(way_out)
+                    .at(path),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn in_rke_config(name: &str) -> Path {
+    Path::from("rke_config").index(0).attribute(name)
+}
+
+/// Refuses a loss of machines that the plan's diff does not show.
+fn check_shown(live: &Transition, shown: &Transition) -> Result<(), Diagnostic> {
+    let shown = pool_changes(shown);
+    let is_shown = |pool: &str, change: PoolChange| {
+        shown
+            .iter()
+            .filter(|(name, _)| name == pool)
+            .any(|(_, planned)| match (*planned, change) {
+                (PoolChange::Resized { from: planned, to }, PoolChange::Resized { from, .. }) => {
+                    to < planned && from <= planned
+                }
+                (planned, change) => planned == change,
+            })
+    };
+    let mut losses = pool_changes(live)
+        .into_iter()
+        .filter(|(_, change)| change.deletes_machines() || *change == PoolChange::NewRoles);
+    let Some((pool, change)) = losses.find(|(pool, change)| !is_shown(pool, *change)) else {
+        return Ok(());
+    };
+    let loss = match change {
+        PoolChange::Resized { from, to } => format!("has {from} machines in Rancher, and this would shrink it to {to}"),
+        PoolChange::Removed { .. } => "has machines in Rancher, and this would delete them".to_owned(),
+        _ => "has other roles or another machine config in Rancher, and this would change or rebuild its machines".to_owned(),
+    };
+    Err(Diagnostic::error(format!("Pool {pool} is not as the plan assumes"), format!("Pool {pool} {loss}, which the plan does not show. Nothing was written."))
+        .advise("If the plan is old, plan again. Otherwise apply the pool with the values that it has in Rancher first, and change it after that.")
+        .at(in_rke_config("machine_pools")))
+}

@@ -1,0 +1,150 @@
+//! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
+
+use super::{Known, outputs};
+use crate::kube::{Check, Deadline, Error};
+use crate::rancher::{Cluster, Rancher};
+use crate::resources::common::{
+    Identity, Session, failure, kube_config, listed, registration_token, unconfigured_warning,
+};
+use crate::spec::{self, injected};
+use crate::terraform::{Diagnostic, Diagnostics, Value};
+use crate::{fields, rollout};
+
+/// `None` only if the cluster definitely does not exist.
+pub async fn refresh(
+    session: &Session,
+    mut known: Known,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Known>, Diagnostic> {
+    let reference = known.reference();
+    let what = format!("Cluster {reference}");
+    let Ok((rancher, deadline)) = session.briefly() else {
+        diagnostics.push(unconfigured_warning(&what));
+        return Ok(Some(known));
+    };
+    let unreadable = |error: Error| {
+        failure(format!("read cluster {reference}"), &error).advise("The cluster stays in state.")
+    };
+
+    // State already names the token, so it need not wait for the cluster.
+    let (found, token) = tokio::join!(
+        rancher.find(&reference, &deadline),
+        read_token(rancher, &known.value, &deadline)
+    );
+    let Some(cluster) = found.map_err(unreadable)?.map(Cluster) else {
+        return Ok(None);
+    };
+    match known.identify(&cluster) {
+        Identity::Ours => {}
+        Identity::Foreign => return Ok(None),
+        Identity::Namesake => return Err(unreadable(Error::Replaced)),
+    }
+    known.value = fields::refresh(
+        spec::FIELDS,
+        &known.value,
+        &injected::hide(&cluster, &spec::encode(&known.value)),
+    );
+    if cluster.is_terminating() {
+        diagnostics.push(Diagnostic::warning(
+            format!("{what} is being deleted"),
+            "It leaves state once Rancher has removed it.",
+        ));
+        return Ok(Some(known));
+    }
+    diagnostics.extend(other_pools_warning(&what, &known.value, &cluster));
+
+    // An import, or a create that stopped early, has yet to fill these.
+    let token = if known.value.get("cluster_v1_id").text().is_empty() {
+        known.value.set("cluster_v1_id", cluster.management_id());
+        known
+            .value
+            .set("resource_version", cluster.resource_version());
+        read_token(rancher, &known.value, &deadline).await
+    } else {
+        token
+    };
+    match token {
+        Ok(Some(token)) => known.value.set(outputs::TOKEN, Value::list([token])),
+        Ok(None) => {}
+        Err(error) => diagnostics.push(
+            failure(
+                format!("refresh the registration token of {reference}"),
+                &error,
+            )
+            .into_warning(),
+        ),
+    }
+    if let Err(error) = known
+        .private
+        .operations
+        .refresh(rancher, &cluster, &deadline)
+        .await
+    {
+        diagnostics.push(
+            failure(
+                format!("tell how the last operation on {reference} ended"),
+                &error,
+            )
+            .into_warning(),
+        );
+    }
+    if known.private.rolling_out {
+        match rollout::check(rancher, &cluster, &deadline).await {
+            Ok(Check::Done(())) => known.private.rolling_out = false,
+            Ok(Check::Pending(reason)) => diagnostics.push(Diagnostic::warning(
+                format!("{what} is still rolling out the last apply"),
+                format!("Last heard: {reason}."),
+            )),
+            Err(error) => diagnostics
+                .push(failure(format!("check the rollout of {reference}"), &error).into_warning()),
+        }
+    }
+    if outputs::wants_kube_config(&known.value) && !cluster.management_id().is_empty() {
+        let renewed = kube_config::renew_if_lapsed(
+            rancher,
+            cluster.management_id(),
+            known.value.get("kube_config"),
+            &deadline,
+            diagnostics,
+        )
+        .await;
+        known.value.set("kube_config", renewed);
+    }
+    Ok(Some(known))
+}
+
+/// The token's outputs; `None` to keep those in state, which are better than blank ones.
+pub async fn read_token(
+    rancher: &Rancher,
+    state: &Value,
+    deadline: &Deadline,
+) -> Result<Option<Value>, Error> {
+    // Upstream falls back on other tokens, and a move must not change the command.
+    let id = match (
+        state.block(outputs::TOKEN).get("id").text(),
+        state.get("cluster_v1_id").text(),
+    ) {
+        (_, "") => return Ok(None),
+        ("", management_id) => outputs::default_token_id(management_id),
+        (id, _) => id.to_owned(),
+    };
+    Ok(rancher
+        .refresh_registration_token(&id, deadline)
+        .await?
+        .as_ref()
+        .map(registration_token::outputs))
+}
+
+fn other_pools_warning(what: &str, state: &Value, cluster: &Cluster) -> Option<Diagnostic> {
+    let tracked = state.block("rke_config").get("machine_pools").items();
+    let names = cluster.pools().into_iter().map(|pool| pool.name());
+    let others: Vec<_> = names
+        .filter(|name| tracked.iter().all(|pool| pool.get("name").text() != *name))
+        .collect();
+    (!others.is_empty()).then(|| {
+        Diagnostic::warning(
+            format!("{what} has pools that this resource does not manage"),
+            format!("These were never configured here, and are left alone: {}. To manage one, add a machine_pools block with its name.", listed(others)),
+        )
+    })
+}

@@ -1,0 +1,302 @@
+//! Holding a planned change against the live cluster: refusing it, or saying what it does to nodes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::edit::{Edit, Transition};
+use super::guards::{self, Census};
+use super::node_config::Filter;
+use super::{Known, impact, triggers};
+use crate::fields::{self, Owned};
+use crate::kube::{Deadline, Error};
+use crate::operations::restore::Rewrite;
+use crate::operations::{self, Allowances, Checked, Operation, Request};
+use crate::rancher::{Cluster, Machine, Rancher, Releases, Version};
+use crate::resources::common::{Impact, Session, failure, listed};
+use crate::spec::{self, injected};
+use crate::terraform::{Diagnostic, Diagnostics, Value};
+
+/// A check that only warns must not hold up a plan for long.
+const RELEASES_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Review<'a> {
+    pub session: &'a Session,
+    pub prior: &'a Known,
+    pub config: &'a Value,
+    pub planned: &'a Value,
+    pub edit: &'a Edit<'a>,
+}
+
+impl Review<'_> {
+    /// Sends no request for a change that reaches no node.
+    pub async fn run(
+        &self,
+        requests: &[Request],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let shown = &self.edit.shown;
+        guards::check_immutable(shown)?;
+        if requests.is_empty() && impact::effects(shown).is_empty() {
+            return Ok(());
+        }
+        let what = format!("Cluster {}", self.prior.reference());
+        let (live, filter) = tokio::join!(
+            self.look(),
+            check_settings(self.session, shown, &what, diagnostics)
+        );
+        let (rancher, deadline, cluster, census) = match live {
+            Ok(live) => live,
+            Err(unreachable) => {
+                let summary = format!("{what}: the plan could not be checked against Rancher");
+                let warning = Diagnostic::warning(summary, unreachable.detail);
+                diagnostics.push(
+                    warning.advise("The apply checks it before writing, and may refuse it then."),
+                );
+                diagnostics.extend(impact::cautions(shown, &what, true));
+                diagnostics.extend(self.announce(&what, shown, None, &filter, Vec::new()));
+                return Ok(());
+            }
+        };
+
+        let mut announcements = Vec::new();
+        let mut after_operations = cluster.0.clone();
+        for request in requests
+            .iter()
+            .filter(|request| !triggers::block(self.planned, request.operation).has_unknown())
+        {
+            let checked = self
+                .check_request(rancher, &cluster, request, &deadline, diagnostics)
+                .await?;
+            after_operations = checked
+                .rewrite
+                .map_or(after_operations, |rewrite| rewrite.applied_to(&cluster));
+            announcements.push((request.operation.impact(), checked.announcement));
+        }
+        let change = self.edit.on(&after_operations);
+        let awaits_rewrite = requests.iter().any(|request| {
+            request.rewrites_spec()
+                && triggers::block(self.planned, request.operation).has_unknown()
+        });
+        if !awaits_rewrite && !triggers::block(self.planned, Operation::Restore).is_unknown() {
+            guards::check(&change, shown, &census, self.allowed())?;
+        }
+
+        if self.snapshots_first(&change, requests) && census.may_have_machines() {
+            announcements.push((Impact::Reconfigure, "takes a snapshot first".into()));
+        }
+        let machines = census
+            .machines
+            .as_ref()
+            .ok()
+            .map(|machines| machines.iter().collect::<Vec<_>>());
+        let announcement =
+            self.announce(&what, &change, machines.as_deref(), &filter, announcements);
+        diagnostics.extend(announcement.map(|warning| match &census.machines {
+            Ok(_) => warning,
+            Err(reason) => warning.advise(format!(
+                "The machines could not be counted, or checked for health: {reason}."
+            )),
+        }));
+        diagnostics.extend(impact::cautions(&change, &what, census.may_have_machines()));
+        diagnostics.extend(
+            stall_warning(&what, &census)
+                .filter(|_| change.changes("/spec") || !requests.is_empty()),
+        );
+        Ok(())
+    }
+
+    pub fn allowed(&self) -> &Value {
+        self.planned.get("allow_unsafe_changes")
+    }
+
+    /// Whether `snapshot_before_upgrade` calls for a snapshot that no block already takes.
+    pub fn snapshots_first(&self, change: &Transition, requests: &[Request]) -> bool {
+        self.planned.get("snapshot_before_upgrade").as_bool() == Some(true)
+            && change.changes("/spec/kubernetesVersion")
+            && requests
+                .iter()
+                .all(|request| request.operation != Operation::Snapshot)
+    }
+
+    /// The checks of one operation. The apply repeats them just before it makes the request.
+    pub async fn check_request(
+        &self,
+        rancher: &Rancher,
+        cluster: &Cluster,
+        request: &Request,
+        deadline: &Deadline,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Checked, Diagnostic> {
+        // Rotations come after the other changes, and a restore before them.
+        let version = match request.operation {
+            Operation::RotateCertificates | Operation::RotateKeys => {
+                self.planned.get("kubernetes_version").text()
+            }
+            Operation::Snapshot | Operation::Restore => cluster.kubernetes_version(),
+        };
+        let allowances = Allowances::from_set(self.allowed());
+        let at_block = |error: Diagnostic| error.at(triggers::path(request.operation));
+        let checked = operations::check(
+            rancher,
+            (cluster, version),
+            request,
+            allowances,
+            deadline,
+            diagnostics,
+        )
+        .await
+        .map_err(at_block)?;
+        if let Some(rewrite) = checked
+            .rewrite
+            .as_ref()
+            .filter(|_| !self.config.has_unknown())
+        {
+            self.require_match(rewrite, cluster).map_err(at_block)?;
+        }
+        Ok(checked)
+    }
+
+    /// A configuration that differs from the restored spec would undo the rollback.
+    fn require_match(&self, rewrite: &Rewrite, cluster: &Cluster) -> Result<(), Diagnostic> {
+        let restored = rewrite.applied_to(&self.edit.on(cluster).after);
+        let by_this_apply = spec::differences(
+            restored.spec(),
+            self.edit.on(&rewrite.applied_to(cluster)).after.spec(),
+        );
+
+        let refreshed = fields::refresh(
+            spec::FIELDS,
+            self.planned,
+            &injected::hide(&restored, &spec::encode(self.planned)),
+        );
+        let next_plan = fields::plan(
+            spec::FIELDS,
+            &refreshed,
+            self.config,
+            Some(&Owned::by(spec::FIELDS, self.config)),
+        );
+        let by_the_next = fields::differences(spec::FIELDS, &refreshed, &next_plan.intent);
+
+        let undone: BTreeSet<_> = by_this_apply.into_iter().chain(by_the_next).collect();
+        if undone.is_empty() {
+            return Ok(());
+        }
+        let version = restored.text("/spec/kubernetesVersion");
+        let undone = undone.into_iter().map(|path| {
+            if path == "kubernetes_version" {
+                format!("{path} (the snapshot has {version})")
+            } else {
+                path
+            }
+        });
+        Err(Diagnostic::error(
+            format!("The configuration of {} does not match the snapshot", cluster.reference()),
+            format!("This restore makes Rancher put back the snapshot's values, and Terraform would then undo that. These differ: {}.", listed(undone)),
+        )
+        .advise("Set them as they were when the snapshot was taken, in the same change, or restore with restore_rke_config = \"none\"."))
+    }
+
+    async fn look(&self) -> Result<(&Rancher, Deadline, Cluster, Census), Diagnostic> {
+        let (rancher, deadline) = self.session.briefly()?;
+        let reference = self.prior.reference();
+        let unreadable = |error: Error| failure(format!("read cluster {reference}"), &error);
+        let cluster = Cluster(
+            rancher
+                .client
+                .get(&reference, &deadline)
+                .await
+                .map_err(unreadable)?,
+        );
+        let census = Census::take(rancher, &cluster, &deadline)
+            .await
+            .map_err(unreadable)?;
+        Ok((rancher, deadline, cluster, census))
+    }
+
+    /// The one warning that says what happens to which nodes.
+    fn announce(
+        &self,
+        what: &str,
+        change: &Transition,
+        machines: Option<&[&Machine]>,
+        filter: &Filter,
+        operations: Vec<(Impact, String)>,
+    ) -> Option<Diagnostic> {
+        let effects = impact::effects(change);
+        let (impacts, mut clauses): (Vec<_>, Vec<_>) = operations.into_iter().unzip();
+        clauses.extend(impact::describe(&effects, change, machines, filter));
+        let headline = match impacts
+            .into_iter()
+            .fold(impact::impact(&effects), Impact::max)
+        {
+            Impact::None | Impact::Reconfigure => "this change reaches its nodes",
+            Impact::Restart => "nodes will restart",
+            Impact::Replace => "machines will be deleted",
+            Impact::Restore => "the whole cluster will go down",
+        };
+        let pending = if self.planned.has_unknown() {
+            " Some arguments are unknown until apply, so it may do more."
+        } else {
+            ""
+        };
+        (!clauses.is_empty()).then(|| {
+            Diagnostic::warning(
+                format!("{what}: {headline}"),
+                format!("This change {}.{pending}", clauses.join("; ")),
+            )
+        })
+    }
+}
+
+fn stall_warning(what: &str, census: &Census) -> Option<Diagnostic> {
+    let unhealthy: Vec<_> = census
+        .listed()
+        .iter()
+        .filter(|machine| !machine.is_ready())
+        .collect();
+    (!unhealthy.is_empty()).then(|| {
+        Diagnostic::warning(
+            format!("{what} has unhealthy machines, which can stall the rollout"),
+            format!(
+                "Rancher waits for every machine in turn, and these are not ready: {}.",
+                Machine::describe(unhealthy)
+            ),
+        )
+        .advise("Repair them, or remove those whose host is gone with rke2_remove_node.")
+    })
+}
+
+/// Warns of new settings that Rancher would drop, and returns which nodes get which setting.
+pub async fn check_settings(
+    session: &Session,
+    change: &Transition,
+    what: &str,
+    diagnostics: &mut Diagnostics,
+) -> Filter {
+    let version = Version::parse(change.after.text("/spec/kubernetesVersion"));
+    let Some(version) = version.filter(|_| impact::has_new_settings(change)) else {
+        return Filter::Typical;
+    };
+    let known = match releases(session, &version).await {
+        Ok(releases) => Some(releases.settings(&version)),
+        Err(unread) => {
+            let summary =
+                format!("{what}: its settings could not be checked against Rancher's release list");
+            diagnostics.push(
+                Diagnostic::warning(summary, unread.detail)
+                    .advise("Rancher silently drops a key that it does not know."),
+            );
+            None
+        }
+    };
+    diagnostics.extend(impact::dropped_settings(change, what, known.as_ref()));
+    known.map_or(Filter::Typical, Filter::Listed)
+}
+
+async fn releases<'a>(session: &'a Session, version: &Version) -> Result<&'a Releases, Diagnostic> {
+    let (rancher, deadline) = session.briefly()?;
+    let listed = rancher
+        .releases(version.distribution, &deadline.within(RELEASES_TIMEOUT))
+        .await;
+    listed.map_err(|error| failure("read the release list", &error))
+}

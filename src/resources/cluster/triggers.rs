@@ -1,0 +1,199 @@
+//! Which operations a configuration's blocks call for.
+//!
+//! A block reaches state only when its operation has finished, so one that failed or is still
+//! running stays in the plan.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Known;
+use crate::fields;
+use crate::kube::{Deadline, Error};
+use crate::operations::{Operation, Progress, Record, Request, Trigger};
+use crate::rancher::{Cluster, Rancher};
+use crate::terraform::{Diagnostic, Path, Value};
+
+/// What the last refresh learned, so that a plan rests on state alone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    record: Record,
+    /// For each block, a request that has ended. The control plane forgets once there is another.
+    endings: BTreeMap<String, Ending>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Ending {
+    request: i64,
+    failed: bool,
+}
+
+impl Memory {
+    /// Asks the control plane only about requests that have not been seen to end.
+    pub async fn refresh(
+        &mut self,
+        rancher: &Rancher,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<(), Error> {
+        self.record = Record::of(cluster);
+        let open = |operation: Operation| {
+            self.record
+                .request(operation)
+                .filter(|_| self.ending(operation).is_none())
+        };
+        let open: Vec<_> = Operation::ALL
+            .into_iter()
+            .filter_map(|operation| Some((operation, open(operation)?)))
+            .collect();
+        if open.is_empty() {
+            return Ok(());
+        }
+        let Some(control_plane) = rancher.control_plane(cluster, deadline).await? else {
+            return Ok(());
+        };
+        for (operation, request) in open {
+            match operation.progress(request, cluster, &control_plane) {
+                Progress::Running(_) => {}
+                ending => {
+                    self.endings.insert(
+                        operation.block().name.to_owned(),
+                        Ending {
+                            request,
+                            failed: ending == Progress::Failed,
+                        },
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn ending(&self, operation: Operation) -> Option<Ending> {
+        let ending = self.endings.get(operation.block().name).copied();
+        ending.filter(|ending| Some(ending.request) == self.record.request(operation))
+    }
+
+    fn trigger(&self, operation: Operation, in_state: i64, generation: i64) -> Option<Trigger> {
+        let seen = self.record.seen(operation);
+        if generation <= in_state {
+            return None;
+        }
+        if generation > seen {
+            return Some(Trigger::Raised(generation));
+        }
+        let request = self
+            .record
+            .request(operation)
+            .filter(|_| generation == seen)?;
+        match self.ending(operation) {
+            None => Some(Trigger::Resume { request }),
+            Some(Ending { failed: true, .. }) => Some(Trigger::Retry {
+                generation,
+                failed: request,
+            }),
+            Some(_) => None,
+        }
+    }
+}
+
+pub fn block(value: &Value, operation: Operation) -> &Value {
+    value.block("rke_config").block(operation.block().name)
+}
+
+pub fn path(operation: Operation) -> Path {
+    Path::from("rke_config")
+        .index(0)
+        .attribute(operation.block().name)
+}
+
+fn generation(value: &Value, operation: Operation) -> i64 {
+    block(value, operation)
+        .get("generation")
+        .as_int()
+        .unwrap_or_default()
+}
+
+/// Puts one operation's block into `value`, or with null takes it out.
+pub fn set_block(value: &mut Value, operation: Operation, block: Value) {
+    if value.get("rke_config").items().is_empty() && !block.is_null() {
+        value.set("rke_config", Value::list([Value::Map(BTreeMap::new())]));
+    }
+    if let Some(rke_config) = value.block_mut("rke_config") {
+        rke_config.set(
+            operation.block().name,
+            Value::list(Some(block).filter(|block| !block.is_null())),
+        );
+    }
+}
+
+/// The record of a new cluster, which runs nothing.
+pub fn initial_record(planned: &Value) -> Record {
+    Record::starting_at(|operation| generation(planned, operation))
+}
+
+/// Gives an imported cluster the blocks that its configuration would have.
+pub fn adopt_blocks(value: &mut Value, cluster: &Cluster) {
+    let record = Record::of(cluster);
+    for operation in Operation::ALL
+        .into_iter()
+        .filter(|operation| record.seen(*operation) > 0)
+    {
+        let mut block = fields::read_all(operation.arguments(), operation.requested(cluster));
+        block.set("generation", record.seen(operation));
+        // A restore that was only recorded at create has left no snapshot name behind.
+        if block.get("name").as_str() != Some("") {
+            set_block(value, operation, block);
+        }
+    }
+}
+
+/// The requests that going from `prior` to `planned` makes, in the order of [`Operation::ALL`].
+pub fn due(prior: &Known, planned: &Value) -> Vec<Request> {
+    let request = |operation| {
+        let trigger = prior.private.operations.trigger(
+            operation,
+            generation(&prior.value, operation),
+            generation(planned, operation),
+        )?;
+        Some(Request::new(operation, trigger, block(planned, operation)))
+    };
+    let mut requests: Vec<_> = Operation::ALL.into_iter().filter_map(request).collect();
+    // A new restore is the way out of whatever has stalled, and takes that off the cluster.
+    if requests
+        .iter()
+        .any(|request| request.operation == Operation::Restore && !request.is_resumed())
+    {
+        requests.retain(|request| !request.is_resumed());
+    }
+    requests
+}
+
+/// Says so for each block that changes and yet runs nothing.
+pub fn idle_changes(prior: &Known, planned: &Value, due: &[Request]) -> Vec<Diagnostic> {
+    let is_idle = |operation: &Operation| {
+        let (before, after) = (block(&prior.value, *operation), block(planned, *operation));
+        let changes = generation(&prior.value, *operation) != generation(planned, *operation)
+            || !fields::equivalent(operation.arguments(), before, after);
+        changes && !after.has_unknown() && due.iter().all(|request| request.operation != *operation)
+    };
+    let warning = |operation: Operation| {
+        let highest = prior
+            .private
+            .operations
+            .record
+            .seen(operation)
+            .max(generation(&prior.value, operation));
+        Diagnostic::warning(
+            format!("The change to {} of {} runs nothing", operation.block().name, prior.reference()),
+            format!("A {operation} runs only when its generation rises above {highest}, the highest that this cluster has had."),
+        )
+        .at(path(operation))
+    };
+    Operation::ALL
+        .into_iter()
+        .filter(is_idle)
+        .map(warning)
+        .collect()
+}

@@ -1,0 +1,132 @@
+//! A secret that is given either as an ordinary argument or as a write-only one with a version.
+
+use crate::terraform::{Attribute, Diagnostic, Diagnostics, Path, Type, Value};
+
+/// The names of the three arguments. The methods take the block that holds them.
+#[derive(Clone, Copy, Debug)]
+pub struct SecretArgument {
+    pub plain: &'static str,
+    pub write_only: &'static str,
+    pub version: &'static str,
+}
+
+/// The [`SecretArgument`] of this name, with the endings that are usual in Terraform.
+macro_rules! secret_argument {
+    ($name:literal) => {
+        $crate::resources::common::SecretArgument {
+            plain: $name,
+            write_only: concat!($name, "_wo"),
+            version: concat!($name, "_wo_version"),
+        }
+    };
+}
+pub(crate) use secret_argument;
+
+impl SecretArgument {
+    pub fn attributes(self, ty: Type, doc: &str) -> [Attribute; 3] {
+        let Self {
+            plain,
+            write_only,
+            version,
+        } = self;
+        let plain_doc = format!("{doc} Set this or `{write_only}`.");
+        let write_only_doc = format!(
+            "`{plain}`, kept out of plans and state. It is sent at create and when `{version}` changes, and a \
+             change made in Rancher goes unnoticed. Needs Terraform or OpenTofu 1.11."
+        );
+        [
+            Attribute::optional(plain, ty.clone(), &plain_doc).sensitive(),
+            Attribute::optional(write_only, ty, &write_only_doc)
+                .sensitive()
+                .write_only(),
+            Attribute::optional(
+                version,
+                Type::Number,
+                &format!("Change this number to send `{write_only}` again."),
+            ),
+        ]
+    }
+
+    /// Exactly one form must be set.
+    pub fn validate(self, config: &Value, path: &Path, diagnostics: &mut Diagnostics) {
+        let Self {
+            plain,
+            write_only,
+            version,
+        } = self;
+        let is_set = |name| !matches!(config.get(name), Value::Null | Value::Unknown);
+        let (at, detail) = if is_set(plain) && is_set(write_only) {
+            (
+                write_only,
+                format!("Set only one of {plain} and {write_only}."),
+            )
+        } else if self.given(config).1.is_null() {
+            (
+                plain,
+                format!("Set {plain}, or {write_only} to keep the value out of state."),
+            )
+        } else if is_set(version) && config.get(write_only).is_null() {
+            (
+                version,
+                format!(
+                    "{version} has no effect without {write_only}. Remove it, or set {write_only} in place of {plain}."
+                ),
+            )
+        } else {
+            return;
+        };
+        diagnostics.push(Diagnostic::error(format!("Invalid {at}"), detail).at(path.attribute(at)));
+    }
+
+    /// The name and value of whichever form the configuration uses.
+    pub fn given(self, config: &Value) -> (&'static str, &Value) {
+        match config.get(self.write_only) {
+            Value::Null => (self.plain, config.get(self.plain)),
+            value => (self.write_only, value),
+        }
+    }
+
+    /// Takes the write-only value out of a copy of the configuration.
+    pub fn hide(self, planned: &mut Value) {
+        if let Some(value) = planned.get_mut(self.write_only) {
+            *value = Value::Null;
+        }
+    }
+
+    /// The argument whose change calls for a write, if there is one.
+    pub fn changed(self, prior: &Value, planned: &Value) -> Option<&'static str> {
+        [self.plain, self.version]
+            .into_iter()
+            .find(|name| prior.get(name) != planned.get(name))
+    }
+
+    /// Whether state has the value, and so may be refreshed with what Rancher holds.
+    pub fn is_in_state(self, state: &Value) -> bool {
+        !state.get(self.plain).is_null()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_one_form_is_needed() {
+        let errors = |arguments: &[(&str, Value)]| {
+            let mut diagnostics = Diagnostics::new();
+            let config = Value::object(arguments.iter().cloned());
+            secret_argument!("token").validate(&config, &Path::default(), &mut diagnostics);
+            Vec::from_iter(diagnostics.iter().map(|error| error.path.to_string()))
+        };
+        let (plain, write_only) = (("token", Value::from("a")), ("token_wo", Value::from("a")));
+        let version = ("token_wo_version", Value::Int(1));
+        assert_eq!(errors(&[]), ["token"]);
+        assert_eq!(errors(&[plain.clone(), write_only.clone()]), ["token_wo"]);
+        assert_eq!(
+            errors(&[plain.clone(), version.clone()]),
+            ["token_wo_version"]
+        );
+        assert!(errors(&[write_only, version]).is_empty());
+        assert!(errors(&[plain, ("token_wo", Value::Unknown)]).is_empty());
+    }
+}
