@@ -1,0 +1,233 @@
+//! Cloud credentials. Each is a Secret, which `/v3` presents as one flat object without passwords.
+//!
+//! They are created and deleted through `/v3`, which checks them. In between, the Secret is read
+//! and patched like any other object: `/v3` could only overwrite it with no guard against races.
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::secret::{self, SECRET};
+use super::{Cluster, Rancher};
+use crate::kube::{
+    Check, CreateError, Deadline, Error, Marker, Object, ObjectRef, Request, Retry, text, until,
+};
+
+const NAMESPACE: &str = "cattle-global-data";
+const COLLECTION: [&str; 2] = ["v3", "cloudcredentials"];
+/// Members of the flat form that the Secret keeps as annotations.
+const ANNOTATED: [(&str, &str); 2] = [
+    ("name", "field.cattle.io/name"),
+    ("description", "field.cattle.io/description"),
+];
+/// How long a credential can take to show in its creator's list.
+const LIST_LAG: Duration = Duration::from_secs(3);
+
+/// The Secret behind an id such as `cattle-global-data:cc-abc12`, or just `cc-abc12`.
+pub fn reference(id: &str) -> ObjectRef {
+    let (namespace, name) = id.split_once(':').unwrap_or((NAMESPACE, id));
+    SECRET.named(namespace, name)
+}
+
+pub fn id(reference: &ObjectRef) -> String {
+    format!("{}:{}", reference.namespace, reference.name)
+}
+
+/// The flat form of a Secret, passwords included. The key `aConfig-b` becomes the member `b` of `aConfig`.
+pub fn flatten(secret: &Object) -> Json {
+    let mut annotations = secret
+        .at("/metadata/annotations")
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    let mut flat = json!({"labels": secret.at("/metadata/labels")});
+    for (member, annotation) in ANNOTATED {
+        flat[member] = annotations.remove(annotation).unwrap_or_default();
+    }
+    flat["annotations"] = annotations.into();
+    for (key, value) in secret::data(secret) {
+        if let Some((config, option)) = split_key(&key) {
+            flat[config][option] = value.into();
+        }
+    }
+    flat
+}
+
+/// The Secret with an edited flat form put back into it.
+pub fn unflatten(flat: &Json, secret: &Object) -> Object {
+    let mut annotations = flat["annotations"].as_object().cloned().unwrap_or_default();
+    for (member, annotation) in ANNOTATED
+        .into_iter()
+        .filter(|(member, _)| flat[member].is_string())
+    {
+        annotations.insert(annotation.into(), flat[member].clone());
+    }
+    let mut data = secret::data(secret);
+    data.retain(|key, _| split_key(key).is_none());
+    let members = flat.as_object().into_iter().flatten();
+    for (config, options) in members.filter(|(member, _)| member.ends_with("Config")) {
+        let options = options.as_object().into_iter().flatten();
+        data.extend(
+            options.map(|(option, value)| (format!("{config}-{option}"), text(value).to_owned())),
+        );
+    }
+
+    let mut edited = secret.clone();
+    edited.0["metadata"]["labels"] = flat["labels"].clone();
+    edited.0["metadata"]["annotations"] = annotations.into();
+    secret::set_data(&mut edited, &data);
+    edited
+}
+
+fn split_key(key: &str) -> Option<(&str, &str)> {
+    key.split_once('-')
+        .filter(|(config, _)| config.ends_with("Config"))
+}
+
+impl Cluster {
+    /// What in this cluster needs the credential, in words.
+    pub fn uses_of_credential(&self, credential: &ObjectRef) -> Vec<String> {
+        let is_it = |name: &Json| {
+            let (namespace, name) = text(name)
+                .split_once(':')
+                .unwrap_or((self.namespace(), text(name)));
+            namespace == credential.namespace && name == credential.name
+        };
+        let cluster = format!("cluster {}", self.reference());
+        let mut uses = Vec::from_iter(
+            is_it(self.at("/spec/cloudCredentialSecretName")).then(|| cluster.clone()),
+        );
+        for pool in self
+            .pools()
+            .iter()
+            .filter(|pool| is_it(&pool.0["cloudCredentialSecretName"]))
+        {
+            uses.push(format!("pool {} of {cluster}", pool.name()));
+        }
+        if is_it(self.at("/spec/rkeConfig/etcd/s3/cloudCredentialName")) {
+            uses.push(format!("the etcd snapshots of {cluster}"));
+        }
+        uses
+    }
+}
+
+impl Rancher {
+    /// The credentials that the user can see, in flat form and without passwords.
+    pub async fn credentials(&self, deadline: &Deadline) -> Result<Vec<Json>, Error> {
+        self.collection(|| Request::get(COLLECTION), deadline).await
+    }
+
+    /// Creates a credential from its flat form, and returns its id. Rancher picks the name, so after
+    /// a lost reply only the marker can tell whether to send the request again.
+    pub async fn create_credential(
+        &self,
+        mut flat: Json,
+        deadline: &Deadline,
+    ) -> Result<String, CreateError> {
+        let marker = Marker::random();
+        marker.add_to(&mut flat["annotations"]);
+        let request = Request::post(COLLECTION, &flat);
+        let mut retry = Retry::new(&self.client, deadline);
+        let mut unconfirmed = None;
+        loop {
+            let error = match self.client.send_once(&request, deadline).await {
+                Ok(created) if !text(&created["id"]).is_empty() => {
+                    return Ok(text(&created["id"]).to_owned());
+                }
+                Ok(_) => Error::Transient {
+                    message: format!("{request} answered without an id"),
+                    retry_after: None,
+                },
+                Err(error) => error,
+            };
+            if matches!(error, Error::Transient { .. } | Error::Interrupted) {
+                unconfirmed = Some(marker.clone());
+                match self.await_marked(&marker, deadline).await {
+                    Ok(Some(id)) => return Ok(id),
+                    Ok(None) => unconfirmed = None,
+                    Err(error) => return Err(CreateError { error, unconfirmed }),
+                }
+            }
+            if let Err(error) = retry.after(error).await {
+                return Err(CreateError { error, unconfirmed });
+            }
+        }
+    }
+
+    async fn await_marked(
+        &self,
+        marker: &Marker,
+        deadline: &Deadline,
+    ) -> Result<Option<String>, Error> {
+        let look = || async {
+            let found = self.marked_credential(marker, deadline).await;
+            // Wrapped, so that a list that fails does not pass for one that lacks the credential.
+            Ok(match found {
+                Ok(None) => Check::Pending("it is not in the list".into()),
+                other => Check::Done(other),
+            })
+        };
+        match until(
+            "the new cloud credential",
+            &deadline.renewed(LIST_LAG),
+            look,
+        )
+        .await
+        {
+            Err(Error::TimedOut(_)) => Ok(None),
+            looked => looked?,
+        }
+    }
+
+    /// The id of the credential that carries the marker.
+    pub async fn marked_credential(
+        &self,
+        marker: &Marker,
+        deadline: &Deadline,
+    ) -> Result<Option<String>, Error> {
+        let credentials = self.credentials(deadline).await?;
+        let found = credentials
+            .iter()
+            .find(|flat| marker.is_among(&flat["annotations"]));
+        Ok(found.map(|flat| text(&flat["id"]).to_owned()))
+    }
+
+    /// Rancher refuses while a cluster or pool uses it. One that is already gone is no error.
+    pub async fn delete_credential(
+        &self,
+        credential: &ObjectRef,
+        deadline: &Deadline,
+    ) -> Result<(), Error> {
+        let id = id(credential);
+        let request = Request::delete(COLLECTION.into_iter().chain([id.as_str()]));
+        match self.client.send(&request, deadline).await {
+            Ok(_) | Err(Error::NotFound(_)) => Ok(()),
+            // After a lost reply, a standard user is refused what they have just deleted.
+            Err(Error::Forbidden(_)) if self.find(credential, deadline).await == Ok(None) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_of_the_flat_form_changes_only_that_in_the_secret() {
+        let secret = Object(json!({
+            "metadata": {"labels": {"a": "b"}, "annotations": {"field.cattle.io/name": "old", "x": "y"}},
+            "data": {"s3credentialConfig-secretKey": "YQ==", "s3credentialConfig-defaultBucket": "Yg==", "other-key": "/v4A"},
+        }));
+        let mut flat = flatten(&secret);
+        assert_eq!(unflatten(&flat, &secret), secret);
+
+        flat["name"] = "new".into();
+        flat["s3credentialConfig"] = json!({"secretKey": "c"});
+        let expected = json!({
+            "metadata": {"labels": {"a": "b"}, "annotations": {"field.cattle.io/name": "new", "x": "y"}},
+            "data": {"s3credentialConfig-secretKey": "Yw==", "other-key": "/v4A"},
+        });
+        assert_eq!(unflatten(&flat, &secret).0, expected);
+    }
+}

@@ -1,0 +1,140 @@
+//! Kubernetes Secrets, whose values are stored as base64.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value as Json;
+
+use super::Cluster;
+use crate::kube::{Kind, Object, ObjectRef, text};
+
+pub const SECRET: Kind = Kind {
+    group: "",
+    version: "v1",
+    plural: "secrets",
+    name: "Secret",
+};
+
+/// A Secret's values as text.
+pub type Data = BTreeMap<String, String>;
+
+/// Bytes that are not UTF-8 read as replacement characters, as Terraform has only text.
+pub fn data(secret: &Object) -> Data {
+    let entries = secret.at("/data").as_object().into_iter().flatten();
+    entries
+        .map(|(key, encoded)| (key.clone(), decode(encoded)))
+        .collect()
+}
+
+/// Makes `wanted` all that the Secret holds. A value that already reads the same keeps its bytes.
+pub fn set_data(secret: &mut Object, wanted: &Data) {
+    if data(secret) == *wanted {
+        return;
+    }
+    let stored = |(key, value): (&String, &String)| match &secret.at("/data")[key] {
+        current if current.is_string() && decode(current) == *value => {
+            (key.clone(), current.clone())
+        }
+        _ => (key.clone(), BASE64_STANDARD.encode(value).into()),
+    };
+    secret.0["data"] = Json::Object(wanted.iter().map(stored).collect());
+}
+
+fn decode(encoded: &Json) -> String {
+    let bytes = BASE64_STANDARD.decode(text(encoded)).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+impl Cluster {
+    /// Whether Rancher copies this Secret's content to the cluster's nodes.
+    pub fn hands_to_nodes(&self, secret: &ObjectRef) -> bool {
+        let config = self.at("/spec/rkeConfig");
+        let registries = config["registries"]["configs"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let logins = registries.flat_map(|(_, registry)| {
+            [
+                &registry["authConfigSecretName"],
+                &registry["tlsSecretName"],
+            ]
+        });
+        let sources =
+            items(&config["machineSelectorFiles"]).flat_map(|entry| items(&entry["fileSources"]));
+        let mut names = logins.chain(sources.map(|source| &source["secret"]["name"]));
+
+        let link = format!("secret://{}:{}", secret.namespace, secret.name);
+        let selected = items(&config["machineSelectorConfig"]).map(|entry| &entry["config"]);
+        let mut settings = selected
+            .chain([&config["machineGlobalConfig"]])
+            .filter_map(Json::as_object)
+            .flatten();
+
+        (self.namespace() == secret.namespace && names.any(|name| *name == secret.name))
+            || settings.any(|(_, value)| *value == link)
+    }
+}
+
+fn items(list: &Json) -> impl Iterator<Item = &Json> {
+    list.as_array().into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::kube::strategies::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn reads_back_exactly_what_was_set(
+            before in prop::collection::btree_map("[a-c]", ".*", 0..3),
+            after in prop::collection::btree_map("[a-c]", ".*", 0..3),
+        ) {
+            let mut secret = Object(json!({}));
+            set_data(&mut secret, &before);
+            set_data(&mut secret, &after);
+            prop_assert_eq!(data(&secret), after);
+        }
+    }
+
+    #[test]
+    fn binary_content_survives_a_change_beside_it() {
+        let mut secret = Object(json!({"data": {"keystore": "/v4A"}}));
+        let mut wanted = data(&secret);
+        wanted.insert("note".into(), "x".into());
+        set_data(&mut secret, &wanted);
+        assert_eq!(
+            *secret.at("/data"),
+            json!({"keystore": "/v4A", "note": "eA=="})
+        );
+    }
+
+    #[test]
+    fn finds_each_way_in_which_a_cluster_uses_a_secret() {
+        for config in [
+            json!({"registries": {"configs": {"r.test": {"authConfigSecretName": "s"}}}}),
+            json!({"registries": {"configs": {"r.test": {"tlsSecretName": "s"}}}}),
+            json!({"machineSelectorFiles": [{"fileSources": [{"secret": {"name": "s"}}]}]}),
+            json!({"machineSelectorConfig": [{"config": {"cloud-provider-config": "secret://ns:s"}}]}),
+        ] {
+            let cluster = Cluster(Object(
+                json!({"metadata": {"namespace": "ns"}, "spec": {"rkeConfig": config}}),
+            ));
+            assert!(cluster.hands_to_nodes(&SECRET.named("ns", "s")), "{config}");
+            assert!(
+                !cluster.hands_to_nodes(&SECRET.named("other", "s")),
+                "{config}"
+            );
+            assert!(
+                !cluster.hands_to_nodes(&SECRET.named("ns", "other")),
+                "{config}"
+            );
+        }
+    }
+}

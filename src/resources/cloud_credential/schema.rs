@@ -1,0 +1,168 @@
+//! The arguments of a cloud credential, and their way to its flat form and back.
+//!
+//! Secrets are not in the table, which would bring a write-only value into state.
+
+use std::sync::LazyLock;
+
+use serde_json::Value as Json;
+
+use super::TIMEOUTS;
+use super::drivers::{DRIVERS, Driver};
+use crate::fields::{self, Field, Owned, Planned};
+use crate::kube::text;
+use crate::resources::common::{Timeouts, require_one_block};
+use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
+
+const DESCRIPTION: &str = "\
+The login with which Rancher builds machines or stores etcd snapshots. It takes exactly one driver block.
+
+Rotating a secret keeps the `id` and rebuilds no machine. Each secret has a write-only form that stays out of state. \
+A credential cannot be deleted while a cluster, a pool or a cluster's snapshots use it.";
+
+pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    let common = [
+        Field::text(
+            "name",
+            "/name",
+            "The name that Rancher shows. It need not be unique.",
+        )
+        .identifying(),
+        Field::text(
+            "description",
+            "/description",
+            "A note that Rancher shows beside the name.",
+        ),
+        Field::labels("/labels"),
+        Field::annotations("/annotations"),
+    ];
+    let blocks = DRIVERS
+        .iter()
+        .map(|driver| Field::block(driver.block, driver.pointer, driver.settings, driver.doc));
+    common.into_iter().chain(blocks).collect()
+});
+
+pub fn block() -> Block {
+    let mut block = fields::block(DESCRIPTION, &FIELDS);
+    for (nested, driver) in block.blocks.iter_mut().zip(DRIVERS) {
+        let secrets = driver
+            .secrets
+            .iter()
+            .flat_map(|secret| secret.argument.attributes(Type::String, secret.doc));
+        nested.block.attributes.extend(secrets);
+    }
+    block
+        .with_attributes([
+            Attribute::computed(
+                "id",
+                Type::String,
+                "An id such as `cattle-global-data:cc-x7k2p`, for a cluster's `cloud_credential_secret_name`.",
+            ),
+            Attribute::computed("driver", Type::String, "The driver that the block is for. A change replaces the resource."),
+        ])
+        .with_block(TIMEOUTS.block())
+}
+
+pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
+    fields::validate(&FIELDS, config, &Path::default(), diagnostics);
+    require_one_block(
+        DRIVERS.iter().map(|driver| driver.block),
+        config,
+        diagnostics,
+    );
+    Timeouts::validate(config, diagnostics);
+    let Some(driver) = Driver::written_in(config) else {
+        return;
+    };
+    let (block, path) = (
+        config.block(driver.block),
+        Path::from(driver.block).index(0),
+    );
+    for secret in driver.secrets {
+        secret.argument.validate(block, &path, diagnostics);
+        let (name, value) = secret.argument.given(block);
+        let problem = match value.as_str() {
+            Some("") => "must not be empty",
+            Some(key_file)
+                if secret.key == "authEncodedJson"
+                    && !serde_json::from_str(key_file).is_ok_and(|json: Json| json.is_object()) =>
+            {
+                "must be the JSON of a key file, not its path or its base64"
+            }
+            _ => continue,
+        };
+        diagnostics.push(
+            Diagnostic::error(format!("Invalid {name}"), format!("{name} {problem}."))
+                .at(path.attribute(name)),
+        );
+    }
+}
+
+/// The table's plan, made without the secrets, with those that belong in state put back.
+pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
+    let Some(driver) = Driver::written_in(config) else {
+        return fields::plan(&FIELDS, prior, config, owned);
+    };
+    let (written, mut settings) = (config.block(driver.block), config.clone());
+    let block = driver
+        .settings
+        .iter()
+        .map(|field| (field.name, written.get(field.name).clone()));
+    settings.set(driver.block, Value::list([Value::object(block)]));
+
+    let mut planned = fields::plan(&FIELDS, prior, &settings, owned);
+    if let Some(block) = planned.value.block_mut(driver.block) {
+        for name in driver
+            .secrets
+            .iter()
+            .flat_map(|secret| [secret.argument.plain, secret.argument.version])
+        {
+            block.set(name, written.get(name).clone());
+        }
+    }
+    planned
+}
+
+/// Makes the change from `prior` to `wanted` in the flat form. Secrets come from `config`.
+pub fn write(driver: &Driver, prior: &Value, wanted: &Value, config: &Value, flat: &mut Json) {
+    let (prior_block, config) = (prior.block(driver.block), config.block(driver.block));
+    // Secrets come first, so that the table never finds the driver's member empty and drops it.
+    for secret in driver.secrets {
+        if prior.is_null() || secret.argument.changed(prior_block, config).is_some() {
+            flat[driver.member()][secret.key] = secret.argument.given(config).1.text().into();
+        }
+    }
+    fields::write(&FIELDS, prior, wanted, flat);
+}
+
+pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
+    let mut value = fields::refresh(&FIELDS, prior, flat);
+    let mut block = fields::refresh(
+        driver.settings,
+        prior.block(driver.block),
+        &flat[driver.member()],
+    );
+    for secret in driver
+        .secrets
+        .iter()
+        .filter(|secret| secret.argument.is_in_state(prior.block(driver.block)))
+    {
+        block.set(
+            secret.argument.plain,
+            text(&flat[driver.member()][secret.key]),
+        );
+    }
+    value.set(driver.block, Value::list([block]));
+    value
+}
+
+/// The state of an imported credential. It has the secrets, so that a matching configuration plans no change.
+pub fn read_all(driver: &Driver, flat: &Json) -> Value {
+    let mut value = fields::read_all(&FIELDS, flat);
+    let secrets = driver
+        .secrets
+        .iter()
+        .map(|secret| (secret.argument.plain, Value::from("")));
+    value.set(driver.block, Value::list([Value::object(secrets)]));
+    value.set("driver", driver.name);
+    refresh(driver, &value, flat)
+}

@@ -1,0 +1,325 @@
+//! `rke2_secret_v2`: a Secret that a cluster's spec refers to, or any other.
+
+mod schema;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::common::{
+    Session, Timeouts, Tracked, Tracking, create_object, decode_private, drop_bookkeeping,
+    encode_private, import_miss, left_alone_warning, listed, unconfigured_warning,
+};
+use crate::fields::{self, Owned};
+use crate::kube::{Error, Object, ObjectRef, Request, label};
+use crate::rancher::secret::SECRET;
+use crate::terraform::{
+    Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
+};
+use schema::{AUTHORIZED, DATA, DEFAULT_NAMESPACE, FIELDS};
+
+const WHAT: &str = "Secret";
+const TIMEOUTS: Timeouts = Timeouts { minutes: 10 };
+const LOCAL: &str = "local";
+const FORMS: &str = "The id is cluster_id.namespace/name, such as local.fleet-default/registry.";
+
+pub struct Secret(pub Arc<Session>);
+
+#[async_trait]
+impl Resource for Secret {
+    fn schema(&self) -> Schema {
+        Schema {
+            version: 0,
+            block: schema::block(),
+        }
+    }
+
+    fn identity(&self) -> &'static [&'static str] {
+        &["cluster_id", "namespace", "name"]
+    }
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        schema::validate(config, diagnostics);
+    }
+
+    async fn plan(
+        &self,
+        prior: Option<&State>,
+        config: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Plan, Diagnostic> {
+        let Some(prior) = prior else {
+            let mut value = fields::plan(FIELDS, &Value::Null, config, None).value;
+            DATA.hide(&mut value);
+            value.set("id", Value::Unknown);
+            value.set("resource_version", Value::Unknown);
+            return Ok(Plan {
+                value,
+                replace: Vec::new(),
+            });
+        };
+        let (before, reference) = (&prior.value, locate(&prior.value));
+        let tracking: Tracking = decode_private(&prior.private)?;
+        let fields::Planned {
+            mut value,
+            mut replace,
+            left_alone,
+            ..
+        } = fields::plan(FIELDS, before, config, tracking.owned.as_ref());
+        DATA.hide(&mut value);
+        value.set("id", before.get("id").clone());
+        value.set("resource_version", before.get("resource_version").clone());
+        if value != *before {
+            value.set("resource_version", Value::Unknown);
+        }
+
+        let changed = DATA.changed(before, &value);
+        if before.get("immutable").as_bool() == Some(true) {
+            let thaws = value.get("immutable").as_bool() != Some(true);
+            replace.extend(
+                changed
+                    .into_iter()
+                    .chain(thaws.then_some("immutable"))
+                    .map(Into::into),
+            );
+        }
+        if changed.is_some()
+            && (DATA.given(config).1.has_unknown() || schema::new_data(before, config).is_some())
+        {
+            diagnostics.extend(self.restart_warning(&reference).await);
+        }
+        diagnostics.extend(left_alone_warning(
+            &format!("Secret {reference}"),
+            &left_alone,
+        ));
+        Ok(Plan { value, replace })
+    }
+
+    async fn read(
+        &self,
+        prior: &State,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<State>, Diagnostic> {
+        let reference = locate(&prior.value);
+        let Ok(connection) = self.0.briefly() else {
+            diagnostics.push(unconfigured_warning(&format!("Secret {reference}")));
+            return Ok(Some(prior.clone()));
+        };
+        let mut secret = Tracked::new(connection, WHAT, reference, &prior.private)?;
+        match find(&mut secret, diagnostics).await {
+            Ok(found) => {
+                Ok(found.map(|object| secret.state(schema::refresh(&prior.value, &object))))
+            }
+            Err(Error::Forbidden(_)) => {
+                diagnostics.push(unreadable_warning(&secret.reference));
+                Ok(Some(prior.clone()))
+            }
+            Err(error) => Err(secret.failure("read", &error)),
+        }
+    }
+
+    async fn create(&self, change: &Change, outcome: &mut Outcome) -> Result<(), Diagnostic> {
+        let Tracked {
+            rancher,
+            deadline,
+            reference,
+            ..
+        } = self.track("create", &change.planned, &[])?;
+        let (mut value, id) = (change.planned.clone(), id(&reference));
+        value.set("id", id.as_str());
+        let mut object = Object(reference.skeleton());
+        schema::write(&Value::Null, &value, &change.config, &mut object);
+
+        let save = |tracking| {
+            let private = encode_private(&Tracking {
+                owned: Some(Owned::by(FIELDS, &change.config)),
+                ..tracking
+            });
+            outcome.state = Some(State { value, private });
+        };
+        let written =
+            create_object(rancher, &reference, object.0, (WHAT, &id), &deadline, save).await?;
+        if let Some(state) = &mut outcome.state {
+            state
+                .value
+                .set("resource_version", written.stored.resource_version());
+        }
+        if let Err(Error::Forbidden(_)) = rancher.client.get(&reference, &deadline).await {
+            outcome.diagnostics.push(unreadable_warning(&reference));
+        }
+        Ok(())
+    }
+
+    async fn update(
+        &self,
+        prior: &State,
+        change: &Change,
+        outcome: &mut Outcome,
+    ) -> Result<(), Diagnostic> {
+        let mut secret = self.track("update", &change.planned, &prior.private)?;
+        let (before, mut value) = (&prior.value, change.planned.clone());
+        let intent = fields::intent(FIELDS, before, &value, secret.tracking.owned());
+        value.set("resource_version", before.get("resource_version").clone());
+
+        // A change to state alone must work for a user who cannot read the Secret.
+        let reaches_rancher = !fields::equivalent(FIELDS, before, &intent)
+            || before.get(AUTHORIZED) != value.get(AUTHORIZED)
+            || schema::new_data(before, &change.config).is_some();
+        if reaches_rancher {
+            let edit = |live: &Object| {
+                let mut target = live.clone();
+                schema::write(before, &intent, &change.config, &mut target);
+                target
+            };
+            let written = secret.update(edit).await.map_err(|error| match error {
+                Error::Forbidden(_) => secret.failure("update", &error).advise(
+                    "The Secret and its state are unchanged. Apply with a token that may get and patch it, or declare a \
+                     second Secret under another name and use that.",
+                ),
+                _ => secret.failure("update", &error),
+            })?;
+            written
+                .verify()
+                .map_err(|error| secret.failure("update", &error))?;
+            value.set("resource_version", written.stored.resource_version());
+        }
+        outcome.state = Some(secret.applied(value, FIELDS, &change.config));
+        Ok(())
+    }
+
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+        let mut secret = self.track("delete", &prior.value, &prior.private)?;
+        let deleted = match find(&mut secret, diagnostics).await {
+            Ok(Some(_)) => secret.delete().await,
+            gone_or_failed => gone_or_failed.map(drop),
+        };
+        deleted.map_err(|error| match error {
+            Error::Forbidden(_) => secret.failure("delete", &error).advise(
+                "The Secret stays in Rancher and in state. Have an administrator delete it and run again, or leave it \
+                 behind with `terraform state rm`.",
+            ),
+            _ => secret.failure("delete", &error),
+        })
+    }
+
+    async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
+        let given = match target {
+            Import::Id(id) => id.trim().to_owned(),
+            Import::Identity(identity) => id(&locate(identity)),
+        };
+        let reference = parse_id(&given).ok_or_else(|| import_miss(WHAT, &given, FORMS))?;
+        let mut secret = Tracked::new(self.0.briefly()?, WHAT, reference, &[])?;
+        let mut value = schema::read_all(&secret.find_to_import(FORMS).await?);
+        value.set("cluster_id", secret.reference.cluster.as_str());
+        value.set("id", id(&secret.reference));
+        drop_bookkeeping(&mut value);
+        Ok(secret.state(value))
+    }
+
+    fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
+        if source.type_name != "rancher2_secret_v2" {
+            return Err(source.unmovable());
+        }
+        let mut value = fields::from_upstream(FIELDS, &schema::block().conform(&source.json));
+        drop_bookkeeping(&mut value);
+        Ok(State {
+            value,
+            private: Vec::new(),
+        })
+    }
+
+    fn generate_config(&self, state: &Value) -> Option<Value> {
+        let mut config = fields::to_config(FIELDS, state);
+        for name in [DATA.plain, AUTHORIZED] {
+            config.set(name, state.get(name).clone());
+        }
+        Some(config)
+    }
+}
+
+impl Secret {
+    /// The object of `value`, with the time that its `timeouts` allow for `step`.
+    fn track(&self, step: &str, value: &Value, private: &[u8]) -> Result<Tracked<'_>, Diagnostic> {
+        let connection = (
+            self.0.rancher()?,
+            self.0.deadline(TIMEOUTS.limit(value, step)),
+        );
+        Tracked::new(connection, WHAT, locate(value), private)
+    }
+
+    /// Says which clusters hand the Secret to their nodes.
+    async fn restart_warning(&self, reference: &ObjectRef) -> Option<Diagnostic> {
+        let (rancher, deadline) = self
+            .0
+            .briefly()
+            .ok()
+            .filter(|_| reference.cluster == LOCAL)?;
+        let detail = match rancher.clusters(None, &deadline).await {
+            Ok(mut clusters) => {
+                clusters.retain(|cluster| cluster.hands_to_nodes(reference));
+                clusters.first()?;
+                format!(
+                    "Rancher copies it to the nodes of {}. New content restarts rke2 on those that get it, as the cluster's \
+                     upgrade_strategy allows, unless it is a file marked dynamic. This resource does not wait for that.",
+                    listed(clusters.iter().map(|cluster| cluster.reference()))
+                )
+            }
+            Err(error) => format!("The clusters that use it could not be looked up: {error}."),
+        };
+        Some(Diagnostic::warning(
+            format!("Changing Secret {reference} may restart nodes"),
+            detail,
+        ))
+    }
+}
+
+/// A Secret is also gone when the downstream cluster that held it is.
+async fn find(
+    secret: &mut Tracked<'_>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Object>, Error> {
+    let found = secret.find(diagnostics).await;
+    if found.is_err() && secret.reference.cluster != LOCAL {
+        let cluster = Request::get(["v3", "clusters", &secret.reference.cluster]);
+        let briefly = secret.deadline.renewed(std::time::Duration::ZERO);
+        if let Err(Error::NotFound(_)) = secret.rancher.client.send(&cluster, &briefly).await {
+            return Ok(None);
+        }
+    }
+    found
+}
+
+fn unreadable_warning(reference: &ObjectRef) -> Diagnostic {
+    Diagnostic::warning(
+        format!("Secret {reference} cannot be read back"),
+        "The token's user may not read it: Rancher lets a standard user create Secrets, but not read, change or delete \
+         them. It stays in state as it was last written, and a change made in Rancher goes unnoticed.",
+    )
+    .advise("To manage it fully, have an administrator grant get, patch and delete on this Secret.")
+}
+
+fn locate(value: &Value) -> ObjectRef {
+    let namespace = Some(value.get("namespace").text()).filter(|name| !name.is_empty());
+    ObjectRef {
+        cluster: value.get("cluster_id").text().to_owned(),
+        ..SECRET.named(
+            namespace.unwrap_or(DEFAULT_NAMESPACE),
+            value.get("name").text(),
+        )
+    }
+}
+
+fn id(reference: &ObjectRef) -> String {
+    format!("{}.{reference}", reference.cluster)
+}
+
+fn parse_id(id: &str) -> Option<ObjectRef> {
+    let (place, name) = id.split_once('/')?;
+    let (cluster, namespace) = place.split_once('.')?;
+    let is_valid =
+        label::is_dns_label(cluster) && label::is_dns_label(namespace) && label::is_subdomain(name);
+    is_valid.then(|| ObjectRef {
+        cluster: cluster.to_owned(),
+        ..SECRET.named(namespace, name)
+    })
+}
