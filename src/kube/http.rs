@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, Response, Url, redirect};
 use serde_json::Value as Json;
@@ -185,39 +186,51 @@ impl Client {
     }
 
     /// Sends a request that is safe to repeat, retrying through outages.
-    pub async fn send(&self, request: &Request, deadline: &Deadline) -> Result<Json, Error> {
-        let mut retry = Retry::new(self, deadline);
-        loop {
-            match self.send_once(request, deadline).await {
-                Ok(reply) => return Ok(reply),
-                Err(error) => retry.after(error).await?,
+    pub fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(async move {
+            let mut retry = Retry::new(self, deadline);
+            loop {
+                match self.send_once(request, deadline).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(error) => retry.after(error).await?,
+                }
             }
-        }
+        })
     }
 
     /// Sends a request exactly once. After [`Error::Transient`] it may have taken effect.
-    pub async fn send_once(&self, request: &Request, deadline: &Deadline) -> Result<Json, Error> {
-        let limit = (self.patience / 4)
-            .min(deadline.remaining())
-            .clamp(SHORTEST_ATTEMPT, LONGEST_ATTEMPT);
-        let mut builder = self
-            .http
-            .request(request.method.clone(), request.url(&self.base)?)
-            .timeout(limit);
-        if let Some((content_type, body)) = &request.body {
-            builder = builder
-                .header(CONTENT_TYPE, *content_type)
-                .body(body.clone());
-        }
-        let exchange = async {
-            let response = builder
-                .send()
-                .await
-                .map_err(|error| self.transport_error(request, &error))?;
-            log::debug!("{request}: {}", response.status());
-            self.read_reply(request, response).await
-        };
-        deadline.unless_interrupted(exchange).await?
+    pub fn send_once<'a>(
+        &'a self,
+        request: &'a Request,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(async move {
+            let limit = (self.patience / 4)
+                .min(deadline.remaining())
+                .clamp(SHORTEST_ATTEMPT, LONGEST_ATTEMPT);
+            let mut builder = self
+                .http
+                .request(request.method.clone(), request.url(&self.base)?)
+                .timeout(limit);
+            if let Some((content_type, body)) = &request.body {
+                builder = builder
+                    .header(CONTENT_TYPE, *content_type)
+                    .body(body.clone());
+            }
+            let exchange = async {
+                let response = builder
+                    .send()
+                    .await
+                    .map_err(|error| self.transport_error(request, &error))?;
+                log::debug!("{request}: {}", response.status());
+                self.read_reply(request, response).await
+            };
+            deadline.unless_interrupted(exchange).await?
+        })
     }
 
     pub(super) fn patience_for(&self, error: &Error) -> Duration {

@@ -1,6 +1,9 @@
 //! Talking to Kubernetes through Rancher: requests, retries, guarded patches and waits.
 //!
 //! Nothing here knows about Terraform.
+//!
+//! Widely used functions, here and above, return a `BoxFuture`. Otherwise rustc proves every nested
+//! future `Send` again for each caller, which takes over a minute.
 
 mod annotate;
 mod client;

@@ -1,9 +1,11 @@
 //! What is checked, and said, before an operation is requested.
 
+use futures_util::future::BoxFuture;
+
 use super::restore::{self, Rewrite};
 use super::{Operation, Request, known_bad};
 use crate::kube::Deadline;
-use crate::rancher::{Cluster, Rancher, Version};
+use crate::rancher::{Cluster, ControlPlane, Rancher, Version};
 use crate::resources::common::{failure, listed};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
@@ -48,54 +50,97 @@ pub struct Checked {
 
 /// Refuses a request that cannot succeed, and warns of one that may not.
 /// `version` is what the cluster will run by then.
-pub async fn check(
-    rancher: &Rancher,
-    (cluster, version): (&Cluster, &str),
-    request: &Request,
+pub fn check<'a>(
+    rancher: &'a Rancher,
+    (cluster, version): (&'a Cluster, &'a str),
+    request: &'a Request,
     allowances: Allowances,
+    deadline: &'a Deadline,
+    diagnostics: &'a mut Diagnostics,
+) -> BoxFuture<'a, Result<Checked, Diagnostic>> {
+    Box::pin(async move {
+        let operation = request.operation;
+        let said = |announcement: &str| {
+            Ok(Checked {
+                announcement: announcement.into(),
+                rewrite: None,
+            })
+        };
+        if request.was_made(cluster) {
+            diagnostics.extend(other_arguments_warning(cluster, request));
+            return said(&format!(
+                "waits for the {operation} that an earlier apply started, without starting another"
+            ));
+        }
+        let control_plane = running_control_plane(rancher, cluster, operation, deadline).await?;
+        let checked = match operation {
+            Operation::Snapshot => said("takes a snapshot on every etcd node"),
+            Operation::RotateCertificates => {
+                said("rotates certificates, restarting nodes one at a time without draining")
+            }
+            Operation::RotateKeys => {
+                if let Some(version) = Version::parse(version) {
+                    require_key_rotation(rancher, cluster, &version, deadline, diagnostics).await?;
+                }
+                said(
+                    "takes a snapshot, then rotates the encryption keys, restarting every server three times without draining",
+                )
+            }
+            Operation::Restore => {
+                diagnostics.extend(restore::superseding_warning(cluster, &control_plane));
+                restore::check(rancher, cluster, request, allowances, deadline).await
+            }
+        }?;
+
+        // A rollback runs on the snapshot's version.
+        let version = Version::parse(checked.rewrite.as_ref().map_or(version, Rewrite::version));
+        let faults = version.map(|version| known_bad::faults(operation, &version));
+        if let Some(faults) = faults.filter(|faults| !faults.is_empty()) {
+            diagnostics.push(Diagnostic::warning(
+                format!(
+                    "The {operation} of {} is on a version with a known fault",
+                    cluster.reference()
+                ),
+                faults.join(" "),
+            ));
+        }
+        Ok(checked)
+    })
+}
+
+/// A request that cannot be followed to its end is not made. Waiting for the first nodes could
+/// deadlock, since they may come later in the same apply.
+async fn running_control_plane(
+    rancher: &Rancher,
+    cluster: &Cluster,
+    operation: Operation,
     deadline: &Deadline,
-    diagnostics: &mut Diagnostics,
-) -> Result<Checked, Diagnostic> {
-    let operation = request.operation;
-    let said = |announcement: &str| {
-        Ok(Checked {
-            announcement: announcement.into(),
-            rewrite: None,
-        })
-    };
-    if request.is_resumed() {
-        return said(&format!(
-            "waits for the {operation} that an earlier apply started, without starting another"
-        ));
+) -> Result<ControlPlane, Diagnostic> {
+    let action = format!("start a {operation} of cluster {}", cluster.reference());
+    match rancher.control_plane(cluster, deadline).await {
+        Ok(Some(found)) if found.has_come_up() || cluster.has_been_ready() => Ok(found),
+        Ok(_) => Err(Diagnostic::error(
+            format!("Cannot {action}"),
+            "The cluster has no running nodes yet. Ask for it once they have joined.",
+        )),
+        Err(error) if error.is_invisible() => Err(failure(action, &error).advise(
+            "Only the cluster's control plane tells how an operation went, and it takes a cluster owner to read that.",
+        )),
+        Err(error) => Err(failure(action, &error)),
     }
-    let version = Version::parse(version);
-    for fault in version
-        .iter()
-        .flat_map(|version| known_bad::faults(operation, version))
-    {
-        diagnostics.push(Diagnostic::warning(
+}
+
+fn other_arguments_warning(cluster: &Cluster, request: &Request) -> Option<Diagnostic> {
+    let operation = request.operation;
+    (!request.has_arguments_of(cluster)).then(|| {
+        Diagnostic::warning(
             format!(
-                "The {operation} of {} is on a version with a known fault",
+                "The {operation} of {} was started with other arguments",
                 cluster.reference()
             ),
-            fault,
-        ));
-    }
-    match operation {
-        Operation::Snapshot => said("takes a snapshot on every etcd node"),
-        Operation::RotateCertificates => {
-            said("rotates certificates, restarting nodes one at a time without draining")
-        }
-        Operation::RotateKeys => {
-            if let Some(version) = version {
-                require_key_rotation(rancher, cluster, &version, deadline, diagnostics).await?;
-            }
-            said(
-                "takes a snapshot, then rotates the encryption keys, restarting every server three times without draining",
-            )
-        }
-        Operation::Restore => restore::check(rancher, cluster, request, allowances, deadline).await,
-    }
+            "The new ones have no effect until the generation rises.",
+        )
+    })
 }
 
 async fn require_key_rotation(

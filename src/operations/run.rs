@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::{Operation, Progress, Record, Request, restore};
 use crate::kube::{Check, Deadline, Error, Object, Wait, text, until};
 use crate::rancher::{Cluster, ControlPlane, Rancher};
@@ -36,16 +38,13 @@ impl From<Error> for Unsent {
 
 impl Runner<'_> {
     /// Returns once the request has finished; the nodes may then still be restarting.
-    ///
-    /// On a cluster whose nodes have yet to join it returns at once, since they may be waiting for
-    /// this same apply.
     pub async fn run(
         &self,
         request: &Request,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
         // A key rotation that fails midway can only be undone by a restore.
-        if request.operation == Operation::RotateKeys && !request.is_resumed() {
+        if request.operation == Operation::RotateKeys && !request.was_made(self.cluster) {
             let stopped = |error: Diagnostic| {
                 error.advise(
                     "The keys were not rotated, since that needs a snapshot to fall back on.",
@@ -58,59 +57,45 @@ impl Runner<'_> {
         self.run_one(request, diagnostics).await
     }
 
-    async fn run_one(
-        &self,
-        request: &Request,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
-        let (operation, reference) = (request.operation, self.cluster.reference());
-        let not_started = |error| {
-            failure(
-                format!("start the {operation} of cluster {reference}"),
-                &error,
-            )
-        };
-        let is_up = self.is_up().await.map_err(not_started)?;
-        let earlier_snapshots = if operation == Operation::Snapshot && is_up {
-            self.snapshot_names().await
-        } else {
-            None
-        };
+    fn run_one<'a>(
+        &'a self,
+        request: &'a Request,
+        diagnostics: &'a mut Diagnostics,
+    ) -> BoxFuture<'a, Result<(), Diagnostic>> {
+        Box::pin(async move {
+            let (operation, reference) = (request.operation, self.cluster.reference());
+            let not_started = |error| {
+                failure(
+                    format!("start the {operation} of cluster {reference}"),
+                    &error,
+                )
+            };
+            let earlier_snapshots =
+                if operation == Operation::Snapshot && !request.was_made(self.cluster) {
+                    self.snapshot_names().await
+                } else {
+                    None
+                };
 
-        let number = self.fire(request, is_up).await.map_err(not_started)?;
-        if number == 0 {
-            let detail = "Another run has acted on this generation, or a higher one, since the plan was made.";
-            diagnostics.push(Diagnostic::warning(
-                format!("The {operation} of {reference} was not run"),
-                detail,
-            ));
-        } else if !is_up {
-            let detail = "The cluster has no running nodes yet. Rancher does it once they are up, and nothing waits for that.";
-            diagnostics.push(Diagnostic::warning(
-                format!("The {operation} of {reference} is only requested"),
-                detail,
-            ));
-        } else {
-            self.finish(operation, number).await?;
-            if let Some(earlier) = earlier_snapshots.filter(|_| !request.is_resumed()) {
-                self.report_new_snapshots(&earlier).await;
+            let number = self.fire(request).await.map_err(not_started)?;
+            if number == 0 {
+                let detail = "Another run has acted on this generation, or a higher one, since the plan was made.";
+                diagnostics.push(Diagnostic::warning(
+                    format!("The {operation} of {reference} was not run"),
+                    detail,
+                ));
+            } else {
+                self.finish(operation, number).await?;
+                if let Some(earlier) = earlier_snapshots {
+                    self.report_new_snapshots(&earlier).await;
+                }
             }
-        }
-        Ok(())
-    }
-
-    /// Whether nodes have ever come up. Without the control plane no operation can be followed.
-    async fn is_up(&self) -> Result<bool, Error> {
-        let control_plane = self
-            .rancher
-            .control_plane(self.cluster, self.deadline)
-            .await?;
-        Ok(self.cluster.has_been_ready()
-            || control_plane.is_some_and(|control_plane| control_plane.has_come_up()))
+            Ok(())
+        })
     }
 
     /// Sends the request unless the record says that it has been, and returns its number.
-    async fn fire(&self, request: &Request, is_up: bool) -> Result<i64, Error> {
+    async fn fire(&self, request: &Request) -> Result<i64, Error> {
         let what = format!(
             "cluster {} to be free for a {}",
             self.cluster.reference(),
@@ -120,7 +105,7 @@ impl Runner<'_> {
         let mut reported = String::new();
         loop {
             // Each request has had its retries, so an error here is not one to sit out.
-            let attempt = Ok(self.try_to_fire(request, is_up).await?);
+            let attempt = Ok(self.try_to_fire(request).await?);
             self.report_change(&attempt, &mut reported);
             if let Some(number) = wait.step(attempt).await? {
                 return Ok(number);
@@ -128,7 +113,7 @@ impl Runner<'_> {
         }
     }
 
-    async fn try_to_fire(&self, request: &Request, is_up: bool) -> Result<Check<i64>, Error> {
+    async fn try_to_fire(&self, request: &Request) -> Result<Check<i64>, Error> {
         let answer =
             |cluster: &Object| Record::of(cluster).answer_to(request.operation, &request.trigger);
         let (cluster, control_plane) = self.look().await?;
@@ -136,8 +121,8 @@ impl Runner<'_> {
             return Ok(Check::Done(number));
         }
         // A restore is the way out of whatever has stalled, so it waits for nothing.
-        if let Some(reason) = busy(&cluster, &control_plane)
-            .filter(|_| is_up && request.operation != Operation::Restore)
+        if let Some(reason) =
+            busy(&cluster, &control_plane).filter(|_| request.operation != Operation::Restore)
         {
             return Ok(Check::Pending(reason));
         }
@@ -197,7 +182,7 @@ impl Runner<'_> {
                 "Rancher reports the phase Failed, although the cluster may look ready. The log of rke2-server on the etcd nodes has the cause."
             }
             (Progress::Superseded, _) => {
-                "Another writer replaced or removed the request before it was seen to finish."
+                "Another writer replaced or removed the request before it was seen to finish. It is not made again unless you ask anew."
             }
             _ => {
                 (self.report)(&format!("{what} has finished"));

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Deref;
 
+use futures_util::future::BoxFuture;
+
 use super::{Pool, Rancher};
 use crate::kube::{Deadline, Error, Kind, Object, ObjectRef};
 
@@ -132,26 +134,28 @@ impl Cluster {
 
 impl Rancher {
     /// `None` if there is no such cluster; for a management id, none that the user can see.
-    pub async fn find_cluster(
-        &self,
-        id: &ClusterId,
-        deadline: &Deadline,
-    ) -> Result<Option<Cluster>, Error> {
-        let reference = match id {
-            ClusterId::Named(reference) => reference.clone(),
-            ClusterId::Management(id) => {
-                let clusters = self.clusters(None, deadline).await?;
-                match clusters
-                    .iter()
-                    .find(|cluster| cluster.management_id() == id)
-                {
-                    Some(cluster) => cluster.reference(),
-                    // A cluster's own name can start with `c-m-` too.
-                    None => CLUSTER.named(DEFAULT_NAMESPACE, id),
+    pub fn find_cluster<'a>(
+        &'a self,
+        id: &'a ClusterId,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Option<Cluster>, Error>> {
+        Box::pin(async move {
+            let reference = match id {
+                ClusterId::Named(reference) => reference.clone(),
+                ClusterId::Management(id) => {
+                    let clusters = self.clusters(None, deadline).await?;
+                    match clusters
+                        .iter()
+                        .find(|cluster| cluster.management_id() == id)
+                    {
+                        Some(cluster) => cluster.reference(),
+                        // A cluster's own name can start with `c-m-` too.
+                        None => CLUSTER.named(DEFAULT_NAMESPACE, id),
+                    }
                 }
-            }
-        };
-        Ok(self.find(&reference, deadline).await?.map(Cluster))
+            };
+            Ok(self.find(&reference, deadline).await?.map(Cluster))
+        })
     }
 
     /// The clusters that the user can see, of every kind.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use reqwest::Url;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
@@ -25,51 +26,54 @@ pub struct Listing {
 
 impl Rancher {
     /// Lists a kind by whichever route the user has. A `label` is a key and the value it must have.
-    pub async fn list(
-        &self,
+    pub fn list<'a>(
+        &'a self,
         kind: Kind,
-        namespace: Option<&str>,
-        label: Option<(&str, &str)>,
-        deadline: &Deadline,
-    ) -> Result<Listing, Error> {
-        let selector = label.map(|(key, value)| format!("{key}={value}"));
-        let refusal = match self
-            .client
-            .list(kind, namespace, selector.as_deref(), deadline)
-            .await
-        {
-            Ok(objects) => {
-                return Ok(Listing {
-                    objects,
-                    filtered: false,
-                });
-            }
-            Err(error) if error.is_invisible() => error,
-            Err(error) => return Err(error),
-        };
-        let collection = format!("{}.{}", kind.group, kind.plural);
-        let request = || {
-            let request = Request::get(
-                ["v1", collection.trim_start_matches('.')]
-                    .into_iter()
-                    .chain(namespace),
-            )
-            .optional();
-            selector.iter().fold(request, |request, selector| {
-                request.query("labelSelector", selector)
+        namespace: Option<&'a str>,
+        label: Option<(&'a str, &'a str)>,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Listing, Error>> {
+        Box::pin(async move {
+            let selector = label.map(|(key, value)| format!("{key}={value}"));
+            let refusal = match self
+                .client
+                .list(kind, namespace, selector.as_deref(), deadline)
+                .await
+            {
+                Ok(objects) => {
+                    return Ok(Listing {
+                        objects,
+                        filtered: false,
+                    });
+                }
+                Err(error) if error.is_invisible() => error,
+                Err(error) => return Err(error),
+            };
+            let collection = format!("{}.{}", kind.group, kind.plural);
+            let request = || {
+                let request = Request::get(
+                    ["v1", collection.trim_start_matches('.')]
+                        .into_iter()
+                        .chain(namespace),
+                )
+                .optional();
+                selector.iter().fold(request, |request, selector| {
+                    request.query("labelSelector", selector)
+                })
+            };
+            let items = match self.collection(request, deadline).await {
+                Ok(items) => items,
+                // These are Rancher's ways of saying that the user may see no object of the kind.
+                Err(Error::NotServed(_)) if matches!(refusal, Error::Forbidden(_)) => Vec::new(),
+                Err(Error::Forbidden(reason)) if reason.contains("not supported") => Vec::new(),
+                Err(error) => return Err(error),
+            };
+            let wanted =
+                |object: &Object| label.is_none_or(|(key, value)| object.label(key) == value);
+            Ok(Listing {
+                objects: items.into_iter().map(Object).filter(wanted).collect(),
+                filtered: true,
             })
-        };
-        let items = match self.collection(request, deadline).await {
-            Ok(items) => items,
-            // These are Rancher's ways of saying that the user may see no object of the kind.
-            Err(Error::NotServed(_)) if matches!(refusal, Error::Forbidden(_)) => Vec::new(),
-            Err(Error::Forbidden(reason)) if reason.contains("not supported") => Vec::new(),
-            Err(error) => return Err(error),
-        };
-        let wanted = |object: &Object| label.is_none_or(|(key, value)| object.label(key) == value);
-        Ok(Listing {
-            objects: items.into_iter().map(Object).filter(wanted).collect(),
-            filtered: true,
         })
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use futures_util::future::BoxFuture;
+
 use super::{Cluster, Rancher, Roles};
 use crate::kube::{Deadline, Error, Kind, Object, Request};
 
@@ -162,25 +164,27 @@ impl Machines {
 }
 
 impl Rancher {
-    pub async fn machines(
-        &self,
-        cluster: &Cluster,
-        deadline: &Deadline,
-    ) -> Result<Machines, Error> {
-        let kind = self.machine_kind(deadline).await?;
-        let listing = self
-            .list(
-                kind,
-                Some(cluster.namespace()),
-                Some((CLUSTER_LABEL, cluster.name())),
-                deadline,
-            )
-            .await?;
-        let mut all: Vec<_> = listing.objects.into_iter().map(Machine).collect();
-        all.sort_by(|a, b| a.name().cmp(b.name()));
-        Ok(Machines {
-            all,
-            may_be_incomplete: listing.filtered,
+    pub fn machines<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Machines, Error>> {
+        Box::pin(async move {
+            let kind = self.machine_kind(deadline).await?;
+            let listing = self
+                .list(
+                    kind,
+                    Some(cluster.namespace()),
+                    Some((CLUSTER_LABEL, cluster.name())),
+                    deadline,
+                )
+                .await?;
+            let mut all: Vec<_> = listing.objects.into_iter().map(Machine).collect();
+            all.sort_by(|a, b| a.name().cmp(b.name()));
+            Ok(Machines {
+                all,
+                may_be_incomplete: listing.filtered,
+            })
         })
     }
 

@@ -14,6 +14,7 @@ pub mod secret;
 mod snapshot;
 mod version;
 
+use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -62,24 +63,26 @@ impl Rancher {
     ///
     /// A standard user gets 403 both for a deleted object and for one that they lost access to.
     /// Only a dry-run create of the same name tells the two apart.
-    pub async fn find(
-        &self,
-        reference: &ObjectRef,
-        deadline: &Deadline,
-    ) -> Result<Option<Object>, Error> {
-        match self.client.get(reference, deadline).await {
-            Ok(object) => Ok(Some(object)),
-            Err(Error::NotFound(_)) => Ok(None),
-            Err(Error::Forbidden(reason)) => match self.probe_name(reference, deadline).await {
-                Ok(()) => Ok(None),
-                Err(Error::AlreadyExists(_)) => {
-                    Err(Error::Forbidden(format!("it exists, but {reason}")))
-                }
-                Err(Error::Interrupted) => Err(Error::Interrupted),
-                Err(_) => Err(Error::Forbidden(reason)),
-            },
-            Err(error) => Err(error),
-        }
+    pub fn find<'a>(
+        &'a self,
+        reference: &'a ObjectRef,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Option<Object>, Error>> {
+        Box::pin(async move {
+            match self.client.get(reference, deadline).await {
+                Ok(object) => Ok(Some(object)),
+                Err(Error::NotFound(_)) => Ok(None),
+                Err(Error::Forbidden(reason)) => match self.probe_name(reference, deadline).await {
+                    Ok(()) => Ok(None),
+                    Err(Error::AlreadyExists(_)) => {
+                        Err(Error::Forbidden(format!("it exists, but {reason}")))
+                    }
+                    Err(Error::Interrupted) => Err(Error::Interrupted),
+                    Err(_) => Err(Error::Forbidden(reason)),
+                },
+                Err(error) => Err(error),
+            }
+        })
     }
 
     async fn probe_name(&self, reference: &ObjectRef, deadline: &Deadline) -> Result<(), Error> {

@@ -6,6 +6,7 @@ mod pools;
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
@@ -35,25 +36,27 @@ pub async fn check(
 }
 
 /// Waits until the cluster's spec is rolled out. A timeout names the machines behind it.
-pub async fn wait(
-    rancher: &Rancher,
-    cluster: &Cluster,
-    deadline: &Deadline,
-) -> Result<(), Diagnostic> {
-    let Err(error) = poll(rancher, cluster, deadline).await else {
-        return Ok(());
-    };
-    let unfinished = explain(
-        rancher,
-        cluster,
-        format!("finish the rollout of cluster {}", cluster.reference()),
-        &error,
-        deadline,
-    )
-    .await;
-    Err(unfinished.advise(
+pub fn wait<'a>(
+    rancher: &'a Rancher,
+    cluster: &'a Cluster,
+    deadline: &'a Deadline,
+) -> BoxFuture<'a, Result<(), Diagnostic>> {
+    Box::pin(async move {
+        let Err(error) = poll(rancher, cluster, deadline).await else {
+            return Ok(());
+        };
+        let unfinished = explain(
+            rancher,
+            cluster,
+            format!("finish the rollout of cluster {}", cluster.reference()),
+            &error,
+            deadline,
+        )
+        .await;
+        Err(unfinished.advise(
         "The change is stored and Rancher carries on with it. Raise the timeout to wait longer.",
     ))
+    })
 }
 
 async fn poll(rancher: &Rancher, cluster: &Cluster, deadline: &Deadline) -> Result<(), Error> {
@@ -120,47 +123,49 @@ pub async fn explain(
 }
 
 /// When done, says for how long that has to stay true.
-async fn look(
-    rancher: &Rancher,
-    cluster: &Cluster,
-    deadline: &Deadline,
-) -> Result<Check<Duration>, Error> {
-    let pending = |fallback: &str| {
-        Ok(Check::Pending(
-            Some(cluster.message())
-                .filter(|said| !said.is_empty())
-                .unwrap_or(fallback.into()),
-        ))
-    };
-    if cluster.is_terminating() || cluster.spec_error().is_some() {
-        return pending("Rancher cannot act on the cluster");
-    }
-    let control_plane = match rancher.control_plane(cluster, deadline).await {
-        Ok(Some(control_plane)) => Some(control_plane),
-        Ok(None) => return pending("Rancher has not created the control plane yet"),
-        // Cluster members may not read it.
-        Err(error) if error.is_invisible() => None,
-        Err(error) => return Err(error),
-    };
-    if let Some(reason) = control_plane
-        .as_ref()
-        .and_then(|control_plane| lag(cluster, control_plane))
-    {
-        return Ok(Check::Pending(reason));
-    }
-    if let Some(reason) = pools::lag(rancher, cluster, deadline).await? {
-        return Ok(Check::Pending(reason));
-    }
-    let is_proven =
-        control_plane.is_some_and(|control_plane| !control_plane.applied_spec().is_null());
-    if !cluster.is_settled() || !(is_proven || cluster.is_observed()) {
-        return pending("Rancher has not reported the cluster as updated yet");
-    }
-    Ok(Check::Done(match (is_proven, cluster.pools().is_empty()) {
-        (false, _) => SETTLING,
-        (true, false) => POOL_SETTLING,
-        (true, true) => Duration::ZERO,
-    }))
+fn look<'a>(
+    rancher: &'a Rancher,
+    cluster: &'a Cluster,
+    deadline: &'a Deadline,
+) -> BoxFuture<'a, Result<Check<Duration>, Error>> {
+    Box::pin(async move {
+        let pending = |fallback: &str| {
+            Ok(Check::Pending(
+                Some(cluster.message())
+                    .filter(|said| !said.is_empty())
+                    .unwrap_or(fallback.into()),
+            ))
+        };
+        if cluster.is_terminating() || cluster.spec_error().is_some() {
+            return pending("Rancher cannot act on the cluster");
+        }
+        let control_plane = match rancher.control_plane(cluster, deadline).await {
+            Ok(Some(control_plane)) => Some(control_plane),
+            Ok(None) => return pending("Rancher has not created the control plane yet"),
+            // Cluster members may not read it.
+            Err(error) if error.is_invisible() => None,
+            Err(error) => return Err(error),
+        };
+        if let Some(reason) = control_plane
+            .as_ref()
+            .and_then(|control_plane| lag(cluster, control_plane))
+        {
+            return Ok(Check::Pending(reason));
+        }
+        if let Some(reason) = pools::lag(rancher, cluster, deadline).await? {
+            return Ok(Check::Pending(reason));
+        }
+        let is_proven =
+            control_plane.is_some_and(|control_plane| !control_plane.applied_spec().is_null());
+        if !cluster.is_settled() || !(is_proven || cluster.is_observed()) {
+            return pending("Rancher has not reported the cluster as updated yet");
+        }
+        Ok(Check::Done(match (is_proven, cluster.pools().is_empty()) {
+            (false, _) => SETTLING,
+            (true, false) => POOL_SETTLING,
+            (true, true) => Duration::ZERO,
+        }))
+    })
 }
 
 /// Why the control plane has not finished with the cluster's spec; `None` if it has.

@@ -8,6 +8,8 @@ mod skew;
 #[cfg(test)]
 mod tests;
 
+use futures_util::future::BoxFuture;
+
 use super::edit::Transition;
 use super::impact::{PoolChange, pool_changes};
 use crate::kube::{Deadline, Error, Object, is_blank, text};
@@ -47,23 +49,24 @@ pub struct Census {
 
 impl Census {
     /// Fails only on an interrupt: any other failure means that there may be machines.
-    pub async fn take(
-        rancher: &Rancher,
-        cluster: &Cluster,
-        deadline: &Deadline,
-    ) -> Result<Self, Error> {
-        let (listed, control_plane) = tokio::join!(
-            rancher.machines(cluster, deadline),
-            rancher.control_plane(cluster, deadline)
-        );
-        let may_be_incomplete = listed
-            .as_ref()
-            .map_or(true, |listed| listed.may_be_incomplete);
-        let shows_machines = control_plane.as_ref().map_or(true, |found| {
-            found.as_ref().is_some_and(ControlPlane::shows_machines)
-        }) || cluster.has_been_ready()
-            || cluster.pools().iter().any(|pool| pool.quantity() > 0);
-        let machines = match listed {
+    pub fn take<'a>(
+        rancher: &'a Rancher,
+        cluster: &'a Cluster,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Self, Error>> {
+        Box::pin(async move {
+            let (listed, control_plane) = tokio::join!(
+                rancher.machines(cluster, deadline),
+                rancher.control_plane(cluster, deadline)
+            );
+            let may_be_incomplete = listed
+                .as_ref()
+                .map_or(true, |listed| listed.may_be_incomplete);
+            let shows_machines = control_plane.as_ref().map_or(true, |found| {
+                found.as_ref().is_some_and(ControlPlane::shows_machines)
+            }) || cluster.has_been_ready()
+                || cluster.pools().iter().any(|pool| pool.quantity() > 0);
+            let machines = match listed {
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             Err(error) => Err(error.to_string()),
             Ok(listed) if listed.all.is_empty() && may_be_incomplete && shows_machines => {
@@ -71,14 +74,15 @@ impl Census {
             }
             Ok(listed) => Ok(listed.staying().cloned().collect()),
         };
-        let applied = control_plane
-            .ok()
-            .flatten()
-            .map(|found| text(&found.applied_spec()["kubernetesVersion"]).to_owned());
-        Ok(Self {
-            machines,
-            may_be_incomplete,
-            applied_version: applied.unwrap_or_default(),
+            let applied = control_plane
+                .ok()
+                .flatten()
+                .map(|found| text(&found.applied_spec()["kubernetesVersion"]).to_owned());
+            Ok(Self {
+                machines,
+                may_be_incomplete,
+                applied_version: applied.unwrap_or_default(),
+            })
         })
     }
 
