@@ -127,6 +127,24 @@ pub trait Resource: Send + Sync {
 }
 
 impl Stored {
+    /// Refuses state of another type, or of a schema version after `latest`.
+    pub fn require(&self, type_name: &str, latest: i64) -> Result<(), Diagnostic> {
+        if self.type_name != type_name {
+            return Err(self.unmovable());
+        }
+        if self.version > latest {
+            return Err(Diagnostic::error(
+                format!(
+                    "Cannot move from schema version {} of {type_name}",
+                    self.version
+                ),
+                "That state is newer than this provider knows. Upgrade this provider, or use a \
+                 removed block and an import instead.",
+            ));
+        }
+        Ok(())
+    }
+
     /// The error for a `moved` block between types that have nothing in common.
     pub fn unmovable(&self) -> Diagnostic {
         Diagnostic::error(

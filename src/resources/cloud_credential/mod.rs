@@ -1,5 +1,6 @@
 //! `rke2_cloud_credential`: the login with which Rancher builds machines or stores snapshots.
 
+mod delete;
 mod drivers;
 mod schema;
 
@@ -10,10 +11,10 @@ use serde_json::json;
 
 use super::common::{
     Session, Timeouts, Tracked, Tracking, decode_private, drop_bookkeeping, encode_private,
-    failure, import_miss, left_alone_warning, listed, unconfigured_warning,
+    failure, import_miss, left_alone_warning, unconfigured_warning,
 };
 use crate::fields::{self, Owned};
-use crate::kube::{Check, Deadline, Error, Object, label, until};
+use crate::kube::{Deadline, Error, Object, label};
 use crate::rancher::{Rancher, credential};
 use crate::terraform::{
     Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
@@ -191,24 +192,7 @@ impl Resource for CloudCredential {
         else {
             return Ok(());
         };
-        let failed = |error| credential.failure("delete", &error);
-        let users = lasting_users(&credential).await.map_err(failed)?;
-        if !users.is_empty() {
-            return Err(Diagnostic::error(
-                format!("Cloud credential {} is in use", credential::id(&credential.reference)),
-                format!("It is used by {}, so it was not deleted.", listed(users)),
-            )
-            .advise(
-                "Give those another credential, or destroy them, and apply that first. To swap credentials in one apply, \
-                 this resource needs create_before_destroy. To rotate a secret, edit it in place.",
-            ));
-        }
-        credential
-            .rancher
-            .delete_credential(&credential.reference, &credential.deadline)
-            .await
-            .map_err(failed)?;
-        credential.await_removal().await.map_err(failed)
+        delete::unless_in_use(&credential).await
     }
 
     async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
@@ -238,9 +222,7 @@ impl Resource for CloudCredential {
     }
 
     fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
-        if source.type_name != "rancher2_cloud_credential" {
-            return Err(source.unmovable());
-        }
+        source.require("rancher2_cloud_credential", 0)?;
         let upstream = schema::block().conform(&source.json);
         let driver = driver_of(&upstream)?;
         let mut value = fields::from_upstream(&FIELDS, &upstream);
@@ -316,37 +298,4 @@ async fn find<'a>(
         .await
         .map_err(|error| credential.failure("read", &error))?;
     Ok(secret.map(|secret| (credential, secret)))
-}
-
-/// What uses the credential. Clusters that are being deleted are waited for: they need it to delete their machines.
-async fn lasting_users(credential: &Tracked<'_>) -> Result<Vec<String>, Error> {
-    let look = || async {
-        let clusters = credential
-            .rancher
-            .clusters(None, &credential.deadline)
-            .await?;
-        let users = |terminating: bool| {
-            let clusters = clusters
-                .iter()
-                .filter(|cluster| cluster.is_terminating() == terminating);
-            Vec::from_iter(
-                clusters.flat_map(|cluster| cluster.uses_of_credential(&credential.reference)),
-            )
-        };
-        Ok(match (users(false), users(true)) {
-            (staying, leaving) if staying.is_empty() && !leaving.is_empty() => {
-                Check::Pending(format!(
-                    "it is used by {}, which Rancher is still deleting",
-                    listed(leaving)
-                ))
-            }
-            (staying, _) => Check::Done(staying),
-        })
-    };
-    until(
-        "the users of a cloud credential to go",
-        &credential.deadline,
-        look,
-    )
-    .await
 }

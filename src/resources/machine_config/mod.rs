@@ -58,35 +58,17 @@ impl Resource for MachineConfig {
         let (driver, reference) = locate(&prior.value)?;
         let tracking: Tracking = decode_private(&prior.private)?;
         let planned = plan::for_update(driver, &prior.value, config, tracking.owned.as_ref());
-        let (certainty, cause) = if !planned.plan.replace.is_empty() {
-            (
-                "may rebuild",
-                "If the new config differs from this one, moving the pools to it rebuilds"
-                    .to_owned(),
-            )
-        } else if !planned.changed.is_empty() {
-            (
-                "rebuilds",
-                format!("Changing {} rebuilds", listed(&planned.changed)),
-            )
-        } else if planned.is_uncertain {
-            (
-                "may rebuild",
-                format!(
-                    "{} has values that are known only after apply. If one changes, that rebuilds",
-                    driver.block
-                ),
-            )
-        } else {
-            diagnostics.extend(left_alone_warning(
-                &format!("Machine config {reference}"),
-                &planned.left_alone,
+        let what = format!("Machine config {reference}");
+        if let Some((verb, cause)) = planned.rebuild(driver)
+            && let Some(machines) = self.machines_at_stake(&reference).await
+        {
+            diagnostics.push(Diagnostic::warning(
+                format!("{what} {verb} machines"),
+                format!("{cause} {machines}."),
             ));
-            return Ok(planned.plan);
-        };
-        if let Some(machines) = self.machines_at_stake(&reference).await {
-            let summary = format!("Machine config {reference} {certainty} machines");
-            diagnostics.push(Diagnostic::warning(summary, format!("{cause} {machines}.")));
+        }
+        if planned.plan.replace.is_empty() {
+            diagnostics.extend(left_alone_warning(&what, &planned.left_alone));
         }
         Ok(planned.plan)
     }
@@ -174,9 +156,7 @@ impl Resource for MachineConfig {
     }
 
     fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
-        if source.type_name != "rancher2_machine_config_v2" {
-            return Err(source.unmovable());
-        }
+        source.require("rancher2_machine_config_v2", 0)?;
         let value = fields::from_upstream(&FIELDS, &schema::block().conform(&source.json));
         locate(&value)?;
         Ok(State {

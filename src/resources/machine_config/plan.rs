@@ -3,7 +3,7 @@
 use super::drivers::{Driver, FILLED_IN};
 use super::schema::FIELDS;
 use crate::fields::{self, Owned};
-use crate::resources::common::Impact;
+use crate::resources::common::{Impact, listed};
 use crate::terraform::{Plan, Value};
 
 const OUTPUTS: [&str; 5] = ["id", "kind", "name", "resource_version", Impact::ATTRIBUTE];
@@ -11,10 +11,30 @@ const OUTPUTS: [&str; 5] = ["id", "kind", "name", "resource_version", Impact::AT
 pub struct Planned {
     pub plan: Plan,
     /// The options that are known to change. Any at all rebuild the machines.
-    pub changed: Vec<String>,
+    changed: Vec<String>,
     /// Whether options that are not known yet may change too.
-    pub is_uncertain: bool,
+    is_uncertain: bool,
     pub left_alone: Vec<String>,
+}
+
+impl Planned {
+    /// If machines are at stake, a verb for the summary, and a sentence that lacks only the machines.
+    pub fn rebuild(&self, driver: &Driver) -> Option<(&'static str, String)> {
+        if !self.plan.replace.is_empty() {
+            let cause = "If the new config differs from this one, moving the pools to it rebuilds";
+            Some(("may rebuild", cause.to_owned()))
+        } else if !self.changed.is_empty() {
+            Some((
+                "rebuilds",
+                format!("Changing {} rebuilds", listed(&self.changed)),
+            ))
+        } else if self.is_uncertain {
+            let cause = "has values that are known only after apply. If one changes, that rebuilds";
+            Some(("may rebuild", format!("{} {cause}", driver.block)))
+        } else {
+            None
+        }
+    }
 }
 
 pub fn for_create(config: &Value) -> Plan {

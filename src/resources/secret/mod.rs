@@ -217,9 +217,7 @@ impl Resource for Secret {
     }
 
     fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
-        if source.type_name != "rancher2_secret_v2" {
-            return Err(source.unmovable());
-        }
+        source.require("rancher2_secret_v2", 0)?;
         let mut value = fields::from_upstream(FIELDS, &schema::block().conform(&source.json));
         drop_bookkeeping(&mut value);
         Ok(State {
