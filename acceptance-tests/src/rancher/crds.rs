@@ -5,8 +5,9 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
+use super::drivers;
 use super::http::Outcome;
-use super::json::{Json, condition};
+use super::json::condition;
 use super::kind::Kind;
 use super::kube::Kube;
 use crate::harness::shared;
@@ -58,7 +59,11 @@ pub(super) async fn install(kube: &Kube) -> Outcome<()> {
 async fn install_one(kube: &Kube, kind: Kind) -> Outcome<()> {
     let schema = match (ranchers_schema(kube, kind).await?, kind) {
         (Some(schema), _) => schema,
-        (None, Kind::MachineConfig("Amazonec2Config")) => amazonec2_schema(),
+        (None, Kind::MachineConfig(kind))
+            if let Some(schema) = drivers::schema(kind, kube.profile) =>
+        {
+            schema
+        }
         (None, _) => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
     };
     let name = format!("{}.{}", kind.plural(), kind.group());
@@ -150,20 +155,4 @@ fn simplify(schema: &mut Value, old: bool) {
             _ => {}
         }
     }
-}
-
-/// The driver's defaults, which the server fills in. Integers are strings.
-fn amazonec2_schema() -> Value {
-    let defaults = json!({
-        "blockDurationMinutes": "0", "instanceType": "t2.micro", "region": "us-east-1",
-        "retries": "5", "rootSize": "16", "spotPrice": "0.50", "sshUser": "ubuntu",
-        "volumeType": "gp2", "zone": "a", "userdata": "", "tags": "",
-    });
-    let mut schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    for (field, default) in defaults.fields() {
-        schema["properties"][field] = json!({"type": "string", "default": default});
-    }
-    schema["properties"]["securityGroup"] =
-        json!({"type": "array", "items": {"type": "string"}, "default": ["rancher-nodes"]});
-    schema
 }

@@ -6,6 +6,7 @@ pub(crate) mod backend;
 mod cache;
 pub(crate) mod controllers;
 mod crds;
+mod drivers;
 pub(crate) mod faults;
 mod front;
 pub(crate) mod http;
