@@ -1,0 +1,277 @@
+//! Machine configs, credentials and Secrets, held against the real upstream provider.
+//!
+//! The configuration is made from upstream's schema: each driver once with only what is required,
+//! and once with every argument.
+
+use std::sync::LazyLock;
+
+use acceptance_tests::{Cli, Kind, MACHINE_CONFIG_KINDS, Rig, Workspace, shared};
+use serde_json::{Value, json};
+
+/// What upstream takes and never gets to the driver.
+const LOST_BY_UPSTREAM: [&str; 9] = [
+    "amazonec2_config.access_key",
+    "amazonec2_config.secret_key",
+    "azure_config.docker_port",
+    "google_config.preemptable",
+    "google_config.sub_network",
+    "google_config.use_internal_ip",
+    "google_config.use_internal_ip_only",
+    "google_config.user_data",
+    "google_config.username",
+];
+
+/// The schemas of upstream and of this provider.
+static SCHEMAS: LazyLock<[Value; 2]> = LazyLock::new(|| {
+    let workspace = Workspace::offline(Cli::Terraform);
+    workspace.write("provider \"rancher2\" {}\nprovider \"rke2\" {}\n");
+    let all = workspace
+        .run(&["providers", "schema", "-json"])
+        .succeeds()
+        .json();
+    ["/rancher2", "/rke2"].map(|name| {
+        members(&all["provider_schemas"])
+            .find(|(source, _)| source.ends_with(name))
+            .unwrap()
+            .1
+            .clone()
+    })
+});
+
+fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
+/// Where our block would not take what upstream's takes, or would show what upstream's hides.
+fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    for (name, their) in members(&theirs["attributes"]) {
+        let our = &ours["attributes"][name];
+        let is_argument =
+            |attribute: &Value| attribute["required"] == true || attribute["optional"] == true;
+        // A secret is optional only because its write-only form can take its place.
+        let is_required =
+            our["required"] == true || !ours["attributes"][format!("{name}_wo")].is_null();
+        let fits = ["type", "sensitive", "deprecated"]
+            .iter()
+            .all(|fact| their[fact] == our[fact])
+            && (their["required"] == true) == is_required
+            && (name == "id" || is_argument(their) == is_argument(our));
+        found.extend((!fits).then(|| format!("{path}.{name}")));
+    }
+    let added =
+        members(&ours["attributes"]).filter(|(name, _)| theirs["attributes"][name].is_null());
+    found.extend(
+        added
+            .filter(|(_, our)| our["required"] == true)
+            .map(|(name, _)| format!("{path}.{name}")),
+    );
+    for (name, their) in members(&theirs["block_types"]) {
+        let our = &ours["block_types"][name];
+        let fits = ["nesting_mode", "min_items", "max_items"]
+            .iter()
+            .all(|fact| their[fact] == our[fact]);
+        found.extend((!fits).then(|| format!("{path}.{name}")));
+        found.extend(misfits(
+            &format!("{path}.{name}"),
+            &their["block"],
+            &our["block"],
+        ));
+    }
+    found
+}
+
+#[test]
+fn the_schemas_take_what_upstreams_take() {
+    let [theirs, ours] = &*SCHEMAS;
+    for (section, name) in [
+        ("resource_schemas", "machine_config_v2"),
+        ("resource_schemas", "cloud_credential"),
+        ("resource_schemas", "secret_v2"),
+        ("data_source_schemas", "cloud_credential"),
+    ] {
+        let theirs = &theirs[section][format!("rancher2_{name}")]["block"];
+        assert!(theirs["attributes"].is_object(), "{name}");
+        assert_eq!(
+            misfits(
+                name,
+                theirs,
+                &ours[section][format!("rke2_{name}")]["block"]
+            ),
+            [""; 0]
+        );
+    }
+}
+
+/// A resource, without the provider's prefix.
+struct Declared {
+    kind: &'static str,
+    label: String,
+    body: String,
+}
+
+fn argument(name: &str, attribute: &Value) -> Value {
+    match name {
+        "auth_encoded_json" => json!(r#"{"type":"service_account"}"#),
+        "cluster_type" => json!("imported"),
+        "creation_type" => json!("vm"),
+        "vapp_ip_allocation_policy" => json!("dhcp"),
+        "vapp_ip_protocol" => json!("IPv4"),
+        "vapp_transport" => json!("iso"),
+        _ if attribute["type"] == "bool" => json!(true),
+        _ if attribute["type"] == "string" => json!(format!("my-{name}")),
+        _ => json!([format!("z-{name}"), "a"]),
+    }
+}
+
+fn declarations() -> Vec<Declared> {
+    let mut all = Vec::new();
+    for (kind, naming) in [
+        ("machine_config_v2", "generate_name"),
+        ("cloud_credential", "name"),
+    ] {
+        let blocks =
+            &SCHEMAS[0]["resource_schemas"][format!("rancher2_{kind}")]["block"]["block_types"];
+        for (block, schema) in members(blocks).filter(|(block, _)| *block != "timeouts") {
+            for (size, is_full) in [("least", false), ("full", true)] {
+                let is_written = |(name, attribute): &(&String, &Value)| match name.as_str() {
+                    _ if LOST_BY_UPSTREAM.contains(&format!("{block}.{name}").as_str()) => false,
+                    // Harvester takes either these or the deprecated arguments.
+                    "disk_info" | "network_info" => !is_full,
+                    _ => is_full || attribute["required"] == true,
+                };
+                let written = members(&schema["block"]["attributes"]).filter(is_written);
+                let arguments: String = written
+                    .map(|(name, attribute)| format!("{name} = {}\n", argument(name, attribute)))
+                    .collect();
+                let label = format!("{}-{size}", block.replace('_', "-"));
+                let metadata = if is_full {
+                    "labels = { team = \"a\" }\nannotations = { note = \"b\" }\n"
+                } else {
+                    ""
+                };
+                let body = format!("{naming} = \"{label}\"\n{metadata}{block} {{\n{arguments}}}\n");
+                all.push(Declared { kind, label, body });
+            }
+        }
+    }
+    let full = "namespace = \"fleet-default\"\ntype = \"kubernetes.io/basic-auth\"\nimmutable = true\n\
+                annotations = { \"rke.cattle.io/object-authorized-for-clusters\" = \"a\" }\ntimeouts { create = \"1m\" }\n";
+    for (label, more) in [("secret-least", ""), ("secret-full", full)] {
+        let body = format!(
+            "cluster_id = \"local\"\nname = \"{label}\"\ndata = {{ username = \"é\\n\", empty = \"\" }}\n{more}"
+        );
+        all.push(Declared {
+            kind: "secret_v2",
+            label: label.into(),
+            body,
+        });
+    }
+    assert_eq!(all.len(), 2 * (8 + 9 + 1));
+    all
+}
+
+fn hcl(provider: &str, all: &[Declared]) -> String {
+    let resource = |Declared { kind, label, body }: &Declared| {
+        format!("resource \"{provider}_{kind}\" \"{label}\" {{\n{body}}}\n")
+    };
+    all.iter().map(resource).collect()
+}
+
+/// Where the object of a resource is, and the id that imports it.
+fn locate(attributes: &Value) -> (Kind, String, String) {
+    let id = attributes["id"].as_str().unwrap().to_owned();
+    match MACHINE_CONFIG_KINDS
+        .iter()
+        .find(|kind| attributes["kind"] == **kind)
+    {
+        Some(kind) => (
+            Kind::MachineConfig(kind),
+            id.clone(),
+            format!("{kind}/{id}"),
+        ),
+        None => (Kind::Secret, id.trim_start_matches("local.").to_owned(), id),
+    }
+}
+
+/// What Rancher holds for each resource, without what differs from one create to the next.
+fn stored(rig: &Rig, workspace: &Workspace, provider: &str, all: &[Declared]) -> Value {
+    let object = |declared: &Declared| {
+        let attributes =
+            workspace.resource(&format!("{provider}_{}.{}", declared.kind, declared.label));
+        let (kind, name, _) = locate(&attributes);
+        let mut object = rig.get(kind, &name);
+        let metadata = object["metadata"].as_object_mut().unwrap();
+        metadata.retain(|key, _| {
+            ["namespace", "generateName", "labels", "annotations"].contains(&key.as_str())
+        });
+        let annotations = metadata
+            .entry("annotations")
+            .or_insert(json!({}))
+            .as_object_mut()
+            .unwrap();
+        annotations.retain(|key, _| {
+            key != "terraform-provider-rke2/create-id" && key != "ownerBindingsCreated"
+        });
+        (
+            declared.label.clone(),
+            json!({"object": object, "driver": attributes["driver"]}),
+        )
+    };
+    all.iter().map(object).collect()
+}
+
+/// Upstream creates the resources, and this provider imports them and moves them. Returns the
+/// workspace that has them by the move, and what upstream stored.
+fn take_over(rig: &Rig, cli: Cli, all: &[Declared], cosmetic: [usize; 2]) -> (Workspace, Value) {
+    let (moving, importing) = (rig.workspace(cli), rig.workspace(cli));
+    moving.write(hcl("rancher2", all));
+    moving
+        .run(&["apply", "-auto-approve", "-parallelism=40"])
+        .succeeds();
+    let upstreams = stored(rig, &moving, "rancher2", all);
+
+    let (mut imports, mut moves) = (String::new(), String::new());
+    for Declared { kind, label, .. } in all {
+        let (.., id) = locate(&moving.resource(&format!("rancher2_{kind}.{label}")));
+        imports += &format!("import {{\nto = rke2_{kind}.{label}\nid = \"{id}\"\n}}\n");
+        moves +=
+            &format!("moved {{\nfrom = rancher2_{kind}.{label}\nto = rke2_{kind}.{label}\n}}\n");
+    }
+    let mark = rig.mark();
+    for ((workspace, blocks), changed) in [(&importing, imports), (&moving, moves)]
+        .into_iter()
+        .zip(cosmetic)
+    {
+        let run = workspace.write(hcl("rke2", all) + &blocks).apply();
+        run.succeeds()
+            .has_no_warnings()
+            .says(&format!("0 added, {changed} changed, 0 destroyed"));
+        workspace.assert_empty_plan();
+    }
+    rig.assert_no_writes_since(mark);
+    (moving, upstreams)
+}
+
+#[test]
+fn terraform_takes_over_every_driver_and_stores_the_same() {
+    let (rig, all) = (Rig::new(), declarations());
+    // Rancher has no place for Azure's `private_address_only`, nor an import for `timeouts`.
+    let (terraform, upstreams) = take_over(&rig, Cli::Terraform, &all, [2, 1]);
+
+    terraform.destroy().succeeds();
+    assert!(rig.list(Kind::Secret).is_empty());
+    terraform.apply().succeeds().has_no_warnings();
+    let ours = stored(&rig, &terraform, "rke2", &all);
+    assert_eq!(shared::differences(&upstreams, &ours), [""; 0]);
+    terraform.assert_empty_plan();
+}
+
+#[test]
+fn opentofu_takes_over_each_type() {
+    let mut some = declarations();
+    some.retain(|declared| {
+        declared.label.starts_with("amazonec2") || declared.label == "secret-least"
+    });
+    take_over(&Rig::new(), Cli::OpenTofu, &some, [0, 0]);
+}
