@@ -29,35 +29,36 @@ pub fn danger(change: &Transition, census: &Census) -> Option<String> {
 /// How many machines have the role, and how many of those same machines keep it.
 /// New machines do not count: Rancher deletes the old ones without waiting for them.
 fn survivors(role: Role, change: &Transition, census: &Census) -> (usize, usize) {
-    let holders: Vec<_> = census
-        .listed()
-        .iter()
+    let holders = census.listed().iter();
+    let (joined, joining): (Vec<_>, Vec<_>) = holders
         .filter(|machine| machine.roles().has(role))
-        .collect();
-    let custom = holders
-        .iter()
-        .filter(|machine| machine.pool().is_none())
-        .count();
+        .partition(|machine| !machine.node_name().is_empty());
+    // A machine that has yet to join holds no data, so it is no stand-in for one that does.
+    let any_has_joined = !joined.is_empty();
+    let holders = if any_has_joined { joined } else { joining };
+    let count = |pool: Option<&str>| {
+        let members = holders.iter().filter(|machine| machine.pool() == pool);
+        members.count()
+    };
+
     let pools = Pool::all(&change.before)
         .into_iter()
         .filter(|pool| pool.roles().has(role));
-    pools.fold((custom, custom), |(all, kept), before| {
-        let listed = holders
-            .iter()
-            .filter(|machine| machine.pool() == Some(before.name()))
-            .count();
-        let size = if census.may_be_incomplete {
-            listed.max(before.quantity())
+    pools.fold((count(None), count(None)), |(all, kept), before| {
+        let limit = match Pool::find(&change.after, before.name()) {
+            Some(after) if after.roles().has(role) => {
+                Some(after.quantity()).filter(|to| *to < before.quantity())
+            }
+            _ => Some(0),
+        };
+        // Machines that cannot be seen may be lost, but are relied on only if none can be seen.
+        let unseen = if census.may_be_incomplete && (limit.is_some() || !any_has_joined) {
+            before.quantity()
         } else {
-            listed
+            0
         };
-        let staying = match Pool::find(&change.after, before.name())
-            .filter(|after| after.roles().has(role))
-        {
-            Some(after) if after.quantity() < before.quantity() => size.min(after.quantity()),
-            Some(_) => size,
-            None => 0,
-        };
+        let size = count(Some(before.name())).max(unseen);
+        let staying = limit.map_or(size, |limit| size.min(limit));
         (all.saturating_add(size), kept.saturating_add(staying))
     })
 }
