@@ -78,6 +78,10 @@ impl<'a> Wait<'a> {
     ///
     /// Outages are waited out, and so is a 403: a standard user gets access to new objects late.
     pub async fn step<T>(&mut self, check: Result<Check<T>, Error>) -> Result<Option<T>, Error> {
+        let at_least = match &check {
+            Err(Error::Transient { retry_after, .. }) => retry_after.unwrap_or_default(),
+            _ => Duration::ZERO,
+        };
         let reason = match check {
             Ok(Check::Done(result)) => return Ok(Some(result)),
             Ok(Check::Pending(reason)) => reason,
@@ -102,7 +106,7 @@ impl<'a> Wait<'a> {
             self.last_reason = reason;
         }
         self.deadline
-            .pause(pace(self.started.elapsed() / 5, 50, 5_000))
+            .pause(pace(self.started.elapsed() / 5, 50, 5_000).max(at_least))
             .await?;
         Ok(None)
     }
@@ -134,4 +138,22 @@ fn pace(delay: Duration, shortest_ms: u64, longest_ms: u64) -> Duration {
 
 fn jitter(delay: Duration) -> Duration {
     delay.mul_f64(0.5 + fastrand::f64())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_poll_honours_retry_after() {
+        let asked = Duration::from_millis(200);
+        let throttled = Error::Transient {
+            message: "too many requests".into(),
+            retry_after: Some(asked),
+        };
+        let deadline = Deadline::after(Duration::from_secs(600), Default::default());
+        let mut wait = Wait::new("it", &deadline);
+        assert_eq!(wait.step::<()>(Err(throttled)).await, Ok(None));
+        assert!(wait.started.elapsed() >= asked);
+    }
 }
