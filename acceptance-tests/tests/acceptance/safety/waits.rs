@@ -1,0 +1,187 @@
+//! "Applied" means rolled out.
+
+use std::time::Duration;
+
+use acceptance_tests::{
+    Cli, Fault, Health, Hold, Kind, On, Profile, Rancher, Rig, Running, Workspace, eventually,
+};
+use serde_json::{Value, json};
+
+use super::{
+    CLUSTER, DEMO, DEMO_PATH, assert_max_pods, configured, custom_cluster, max_pods, pool_cluster,
+    servers, status_in_state, workers,
+};
+
+/// Starts an apply, and returns once it has polled for long enough to have been fooled.
+#[track_caller]
+fn apply_until_it_waits(rig: &Rancher, terraform: &Workspace) -> Running {
+    let mark = rig.mark();
+    let mut apply = terraform.spawn_apply();
+    eventually("the apply polls", || {
+        let polls = rig.matching_since(mark, &On::get("/rkecontrolplanes/demo"));
+        polls.len() >= 14 || !apply.is_running()
+    });
+    assert!(apply.is_running(), "it did not wait: {}", apply.printed());
+    apply
+}
+
+#[track_caller]
+fn assert_waits_out(rig: &Rancher, terraform: &Workspace, hold: Hold) {
+    rig.hold(DEMO, hold);
+    let apply = apply_until_it_waits(rig, terraform);
+    rig.release(DEMO, hold);
+    apply.wait().succeeds();
+    assert!(rig.is_rolled_out(DEMO));
+}
+
+#[test]
+fn a_stale_ready_does_not_end_the_wait_for_a_custom_cluster() {
+    for profile in Profile::BOTH {
+        let rig = Rig::with(profile);
+        let terraform = custom_cluster(&rig, 1, 1);
+
+        terraform.var("settings", max_pods(101));
+        assert_waits_out(&rig, &terraform, Hold::Controllers);
+
+        // Every generation is observed and every condition true, with no node touched yet.
+        rig.set_timing(|timing| timing.stale = Duration::from_millis(1200));
+        terraform.var("settings", max_pods(102)).apply().succeeds();
+        assert!(rig.is_rolled_out(DEMO));
+    }
+}
+
+#[test]
+fn pools_are_waited_for_unless_paused() {
+    for profile in Profile::BOTH {
+        let rig = Rig::with(profile);
+        let terraform = configured(&rig, Cli::Terraform);
+        let paused = json!({"worker": true, "quantity": 2, "paused": true});
+        let with_workers = |web| {
+            let pools = json!({"idle": paused, "main": servers(1), "web": workers(web)});
+            terraform.var("pools", pools).var("timeout", "2m")
+        };
+        assert_waits_out(&rig, with_workers(1), Hold::Rollout);
+
+        // The control plane's spec has no pools, so it looks current throughout.
+        assert_waits_out(&rig, with_workers(3), Hold::Controllers);
+        assert_eq!(rig.machines(DEMO).len(), 4);
+
+        rig.set_timing(|timing| timing.reaction = Duration::from_millis(150));
+        with_workers(1).apply().succeeds();
+        assert_eq!(rig.machines(DEMO).len(), 2);
+    }
+}
+
+#[test]
+fn wait_for_rollout_decides_and_its_default_cannot_deadlock() {
+    let rig = Rig::new();
+    let terraform = configured(&rig, Cli::Terraform);
+    // A wait that should not happen would end in an error.
+    terraform.var("timeout", "30s");
+
+    // The only workers are in a paused pool, so the cluster needs nodes from elsewhere.
+    let paused = json!({"worker": true, "quantity": 1, "paused": true});
+    let pools = json!({"empty": workers(0), "idle": paused, "main": servers(1)});
+    terraform.var("pools", pools).apply().succeeds();
+    terraform.var("settings", max_pods(101)).apply().succeeds();
+
+    terraform.var("wait", true).var("settings", max_pods(102));
+    let forced = apply_until_it_waits(&rig, &terraform);
+    let worker = rig.join_nodes(DEMO, 0, 1).remove(0);
+    forced.wait().succeeds();
+
+    rig.hold(DEMO, Hold::Rollout);
+    terraform.var("wait", false).var("settings", max_pods(103));
+    terraform.apply().succeeds().never_says("not known to be");
+    terraform.var("wait", true).var("labels", json!({"a": "b"}));
+    terraform.apply().succeeds();
+    assert!(!rig.is_rolled_out(DEMO));
+
+    rig.release(DEMO, Hold::Rollout);
+    rig.set_health(DEMO, &worker, Health::Dead);
+    terraform.var("wait", Value::Null);
+    terraform
+        .var("settings", max_pods(104))
+        .apply()
+        .succeeds()
+        .warns("is stored, but not known to be rolled out");
+}
+
+#[test]
+fn a_timeout_says_what_rancher_waits_for_and_keeps_the_state() {
+    let rig = Rig::new();
+    let terraform = configured(&rig, Cli::Terraform);
+    terraform.var("pools", json!({"main": servers(1), "web": workers(1)}));
+    terraform.var("timeout", "4s").var("protection", false);
+    let machine = |index: usize| {
+        let name = &rig.machines(DEMO)[index]["metadata"]["name"];
+        name.as_str().expect("a name").to_owned()
+    };
+
+    rig.hold(DEMO, Hold::Rollout);
+    terraform
+        .apply()
+        .fails_with("waiting for agent to check in and apply initial plan")
+        .fails_with(&format!("Not ready: {}", machine(0)))
+        .fails_with("terraform untaint");
+    assert_eq!(status_in_state(&terraform), "tainted");
+    rig.release(DEMO, Hold::Rollout);
+    terraform.run(&["untaint", CLUSTER]).succeeds();
+    let plan = terraform.plan();
+    assert_eq!(plan.actions(CLUSTER), ["no-op"]);
+
+    rig.set_health(DEMO, &machine(1), Health::Unhealthy);
+    terraform
+        .var("timeout", "2s")
+        .env("TF_LOG_PROVIDER", "info");
+    terraform
+        .var("settings", max_pods(101))
+        .apply()
+        .fails_with(&format!("{}: waiting for probes: kubelet", machine(1)))
+        .fails_with(&format!("Not ready: {}", machine(1)))
+        .says("waiting for the rollout of fleet-default/demo")
+        .never_says("untaint");
+    assert_max_pods(&rig, &terraform, 101);
+    terraform
+        .unset_env("TF_LOG_PROVIDER")
+        .plan()
+        .warns("is still rolling out the last apply");
+
+    rig.hold(DEMO, Hold::Deletion);
+    terraform
+        .destroy()
+        .fails_with("Rancher is still removing it");
+    assert_eq!(terraform.resource(CLUSTER)["name"], DEMO);
+    rig.release(DEMO, Hold::Deletion);
+    terraform.destroy().succeeds();
+    assert_eq!(rig.find(Kind::Cluster, DEMO), None);
+}
+
+#[test]
+fn an_interrupt_ends_a_wait_and_keeps_the_state() {
+    let rig = Rig::new();
+    let terraform = configured(&rig, Cli::Terraform);
+    terraform.var("pools", json!({"main": servers(1), "web": workers(1)}));
+    rig.hold(DEMO, Hold::Rollout);
+    apply_until_it_waits(&rig, &terraform)
+        .interrupt()
+        .fails_with("The run was interrupted")
+        .fails_with("terraform untaint");
+    assert_eq!(
+        terraform.resource(CLUSTER)["cluster_v1_id"],
+        rig.management_id(DEMO)
+    );
+}
+
+#[test]
+fn an_interrupt_does_not_wait_for_a_hung_request() {
+    let rig = Rig::new();
+    let terraform = pool_cluster(&rig, json!({"main": servers(1), "web": workers(1)}));
+    rig.hold(DEMO, Hold::Rollout);
+    let apply = apply_until_it_waits(&rig, terraform.var("settings", max_pods(101)));
+    let hung = rig.inject(On::get(DEMO_PATH), Fault::Hang);
+    hung.wait_for_hit();
+    apply.interrupt().fails_with("The run was interrupted");
+    assert_eq!(hung.hits(), 1);
+    assert_max_pods(&rig, &terraform, 101);
+}
