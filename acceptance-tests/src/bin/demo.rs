@@ -35,7 +35,9 @@ fn main() {
         .var("team", "payments")
         .var("greeting", "hello again")
         .var("max_pods", 150);
-    summarize(terraform.apply().succeeds());
+    let plan = terraform.plan();
+    print_warnings(plan.succeeds());
+    summarize(plan.apply().succeeds());
     print!("{}", rig.describe(CLUSTER));
     let after = (rig.finalizers(CLUSTER), rig.machine_uids(CLUSTER));
     assert_eq!(before, after, "the update lost a finalizer or a node");
@@ -55,11 +57,16 @@ fn step(title: &str) {
     println!("\n==> {title}");
 }
 
-/// Prints the provider's warnings and Terraform's closing line.
-fn summarize(run: &Run) {
-    for warning in run.warnings() {
-        println!("Warning: {warning}");
+/// Prints what each warning says, without the place in the configuration that it starts with.
+fn print_warnings(plan: &Run) {
+    for warning in plan.warnings() {
+        let detail = warning.split_once("\"this\": ").map(|(_, detail)| detail);
+        println!("The plan warns: {}", detail.unwrap_or(&warning));
     }
+}
+
+/// Prints Terraform's closing line.
+fn summarize(run: &Run) {
     for line in run
         .stdout
         .lines()
