@@ -46,8 +46,9 @@ resource "rke2_cluster_v2" "this" {
 }
 
 # The cluster's own token can rotate every 30 days, after which new instances could not join.
+# cluster_v1_id changes if the cluster is replaced, so the same apply replaces the token.
 resource "rke2_registration_token" "nodes" {
-  cluster_id = rke2_cluster_v2.this.id
+  cluster_id = rke2_cluster_v2.this.cluster_v1_id
   ttl        = var.token_ttl
 }
 
@@ -65,7 +66,7 @@ locals {
 }
 
 resource "rke2_cluster_sync" "this" {
-  cluster_id              = rke2_cluster_v2.this.id
+  cluster_id              = rke2_cluster_v2.this.cluster_v1_id
   min_etcd_nodes          = var.server_count
   min_control_plane_nodes = var.server_count
   min_worker_nodes        = var.min_workers

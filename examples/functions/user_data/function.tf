@@ -11,7 +11,7 @@ resource "rke2_cluster_v2" "this" {
 
 # The cluster's own token can rotate every 30 days, which would strand a launch template.
 resource "rke2_registration_token" "nodes" {
-  cluster_id = rke2_cluster_v2.this.id
+  cluster_id = rke2_cluster_v2.this.cluster_v1_id
   ttl        = "8760h"
 }
 
