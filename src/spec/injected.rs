@@ -28,14 +28,18 @@ pub fn hide(live: &Object, expected: &Object) -> Json {
     if let Some(Json::Object(config)) = shown.0.pointer_mut(GLOBAL_CONFIG) {
         hide_api_server_args(config, &expected.at(GLOBAL_CONFIG)[API_SERVER_ARGS]);
     }
-    hide_pod_security_file(&mut shown.0, expected);
     hide_moved_cloud_configs(&mut shown.0, expected);
+    if let Some(spec) = shown.0.get_mut("spec") {
+        hide_rounding(spec, expected.spec());
+    }
     keep_autoscaled_sizes(&mut shown, expected);
     shown.0
 }
 
-/// Gives each autoscaled pool of `cluster` the quantity that it has in `sizes`.
+/// Gives `cluster` what `sizes` has for the values that a configuration may mention but cannot
+/// change: the quantity of each autoscaled pool, and the webhook's file entry.
 pub fn keep_autoscaled_sizes(cluster: &mut Object, sizes: &Object) {
+    keep_pod_security_file(cluster, sizes);
     for pool in items_mut(&mut cluster.0, "/spec/rkeConfig/machinePools") {
         let sized = Pool::find(sizes, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
         if let (Some(sized), Json::Object(pool)) = (sized, pool) {
@@ -58,6 +62,20 @@ pub fn is_same_global_config(
     };
     let ((stored, stored_args), (configured, configured_args)) = (split(stored), split(configured));
     stored == configured && is_same_args(&stored_args, &configured_args, reordered)
+}
+
+/// Whether the webhook of this Rancher version reorders or merges the API server's arguments.
+pub fn rewrites_arguments(rancher_version: &str) -> bool {
+    let mut numbers = rancher_version
+        .trim_start_matches('v')
+        .split(['.', '-', '+'])
+        .map_while(|number| number.parse::<u32>().ok());
+    matches!(
+        [numbers.next(), numbers.next(), numbers.next()],
+        [Some(2), Some(..=10), _]
+            | [Some(2), Some(11), Some(..=6)]
+            | [Some(2), Some(12), Some(..=2)]
+    )
 }
 
 fn is_same_args(stored: &Json, configured: &Json, reordered: bool) -> bool {
@@ -108,28 +126,25 @@ fn hide_api_server_args(config: &mut Map<String, Json>, expected: &Json) {
     replace(config, API_SERVER_ARGS, &shown);
 }
 
-fn hide_pod_security_file(cluster: &mut Json, expected: &Object) {
-    const FILES: &str = "/spec/rkeConfig/machineSelectorFiles";
-    let is_webhooks = |entry: &Json| {
-        text(&entry["fileSources"][0]["secret"]["name"]).ends_with("-admission-configuration-psact")
-    };
-    let Some(Json::Array(entries)) = cluster.pointer_mut(FILES) else {
+/// Users of upstream copy the webhook's entry into their configuration to quieten its plans.
+fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
+    const FILES: &str = "machineSelectorFiles";
+    let secret = format!("{}-admission-configuration-psact", cluster.name());
+    let is_webhooks = |entry: &Json| entry["fileSources"][0]["secret"]["name"] == secret;
+    let Some(Json::Object(rke_config)) = cluster.0.pointer_mut("/spec/rkeConfig") else {
         return;
     };
-    if !entries.iter().any(is_webhooks) {
-        return;
-    }
+    let list = |files: &Json| files.as_array().cloned().unwrap_or_default();
+    let before = rke_config.get(FILES).map(list).unwrap_or_default();
+    let mut entries = before.clone();
     entries.retain(|entry| !is_webhooks(entry));
-    // Users of upstream copy the entry into their configuration to quieten its plans.
-    let configured = expected
-        .at(FILES)
-        .as_array()
-        .into_iter()
-        .flatten()
-        .enumerate()
-        .find(|(_, entry)| is_webhooks(entry));
-    if let Some((position, entry)) = configured {
-        entries.insert(position.min(entries.len()), entry.clone());
+    let sources = list(&source.at("/spec/rkeConfig")[FILES]).into_iter();
+    for (position, entry) in sources.enumerate().filter(|(_, entry)| is_webhooks(entry)) {
+        entries.insert(position.min(entries.len()), entry);
+    }
+    if entries != before {
+        let entries = Some(entries).filter(|entries| !entries.is_empty());
+        replace(rke_config, FILES, &entries.into());
     }
 }
 
@@ -148,6 +163,23 @@ fn hide_moved_cloud_configs(cluster: &mut Json, expected: &Object) {
         {
             *stored = inline.clone();
         }
+    }
+}
+
+/// Rancher saves YAML documents through 64-bit floats, which round integers beyond 2^53.
+pub fn hide_rounding(stored: &mut Json, expected: &Json) {
+    match (stored, expected) {
+        (Json::Number(stored), Json::Number(expected)) if stored.as_f64() == expected.as_f64() => {
+            stored.clone_from(expected)
+        }
+        (Json::Array(items), Json::Array(expected)) => items
+            .iter_mut()
+            .zip(expected)
+            .for_each(|(item, expected)| hide_rounding(item, expected)),
+        (Json::Object(members), Json::Object(_)) => members
+            .iter_mut()
+            .for_each(|(key, member)| hide_rounding(member, &expected[key])),
+        _ => {}
     }
 }
 
@@ -205,6 +237,24 @@ mod tests {
             configured
         );
         assert_eq!(shown_args(json!([WEBHOOKS]), Json::Null), Json::Null);
+    }
+
+    #[test]
+    fn only_old_webhooks_rewrite_arguments() {
+        for old in ["v2.7.4", "v2.10.11", "v2.11.6", "v2.12.2-rc1"] {
+            assert!(rewrites_arguments(old), "{old}");
+        }
+        for new in ["v2.11.7", "v2.12.3", "v2.15.0", "main-head", ""] {
+            assert!(!rewrites_arguments(new), "{new}");
+        }
+    }
+
+    #[test]
+    fn an_integer_that_rancher_rounded_is_no_drift() {
+        let sent = json!({"ids": [9_007_199_254_740_993_u64, 7]});
+        let mut stored = json!({"ids": [9_007_199_254_740_992_u64, 8]});
+        hide_rounding(&mut stored, &sent);
+        assert_eq!(stored, json!({"ids": [9_007_199_254_740_993_u64, 8]}));
     }
 
     #[test]

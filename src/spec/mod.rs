@@ -5,6 +5,8 @@ pub mod injected;
 mod pools;
 mod rke_config;
 mod selectors;
+#[cfg(test)]
+mod tests;
 pub mod triggers;
 mod upgrades;
 
@@ -107,8 +109,9 @@ pub fn differences(a: &Json, b: &Json) -> Vec<String> {
     if a == b {
         return Vec::new();
     }
-    // Reading each on top of the other gives both the same blocks.
-    let (a, b) = (json!({"spec": a}), json!({"spec": b}));
+    let (a, mut b) = (json!({"spec": a}), json!({"spec": b}));
+    injected::hide_rounding(&mut b, &a);
+    // A refresh sees only the blocks that its value has, so look from both sides.
     let seen_from = |first: &Json, second: &Json| {
         let value = fields::read_all(FIELDS, first);
         fields::differences(FIELDS, &value, &fields::refresh(FIELDS, &value, second))

@@ -86,6 +86,12 @@ impl Workspace {
         self.write(shared::sample(number, provider))
     }
 
+    /// Writes a child module into the directory `name`, with the providers that it uses.
+    pub fn write_module(&self, name: &str, hcl: &str) -> &Self {
+        let requirements = installation::requirements(hcl);
+        self.write_file(&format!("{name}/main.tf"), requirements + hcl)
+    }
+
     pub fn write_file(&self, name: &str, content: impl AsRef<str>) -> &Self {
         let path = self.directory.join(name);
         fs::create_dir_all(path.parent().expect("a file name")).expect("create a directory");

@@ -8,11 +8,12 @@ use crate::terraform::Diagnostic;
 /// The error for a request that failed. `action` completes "Cannot …", as in "read cluster a/b".
 pub fn failure(action: impl Display, error: &Error) -> Diagnostic {
     let mut cause = error.to_string();
-    // Only our own words are capitalised: a server's may start with a name.
-    if let Some(first) = cause
-        .get_mut(..1)
-        .filter(|_| !matches!(error, Error::NotFound(_) | Error::AlreadyExists(_)))
-    {
+    // A server's message, or ours, may start with a name, which must keep its case.
+    let starts_with_a_word = cause
+        .split(' ')
+        .next()
+        .is_some_and(|word| word.chars().all(char::is_alphabetic));
+    if let Some(first) = cause.get_mut(..1).filter(|_| starts_with_a_word) {
         first.make_ascii_uppercase();
     }
     let diagnostic = Diagnostic::error(
