@@ -151,9 +151,10 @@ impl Object {
         !self.at("/metadata/deletionTimestamp").is_null()
     }
 
-    /// Whether its controller has seen the latest spec, which is not to say acted on it.
-    pub fn is_observed(&self) -> bool {
-        self.at("/status/observedGeneration").as_i64() >= self.at("/metadata/generation").as_i64()
+    /// Whether its controller says that it has yet to see the latest spec.
+    pub fn is_behind(&self) -> bool {
+        let observed = self.at("/status/observedGeneration").as_i64();
+        observed.is_some() && observed < self.at("/metadata/generation").as_i64()
     }
 
     pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {

@@ -81,10 +81,17 @@ impl Machine {
 
     /// Whether it once had a node that has stopped reporting, or has failed outright.
     pub fn is_dead(&self) -> bool {
-        let node_is_silent = ["NodeHealthy", "NodeReady"]
-            .iter()
-            .filter_map(|kind| self.condition(kind))
-            .any(|c| !c.is_true());
+        let conditions = ["NodeHealthy", "NodeReady"].map(|kind| self.condition(kind));
+        let node_is_silent = match conditions {
+            // `Ready` sums up more than the node, so it is only the fallback.
+            [None, None] => self
+                .condition("Ready")
+                .is_some_and(|ready| !ready.is_true()),
+            _ => conditions
+                .iter()
+                .flatten()
+                .any(|condition| !condition.is_true()),
+        };
         self.phase() == "Failed" || (!self.node_name().is_empty() && node_is_silent)
     }
 

@@ -157,7 +157,7 @@ fn look<'a>(
         }
         let is_proven =
             control_plane.is_some_and(|control_plane| !control_plane.applied_spec().is_null());
-        if !cluster.is_settled() || !(is_proven || cluster.is_observed()) {
+        if !cluster.is_settled() || (!is_proven && cluster.is_behind()) {
             return pending("Rancher has not reported the cluster as updated yet");
         }
         Ok(Check::Done(match (is_proven, cluster.pools().is_empty()) {
@@ -185,7 +185,7 @@ fn lag(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
                 .filter(|said| !said.is_empty())
                 .unwrap_or("the control plane is not ready".into()),
         )
-    } else if !control_plane.is_observed() || !(applied.is_null() || is_current(applied)) {
+    } else if control_plane.is_behind() || !(applied.is_null() || is_current(applied)) {
         Some(
             "Rancher has not started on the change and gives no reason. If this lasts, its log has the error, \
              often a missing or unauthorized Secret"

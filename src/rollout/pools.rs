@@ -61,13 +61,13 @@ fn deployment_lag(pool: &Pool<'_>, deployment: &Object) -> Option<String> {
             .and_then(|count| usize::try_from(count).ok())
     };
     let wanted = count("/spec/replicas").unwrap_or(pool.quantity());
-    // `v1beta2` renamed this, and `v1beta1` leaves a zero out.
+    // `v1beta2` renamed this. Until a deployment reports it, only its machines can tell.
     let current = count("/status/upToDateReplicas")
         .or(count("/status/updatedReplicas"))
-        .unwrap_or_default();
-    if !deployment.is_observed() || (wanted != pool.quantity() && !pool.is_autoscaled()) {
+        .unwrap_or(wanted);
+    if deployment.is_behind() || (wanted != pool.quantity() && !pool.is_autoscaled()) {
         Some("has not picked up the change yet".into())
-    } else if current != wanted || count("/status/replicas").unwrap_or_default() != wanted {
+    } else if current != wanted || count("/status/replicas").is_some_and(|all| all != wanted) {
         Some(format!("has {current} of {wanted} machines up to date"))
     } else {
         None
