@@ -10,7 +10,7 @@ use crate::kube::Deadline;
 use crate::operations::{self, Allowances, Operation, Request, Runner, Trigger, restore};
 use crate::rancher::{Cluster, Rancher};
 use crate::resources::common::{
-    Session, cluster_id_attribute, listed, require_cluster, validate_cluster_id,
+    Session, cluster_id_attribute, failure, listed, require_cluster, validate_cluster_id,
 };
 use crate::terraform::{
     Action, Attribute, Block, Diagnostic, Diagnostics, Path, Progress, Type, Value,
@@ -24,7 +24,8 @@ impl Action for OperationAction {
     fn schema(&self) -> Block {
         let operation = self.1;
         let description = format!(
-            "{} It runs each time it is invoked, and returns when it has finished. Needs Terraform 1.14; elsewhere, use the \
+            "{} It runs each time it is invoked, and returns when it has finished. If an earlier invocation left the \
+             same request unfinished, it waits for that one instead. Needs Terraform 1.14; elsewhere, use the \
              block `{}` of `rke2_cluster_v2`.",
             operation.block().doc,
             operation.block().name
@@ -37,14 +38,24 @@ impl Action for OperationAction {
             "Add `{}` to restore although a machine is dead.",
             restore::WITH_DEAD_NODES
         );
-        let allowances =
-            Attribute::optional("allow_unsafe_changes", Type::set(Type::String), &allowed);
+        let for_a_restore = [
+            Attribute::optional("allow_unsafe_changes", Type::set(Type::String), &allowed),
+            Attribute::optional(
+                "start_over",
+                Type::Bool,
+                "Restore again although the same restore is unfinished, instead of waiting for that one.",
+            ),
+        ];
         fields::arguments(&description, operation.arguments())
             .with_attributes([
                 cluster_id_attribute(),
                 Attribute::optional("timeout", Type::String, &timeout),
             ])
-            .with_attributes((operation == Operation::Restore).then_some(allowances))
+            .with_attributes(
+                for_a_restore
+                    .into_iter()
+                    .filter(|_| operation == Operation::Restore),
+            )
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
@@ -82,8 +93,12 @@ impl Action for OperationAction {
             ));
             return Ok(());
         };
-        // The same apply may be about to create the cluster.
+        // The same apply may be about to create the cluster, or its nodes.
         match require_cluster(rancher, config.get("cluster_id").text(), &deadline).await {
+            Ok(cluster) if !cluster.has_been_ready() => {
+                diagnostics.push(unchecked("The cluster has no running nodes yet."));
+                Ok(())
+            }
             Ok(cluster) => self
                 .check(rancher, &cluster, config, &deadline, diagnostics)
                 .await
@@ -114,7 +129,7 @@ impl Action for OperationAction {
         }
         .run(&request, diagnostics)
         .await?;
-        if cluster.is_settled() || self.1 == Operation::Restore {
+        if cluster.is_settled() || self.1 == Operation::Restore || request.is_resumed() {
             progress("waiting for every node to be ready");
             rollout::wait(rancher, &cluster, &deadline).await?;
         }
@@ -147,7 +162,14 @@ impl OperationAction {
         deadline: &Deadline,
         diagnostics: &mut Diagnostics,
     ) -> Result<Request, Diagnostic> {
-        let request = Request::new(self.1, Trigger::once(), config);
+        let mut request = Request::new(self.1, Trigger::once(), config);
+        if config.get("start_over").as_bool() != Some(true) {
+            let unreadable = |error| failure(format!("check for an unfinished {}", self.1), &error);
+            let control_plane = rancher.control_plane(cluster, deadline).await;
+            if let Some(control_plane) = control_plane.map_err(unreadable)? {
+                request = request.or_resumed(cluster, &control_plane);
+            }
+        }
         let allowances = Allowances::from_set(config.get("allow_unsafe_changes"));
         let checked = operations::check(
             rancher,

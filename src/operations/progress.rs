@@ -25,8 +25,13 @@ impl Operation {
         control_plane: &ControlPlane,
     ) -> Progress {
         let is_in_spec = self.is_requested(cluster) && self.counter(cluster) == request;
+        // Another snapshot's name restores again, even under the same number.
+        let in_status = &control_plane.at("/status")[self.member()];
+        let is_renewed = self == Self::Restore
+            && is_in_spec
+            && !self.have_same_arguments(self.requested(cluster), in_status);
         // Status and phase are written together, so an old phase never pairs with a new number.
-        let phase = if self.taken_up(control_plane) == Some(request) {
+        let phase = if self.taken_up(control_plane) == Some(request) && !is_renewed {
             self.phase(control_plane)
         } else {
             ""
@@ -124,5 +129,18 @@ mod tests {
             progress_of_request_2(3, 3, "Finished"),
             Progress::Superseded
         );
+    }
+
+    #[test]
+    fn a_restore_has_finished_only_if_it_was_of_the_same_snapshot() {
+        let restore = |name| json!({"name": name, "generation": 1});
+        let cluster = Object(json!({"spec": {"rkeConfig": {"etcdSnapshotRestore": restore("b")}}}));
+        let after = |name| {
+            let status = json!({"etcdSnapshotRestore": restore(name), "etcdSnapshotRestorePhase": "Finished"});
+            let control_plane = ControlPlane(Object(json!({"status": status})));
+            Operation::Restore.progress(1, &cluster, &control_plane)
+        };
+        assert!(matches!(after("a"), Progress::Running(_)));
+        assert_eq!(after("b"), Progress::Finished);
     }
 }

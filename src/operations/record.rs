@@ -68,6 +68,11 @@ impl Record {
         Some(self.entry(operation).request).filter(|request| *request > 0)
     }
 
+    /// The number of the last request that came from no block.
+    pub(super) fn last_once(&self, operation: Operation) -> Option<i64> {
+        self.entry(operation).once.map(|(_, request)| request)
+    }
+
     pub(super) fn highest(&self, operation: Operation) -> i64 {
         self.entry(operation).highest
     }

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use super::Record;
 use crate::fields::{self, Field};
 use crate::kube::{Object, text};
+use crate::rancher::ControlPlane;
 use crate::resources::common::Impact;
 use crate::spec::triggers;
 use crate::terraform::Value;
@@ -45,6 +47,11 @@ impl Operation {
             Self::RotateCertificates => &[triggers::SERVICES],
             Self::Snapshot | Self::RotateKeys => &[],
         }
+    }
+
+    pub(super) fn have_same_arguments(self, one: &Json, other: &Json) -> bool {
+        let read = |request| fields::read_all(self.arguments(), request);
+        fields::equivalent(self.arguments(), &read(one), &read(other))
     }
 
     pub fn impact(self) -> Impact {
@@ -88,7 +95,7 @@ impl fmt::Display for Operation {
             Self::Snapshot => "snapshot",
             Self::Restore => "restore",
             Self::RotateCertificates => "certificate rotation",
-            Self::RotateKeys => "encryption key rotation",
+            Self::RotateKeys => "key rotation",
         })
     }
 }
@@ -139,6 +146,30 @@ impl Request {
 
     pub fn is_resumed(&self) -> bool {
         matches!(self.trigger, Trigger::Resume { .. })
+    }
+
+    /// Turns an action's request into a wait for the same one, if an earlier run left that going.
+    pub fn or_resumed(mut self, cluster: &Object, control_plane: &ControlPlane) -> Self {
+        let request = self.operation.counter(cluster);
+        if Record::of(cluster).last_once(self.operation) == Some(request)
+            && self.operation.under_way(cluster, control_plane).is_some()
+            && self.has_arguments_of(cluster)
+        {
+            self.trigger = Trigger::Resume { request };
+        }
+        self
+    }
+
+    /// Whether it has been acted on, which a saved plan may not know.
+    pub(super) fn was_made(&self, cluster: &Object) -> bool {
+        let answer = Record::of(cluster).answer_to(self.operation, &self.trigger);
+        answer.is_some()
+    }
+
+    /// Whether the request in the cluster's spec asks for the same thing.
+    pub(super) fn has_arguments_of(&self, cluster: &Object) -> bool {
+        self.operation
+            .have_same_arguments(&self.arguments, self.operation.requested(cluster))
     }
 
     pub(super) fn snapshot_name(&self) -> &str {

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::{Allowances, Checked, Request};
-use crate::kube::{Deadline, Object, label};
-use crate::rancher::{Cluster, Machine, Machines, Rancher, Snapshot};
-use crate::resources::common::{counted, failure};
+use super::{Allowances, Checked, Operation, Request};
+use crate::kube::{Deadline, Object, label, text};
+use crate::rancher::{Cluster, ControlPlane, Machine, Machines, Rancher, Snapshot};
+use crate::resources::common::{counted, failure, listed};
 use crate::terraform::Diagnostic;
 
 /// The entry of `allow_unsafe_changes` that lets a restore start although a machine is dead.
@@ -16,7 +16,7 @@ pub const WITH_DEAD_NODES: &str = "restore_with_dead_nodes";
 pub(super) const REMEDY: &str = "Restores have stalled at \"waiting for probes\" for 45 minutes and then healed \
     (rancher/rancher#42895); restarting rke2-server on the node named above has cleared it. In phase Shutdown, a dead \
     machine is holding the restore: remove it with rke2_remove_node. Rancher never reports a restore as failed, and \
-    only its log has the error. To start over, request the restore again with a higher generation.";
+    only its log has the error. To start over, raise the block's generation, or set the action's start_over.";
 
 const REWRITTEN_BY_ALL: [&[&str]; 11] = [
     &["defaultPodSecurityAdmissionConfigurationTemplateName"],
@@ -39,6 +39,10 @@ pub struct Rewrite {
 }
 
 impl Rewrite {
+    pub(super) fn version(&self) -> &str {
+        text(&self.snapshot_spec["kubernetesVersion"])
+    }
+
     pub fn applied_to(&self, cluster: &Object) -> Object {
         let mut rewritten = cluster.clone();
         let others = REWRITTEN_BY_ALL.into_iter().filter(|_| self.everything);
@@ -94,6 +98,12 @@ pub(super) async fn check(
         return Err(refusal(reason).advise(choose_another));
     }
 
+    if are_hidden(&machines) && !allowances.dead_nodes {
+        let reason = "cannot be restored safely: the token's user sees no machine, so a dead one cannot be ruled out";
+        return Err(refusal(reason.into()).advise(format!(
+            "Use a token that can list the cluster's machines, or add \"{WITH_DEAD_NODES}\" to allow_unsafe_changes."
+        )));
+    }
     // A machine that never joined never got a plan, and Rancher skips it.
     let dead: Vec<_> = machines
         .staying()
@@ -132,6 +142,30 @@ pub(super) async fn check(
     })
 }
 
+/// Names the unfinished operations that a restore would take off the cluster.
+pub(super) fn superseding_warning(
+    cluster: &Cluster,
+    control_plane: &ControlPlane,
+) -> Option<Diagnostic> {
+    let describe = |operation: Operation| {
+        let state = operation.under_way(cluster, control_plane)?;
+        Some(format!("a {operation} ({state})"))
+    };
+    let unfinished: Vec<_> = Operation::ALL.into_iter().filter_map(describe).collect();
+    (!unfinished.is_empty()).then(|| {
+        Diagnostic::warning(
+            format!(
+                "The restore of {} supersedes an unfinished operation",
+                cluster.reference()
+            ),
+            format!(
+                "It does not wait for {}, which is dropped for good.",
+                listed(unfinished)
+            ),
+        )
+    })
+}
+
 fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Option<String> {
     if snapshot.cluster_name() != cluster.name() {
         Some(format!(
@@ -143,7 +177,10 @@ fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Opti
             "cannot be used, since its status is {}",
             snapshot.status()
         ))
-    } else if !snapshot.is_in_s3() && !machines.staying().any(|machine| snapshot.is_on(machine)) {
+    } else if !snapshot.is_in_s3()
+        && !are_hidden(machines)
+        && !machines.staying().any(|machine| snapshot.is_on(machine))
+    {
         Some(format!(
             "is a local file on node {}, whose machine is gone",
             snapshot.node_name()
@@ -151,6 +188,11 @@ fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Opti
     } else {
         None
     }
+}
+
+/// A cluster that has run has machines, so a standard user's empty list proves nothing.
+fn are_hidden(machines: &Machines) -> bool {
+    machines.all.is_empty() && machines.may_be_incomplete
 }
 
 fn age(snapshot: &Snapshot) -> String {

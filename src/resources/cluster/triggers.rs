@@ -21,12 +21,15 @@ pub struct Memory {
     record: Record,
     /// For each block, a request that has ended. The control plane forgets once there is another.
     endings: BTreeMap<String, Ending>,
+    /// The highest generation that each block has had in state. A cluster may have no record.
+    applied: BTreeMap<String, i64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Ending {
     request: i64,
     failed: bool,
+    superseded: bool,
 }
 
 impl Memory {
@@ -62,6 +65,7 @@ impl Memory {
                         Ending {
                             request,
                             failed: ending == Progress::Failed,
+                            superseded: ending == Progress::Superseded,
                         },
                     );
                 }
@@ -70,14 +74,30 @@ impl Memory {
         Ok(())
     }
 
+    /// Keeps the generations in `state` from running anything after they have left it.
+    pub fn note_applied(&mut self, state: &Value) {
+        for operation in Operation::ALL {
+            let highest = self.applied(operation, state);
+            if highest > 0 {
+                self.applied
+                    .insert(operation.block().name.to_owned(), highest);
+            }
+        }
+    }
+
+    fn applied(&self, operation: Operation, state: &Value) -> i64 {
+        let earlier = self.applied.get(operation.block().name).copied();
+        generation(state, operation).max(earlier.unwrap_or_default())
+    }
+
     fn ending(&self, operation: Operation) -> Option<Ending> {
         let ending = self.endings.get(operation.block().name).copied();
         ending.filter(|ending| Some(ending.request) == self.record.request(operation))
     }
 
-    fn trigger(&self, operation: Operation, in_state: i64, generation: i64) -> Option<Trigger> {
+    fn trigger(&self, operation: Operation, state: &Value, generation: i64) -> Option<Trigger> {
         let seen = self.record.seen(operation);
-        if generation <= in_state {
+        if generation <= self.applied(operation, state) {
             return None;
         }
         if generation > seen {
@@ -95,6 +115,26 @@ impl Memory {
             }),
             Some(_) => None,
         }
+    }
+
+    /// Why a generation runs nothing.
+    fn explain(&self, operation: Operation, state: &Value, generation: i64) -> String {
+        let (seen, applied) = (self.record.seen(operation), self.applied(operation, state));
+        let was_requested =
+            generation == seen && generation > applied && self.record.request(operation).is_some();
+        let history = match self.ending(operation) {
+            _ if !was_requested => "",
+            Some(Ending {
+                superseded: false, ..
+            }) => "An earlier apply started it, and it has finished. ",
+            _ => {
+                "An earlier apply started it, and another request takes its place, so it may not have finished. "
+            }
+        };
+        format!(
+            "{history}A {operation} runs only when its generation rises above {}, the highest that this cluster has had.",
+            seen.max(applied)
+        )
     }
 }
 
@@ -154,7 +194,7 @@ pub fn due(prior: &Known, planned: &Value) -> Vec<Request> {
     let request = |operation| {
         let trigger = prior.private.operations.trigger(
             operation,
-            generation(&prior.value, operation),
+            &prior.value,
             generation(planned, operation),
         )?;
         Some(Request::new(operation, trigger, block(planned, operation)))
@@ -170,30 +210,36 @@ pub fn due(prior: &Known, planned: &Value) -> Vec<Request> {
     requests
 }
 
-/// Says so for each block that changes and yet runs nothing.
+/// Warns of each block that changes and yet runs nothing, or that cannot be judged before apply.
 pub fn idle_changes(prior: &Known, planned: &Value, due: &[Request]) -> Vec<Diagnostic> {
-    let is_idle = |operation: &Operation| {
-        let (before, after) = (block(&prior.value, *operation), block(planned, *operation));
-        let changes = generation(&prior.value, *operation) != generation(planned, *operation)
-            || !fields::equivalent(operation.arguments(), before, after);
-        changes && !after.has_unknown() && due.iter().all(|request| request.operation != *operation)
-    };
     let warning = |operation: Operation| {
-        let highest = prior
-            .private
-            .operations
-            .record
-            .seen(operation)
-            .max(generation(&prior.value, operation));
-        Diagnostic::warning(
-            format!("The change to {} of {} runs nothing", operation.block().name, prior.reference()),
-            format!("A {operation} runs only when its generation rises above {highest}, the highest that this cluster has had."),
-        )
-        .at(path(operation))
+        let (before, after) = (block(&prior.value, operation), block(planned, operation));
+        let (name, cluster) = (operation.block().name, prior.reference());
+        let is_due = due.iter().any(|request| request.operation == operation);
+        let wanted = generation(planned, operation);
+        let changes = generation(&prior.value, operation) != wanted
+            || !fields::equivalent(operation.arguments(), before, after);
+
+        let warning = if after.get("generation").is_unknown() || (is_due && after.has_unknown()) {
+            Diagnostic::warning(
+                format!("The apply may run a {operation} of {cluster}"),
+                format!(
+                    "{name} is not known until apply, and is checked then. If its generation rises, it does this: {}",
+                    operation.block().doc
+                ),
+            )
+        } else if changes && !is_due {
+            Diagnostic::warning(
+                format!("The change to {name} of {cluster} runs nothing"),
+                prior
+                    .private
+                    .operations
+                    .explain(operation, &prior.value, wanted),
+            )
+        } else {
+            return None;
+        };
+        Some(warning.at(path(operation)))
     };
-    Operation::ALL
-        .into_iter()
-        .filter(is_idle)
-        .map(warning)
-        .collect()
+    Operation::ALL.into_iter().filter_map(warning).collect()
 }

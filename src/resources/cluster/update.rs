@@ -78,6 +78,15 @@ impl Apply<'_> {
         let snapshots_first = self
             .review
             .snapshots_first(&self.review.edit.shown, &self.requests);
+        self.known
+            .private
+            .operations
+            .note_applied(&self.review.prior.value);
+        // Nothing else is written while an earlier apply's operation is running.
+        let resumed = self.requests.iter().filter(|request| request.is_resumed());
+        for operation in resumed.map(|request| request.operation).collect::<Vec<_>>() {
+            self.operate(operation, was_healthy).await?;
+        }
         // A snapshot that cannot finish must not stand in the way of a recovery.
         let first = if was_healthy {
             [Operation::Snapshot, Operation::Restore]
