@@ -108,7 +108,11 @@ fn holds_anything(fields: &[Field], live: &Json) -> bool {
     fields.iter().filter(|field| !field.unsent).any(|field| {
         match (field.kind, field.within(live)) {
             (_, Json::Null) => false,
-            (Kind::Value(codec), live) => *live != "" && codec.read(field, live) != codec.zero(),
+            (_, live) if live == "" => false,
+            // Where a missing value does not mean zero, somebody wrote even a zero.
+            (Kind::Value(codec), live) => {
+                field.fallback.is_some() || codec.read(field, live) != codec.zero()
+            }
             (Kind::Blocks(layout, inner), live) if layout.is_single() => {
                 holds_anything(inner, live)
             }

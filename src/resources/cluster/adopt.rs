@@ -113,6 +113,25 @@ pub fn move_from(source: &Stored) -> Result<Known, Diagnostic> {
     })
 }
 
+/// Completes moved state. Upstream stores no block for drain options that are all zero, although
+/// its `ignore_daemon_sets = false` is in Rancher and is not the same as leaving the block out.
+pub fn recover_drain_options(value: &mut Value, cluster: &Cluster) {
+    const STRATEGY: &str = "upgrade_strategy";
+    let live = fields::read_all(spec::FIELDS, &cluster.0.0);
+    let rke_config = value.block_mut("rke_config");
+    let Some(strategy) = rke_config.and_then(|rke_config| rke_config.block_mut(STRATEGY)) else {
+        return;
+    };
+    for name in ["control_plane_drain_options", "worker_drain_options"] {
+        let options = live.block("rke_config").block(STRATEGY).get(name);
+        let was_dropped = strategy.get(name).items().is_empty()
+            && options.at(0).get("ignore_daemon_sets").as_bool() == Some(false);
+        if was_dropped {
+            strategy.set(name, options.clone());
+        }
+    }
+}
+
 pub struct ClusterLister(pub Arc<Session>);
 
 #[async_trait]

@@ -32,6 +32,7 @@ pub async fn create(
         value: change.planned.clone(),
         private: Private::default(),
     };
+    known.value.set("id", reference.to_string());
     let save = |tracking| {
         known.private.tracking = Tracking {
             owned: Some(Owned::by(spec::FIELDS, &change.config)),

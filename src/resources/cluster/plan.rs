@@ -1,13 +1,13 @@
-//! The planned value. It rests on state and configuration alone, since Terraform plans again at
-//! apply and demands the same answer. Checks against the live cluster are in `review`.
+//! The planned value. It rests on nothing that moves with the cluster, since Terraform plans again
+//! at apply and demands the same answer. Checks against the live cluster are in `review`.
 
 use super::edit::{Edit, Transition};
 use super::review::{self, Review};
 use super::{Known, delete, impact, outputs, reference, triggers};
 use crate::fields::{self, Planned};
-use crate::kube::Object;
+use crate::kube::{Object, Request, text};
 use crate::rancher::Pool;
-use crate::resources::common::{Impact, Session, left_alone_warning};
+use crate::resources::common::{Impact, Session, failure, left_alone_warning};
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Plan, Value};
 use crate::yaml;
@@ -38,12 +38,10 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
     diagnostics.extend(impact::cautions(&change, &what, false));
     review::check_settings(session, &change, &what, diagnostics).await;
 
+    // Even `id`, which could be known: what refers to a replaced cluster must be replaced too.
     OUTPUTS
         .into_iter()
         .for_each(|name| value.set(name, Value::Unknown));
-    if is_named {
-        value.set("id", reference(&value).to_string());
-    }
     value.set("kube_config", outputs::planned_kube_config(config, None));
     value.set(Impact::ATTRIBUTE, Impact::None);
     Plan {
@@ -58,7 +56,10 @@ pub async fn update(
     config: &Value,
     diagnostics: &mut Diagnostics,
 ) -> Result<Plan, Diagnostic> {
-    let config = &as_already_stored(prior, config);
+    let mut config = config.clone();
+    keep_stored_global_config(session, prior, &mut config).await?;
+    keep_stored_quantities(prior, &mut config);
+    let config = &config;
     let Planned {
         mut value,
         replace,
@@ -130,48 +131,71 @@ pub async fn update(
     Ok(Plan { value, replace })
 }
 
-/// The configuration with the state's value wherever the two differ only by what Rancher did.
+/// Puts the state's `machine_global_config` in `config` if the two differ only by what the pod
+/// security webhook does.
 ///
-/// A refresh hides such edits by comparing with state. Just after a move or import, state has them
-/// in it, and only the configuration can tell them from a real change.
-fn as_already_stored(prior: &Known, config: &Value) -> Value {
+/// A refresh hides such edits by comparing with state. A move or an import brings them into state,
+/// where only the configuration can tell them from a real change.
+async fn keep_stored_global_config(
+    session: &Session,
+    prior: &Known,
+    config: &mut Value,
+) -> Result<(), Diagnostic> {
     const GLOBAL: &str = "machine_global_config";
-    let is_adopted = prior.private.tracking.owned.is_none();
-    let stored = prior.value.block("rke_config");
-    let mut config = config.clone();
-    let Some(rke_config) = config
-        .block_mut("rke_config")
-        .filter(|rke_config| !rke_config.is_unknown())
-    else {
-        return config;
-    };
-
-    let parsed = |value: &Value| yaml::parse_mapping(value.as_str()?).ok();
-    if stored.get(GLOBAL) != rke_config.get(GLOBAL)
-        && let (Some(before), Some(after)) =
-            (parsed(stored.get(GLOBAL)), parsed(rke_config.get(GLOBAL)))
-        && injected::is_same_global_config(&before, &after, is_adopted)
-    {
-        rke_config.set(GLOBAL, stored.get(GLOBAL).clone());
+    const TEMPLATE: &str = "default_pod_security_admission_configuration_template_name";
+    let stored = prior.value.block("rke_config").get(GLOBAL);
+    let configured = config.block("rke_config").get(GLOBAL);
+    if stored == configured {
+        return Ok(());
     }
+    let parsed = |value: &Value| yaml::parse_mapping(value.as_str()?).ok();
+    let (Some(before), Some(after)) = (parsed(stored), parsed(configured)) else {
+        return Ok(());
+    };
+    let is_same = |reordered| injected::is_same_global_config(&before, &after, reordered);
+    let has_template = !prior.value.get(TEMPLATE).text().is_empty();
+    if (is_same(false) || (has_template && is_same(true) && has_old_webhook(session).await?))
+        && let Some(rke_config) = config.block_mut("rke_config")
+    {
+        rke_config.set(GLOBAL, stored.clone());
+    }
+    Ok(())
+}
 
-    if let Some(pools) = rke_config.get_mut("machine_pools").filter(|_| is_adopted) {
-        let cluster = spec::encode(&prior.value);
-        // Terraform lets a prior value stand only at the same position.
-        for (pool, stored) in pools
-            .items_mut()
-            .iter_mut()
-            .zip(stored.get("machine_pools").items())
+/// A newer webhook would store a reordered or repeated argument, so there it is a real change.
+async fn has_old_webhook(session: &Session) -> Result<bool, Diagnostic> {
+    let (rancher, deadline) = session.briefly()?;
+    let request = Request::get(["v3", "settings", "server-version"]);
+    let setting = rancher.client.send(&request, &deadline).await;
+    let setting = setting.map_err(|error| failure("read Rancher's version", &error))?;
+    Ok(injected::rewrites_arguments(text(&setting["value"])))
+}
+
+/// Puts the state's `quantity` in `config` for each pool that is autoscaled and stays so. It is only
+/// a starting size, and after a move or an import state has the autoscaler's.
+fn keep_stored_quantities(prior: &Known, config: &mut Value) {
+    let owned = prior.private.tracking.owned.as_ref();
+    let intent = fields::plan(spec::FIELDS, &prior.value, config, owned).intent;
+    let clusters = [spec::encode(&prior.value), spec::encode(&intent)];
+    let is_autoscaled = |name: &Value| {
+        clusters.iter().all(|cluster| {
+            Pool::find(cluster, name.text()).is_some_and(|pool| pool.is_autoscaled())
+        })
+    };
+    let stored = prior.value.block("rke_config").get("machine_pools");
+    let Some(pools) = config
+        .block_mut("rke_config")
+        .and_then(|rke_config| rke_config.get_mut("machine_pools"))
+    else {
+        return;
+    };
+    // Terraform lets a prior value stand only at the same position.
+    for (pool, stored) in pools.items_mut().iter_mut().zip(stored.items()) {
+        if pool.get("name") == stored.get("name")
+            && is_autoscaled(stored.get("name"))
+            && !pool.get("quantity").is_unknown()
         {
-            let is_autoscaled = Pool::find(&cluster, stored.get("name").text())
-                .is_some_and(|pool| pool.is_autoscaled());
-            if is_autoscaled
-                && pool.get("name") == stored.get("name")
-                && !pool.get("quantity").is_unknown()
-            {
-                pool.set("quantity", stored.get("quantity").clone());
-            }
+            pool.set("quantity", stored.get("quantity").clone());
         }
     }
-    config
 }

@@ -1,10 +1,11 @@
 //! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
 
-use super::{Known, outputs};
+use super::{Known, adopt, outputs};
 use crate::kube::{Check, Deadline, Error};
 use crate::rancher::{Cluster, Rancher};
 use crate::resources::common::{
-    Identity, Session, failure, kube_config, listed, registration_token, unconfigured_warning,
+    Identity, Session, Tracking, failure, kube_config, listed, registration_token,
+    unconfigured_warning,
 };
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
@@ -34,10 +35,14 @@ pub async fn refresh(
     let Some(cluster) = found.map_err(unreadable)?.map(Cluster) else {
         return Ok(None);
     };
+    let is_just_moved = known.private.tracking == Tracking::default();
     match known.identify(&cluster) {
         Identity::Ours => {}
         Identity::Foreign => return Ok(None),
         Identity::Namesake => return Err(unreadable(Error::Replaced)),
+    }
+    if is_just_moved {
+        adopt::recover_drain_options(&mut known.value, &cluster);
     }
     known.value = fields::refresh(
         spec::FIELDS,
