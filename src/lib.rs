@@ -4,6 +4,7 @@
 
 pub mod actions;
 pub mod cli;
+pub mod common;
 pub mod data_sources;
 pub mod ephemerals;
 pub mod fields;

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::fields::{self, duration};
+use super::timeout;
+use crate::common::{
+    Session, cluster_id_attribute, failure, listed, require_cluster, validate_cluster_id,
+};
 use crate::kube::Deadline;
 use crate::operations::{self, Allowances, Operation, Request, Runner, Trigger, restore};
 use crate::rancher::{Cluster, Rancher};
-use crate::resources::common::{
-    Session, cluster_id_attribute, failure, listed, require_cluster, validate_cluster_id,
-};
 use crate::terraform::{
     Action, Attribute, Block, Diagnostic, Diagnostics, Path, Progress, Type, Value,
 };
-use crate::{rollout, spec};
+use crate::{fields, rollout, spec};
 
 pub struct OperationAction(pub Arc<Session>, pub Operation);
 
@@ -29,10 +29,6 @@ impl Action for OperationAction {
              block `{}` of `rke2_cluster_v2`.",
             operation.block().doc,
             operation.block().name
-        );
-        let timeout = format!(
-            "How long to wait, such as `45m` or `2h`. Defaults to `{}m`.",
-            operation.default_timeout().as_secs() / 60
         );
         let allowed = format!(
             "Add `{}` to restore although a machine is dead.",
@@ -49,7 +45,7 @@ impl Action for OperationAction {
         fields::arguments(&description, operation.arguments())
             .with_attributes([
                 cluster_id_attribute(),
-                Attribute::optional("timeout", Type::String, &timeout),
+                timeout::attribute(operation.default_timeout()),
             ])
             .with_attributes(
                 for_a_restore
@@ -116,7 +112,7 @@ impl Action for OperationAction {
         progress: Progress<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
-        let (rancher, deadline) = (self.0.rancher()?, self.0.deadline(self.timeout(config)?));
+        let (rancher, deadline) = self.0.within(self.timeout(config)?)?;
         let cluster = require_cluster(rancher, config.get("cluster_id").text(), &deadline).await?;
         let request = self
             .check(rancher, &cluster, config, &deadline, &mut Vec::new())
@@ -139,19 +135,7 @@ impl Action for OperationAction {
 
 impl OperationAction {
     fn timeout(&self, config: &Value) -> Result<Duration, Diagnostic> {
-        config
-            .get("timeout")
-            .as_str()
-            .map_or(Ok(self.1.default_timeout()), |text| {
-                let invalid = || {
-                    Diagnostic::error(
-                        "Invalid timeout",
-                        "timeout must be a duration with its unit, such as 45m or 2h.",
-                    )
-                    .at("timeout")
-                };
-                duration::parse(text).ok_or_else(invalid)
-            })
+        timeout::limit(config, self.1.default_timeout())
     }
 
     async fn check(

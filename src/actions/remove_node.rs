@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::timeout;
+use crate::common::{Session, cluster_id_attribute, failure, validate_cluster_id};
 use crate::kube::Deadline;
 use crate::rancher::Rancher;
-use crate::removal::{self, Removal, Verdict};
-use crate::resources::common::{Session, cluster_id_attribute, failure, validate_cluster_id};
+use crate::removal::{Removal, Verdict};
 use crate::terraform::{Action, Attribute, Block, Diagnostic, Diagnostics, Progress, Type, Value};
 
 const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits until it is gone. Use it before terminating an \
@@ -18,15 +19,13 @@ const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits u
     destroyed and replaced.\n\n\
     Needs Terraform 1.14. Elsewhere, `terraform-provider-rke2 remove-node CLUSTER_ID MACHINE` does the same.";
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(15);
+
 pub struct RemoveNode(pub Arc<Session>);
 
 #[async_trait]
 impl Action for RemoveNode {
     fn schema(&self) -> Block {
-        let timeout = format!(
-            "How long to wait, such as `5m` or `1h`. Defaults to `{}`.",
-            removal::DEFAULT_TIMEOUT
-        );
         Block::new(
             DESCRIPTION,
             [
@@ -43,14 +42,14 @@ impl Action for RemoveNode {
                      quorum, Rancher is also told not to wait for it to drop the member. This can destroy the cluster's data. \
                      Defaults to `false`.",
                 ),
-                Attribute::optional("timeout", Type::String, &timeout),
+                timeout::attribute(DEFAULT_TIMEOUT),
             ],
         )
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         validate_cluster_id(config, diagnostics);
-        diagnostics.extend(timeout(config).err());
+        diagnostics.extend(timeout::limit(config, DEFAULT_TIMEOUT).err());
     }
 
     /// Only warns: the same apply may bring the nodes that make the removal safe.
@@ -70,20 +69,10 @@ impl Action for RemoveNode {
         progress: Progress<'_>,
         _: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
-        let deadline = self.0.deadline(timeout(config)?);
-        let removal = prepare(self.0.rancher()?, config, &deadline).await?;
+        let (rancher, deadline) = self.0.within(timeout::limit(config, DEFAULT_TIMEOUT)?)?;
+        let removal = prepare(rancher, config, &deadline).await?;
         removal.run(progress, &deadline).await
     }
-}
-
-fn timeout(config: &Value) -> Result<Duration, Diagnostic> {
-    removal::parse_timeout(
-        config
-            .get("timeout")
-            .as_str()
-            .unwrap_or(removal::DEFAULT_TIMEOUT),
-    )
-    .map_err(|problem| Diagnostic::error("Invalid timeout", format!("{problem}.")).at("timeout"))
 }
 
 fn is_forced(config: &Value) -> bool {

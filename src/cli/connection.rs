@@ -1,8 +1,8 @@
 //! The connection for subcommands that talk to the Rancher named by `RANCHER_*`.
 
 use super::Outcome;
+use crate::common::Session;
 use crate::provider::connect_from_environment;
-use crate::resources::common::Session;
 use crate::terraform::Diagnostic;
 
 /// Connects, and runs `work` to its end.

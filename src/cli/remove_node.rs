@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::Outcome;
 use super::connection::with_session;
-use crate::removal::{self, Removal};
+use crate::fields::duration;
+use crate::removal::Removal;
 
 /// Remove one node from a cluster in the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY
 ///
@@ -21,7 +22,7 @@ pub struct RemoveNode {
     #[arg(long)]
     force: bool,
     /// How long to wait
-    #[arg(long, default_value = removal::DEFAULT_TIMEOUT, value_parser = removal::parse_timeout)]
+    #[arg(long, default_value = "15m", value_parser = duration::parse_timeout)]
     timeout: Duration,
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::common::{Session, failure, listed};
 use crate::kube::text;
-use crate::resources::common::{Session, failure, listed};
 use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Type, Value};
 
 pub struct CloudCredential(pub Arc<Session>);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::common::{Session, failure, require_cluster};
 use crate::kube::Check;
 use crate::rancher::DEFAULT_NAMESPACE;
 use crate::resources::cluster;
-use crate::resources::common::{Session, failure, require_cluster};
 use crate::rollout;
 use crate::terraform::{
     Attribute, Block, DataSource, Diagnostic, Diagnostics, Presence, Type, Value,

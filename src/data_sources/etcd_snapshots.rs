@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::common::{Session, cluster_id_attribute, failure, require_cluster, validate_cluster_id};
 use crate::fields::{self, Field, Rule};
 use crate::kube::text;
 use crate::rancher::Snapshot;
-use crate::resources::common::{
-    Session, cluster_id_attribute, failure, require_cluster, validate_cluster_id,
-};
 use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Path, Type, Value};
 
 /// Each keeps the snapshots whose attribute of the same name equals it.

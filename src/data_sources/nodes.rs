@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::kube::Check;
-use crate::rancher::{Machine, Role};
-use crate::resources::common::{
+use crate::common::{
     Session, cluster_id_attribute, failure, listed, require_cluster, validate_cluster_id,
 };
+use crate::kube::Check;
+use crate::rancher::{Machine, Role};
 use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Type, Value};
 
 pub struct Nodes(pub Arc<Session>);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::common::{Session, failure};
 use crate::fields::{self, Field, Rule};
 use crate::rancher::{Distribution, Release};
-use crate::resources::common::{Session, failure};
 use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Path, Type, Value};
 
 const ARGUMENTS: &[Field] = &[

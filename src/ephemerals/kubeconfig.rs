@@ -6,9 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use crate::common::{Session, cluster_id_attribute, failure, require_managed_cluster};
 use crate::kube::Deadline;
 use crate::rancher::kubeconfig::Kubeconfig;
-use crate::resources::common::{Session, cluster_id_attribute, failure, require_managed_cluster};
 use crate::terraform::{Attribute, Block, Diagnostic, Ephemeral, Type, Value};
 
 const DESCRIPTION: &str = "Credentials for a cluster, for the kubernetes and helm providers. Each plan and apply gets a new token, \

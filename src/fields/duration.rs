@@ -12,6 +12,11 @@ pub fn parse(text: &str) -> Option<Duration> {
     }
 }
 
+pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let limit = parse(text).filter(|limit| !limit.is_zero());
+    limit.ok_or("The timeout must be a duration with its unit, such as 90s, 15m or 1h")
+}
+
 pub fn format(seconds: i64) -> String {
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
         (0, 0, seconds) => format!("{seconds}s"),

@@ -1,6 +1,5 @@
 //! The one connection pool, and one request over it.
 
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValu
 use reqwest::{Method, Response, Url, redirect};
 use serde_json::Value as Json;
 
-use super::{Deadline, Error, Retry, Trust};
+use super::{Deadline, Error, Request, Retry, Trust};
 
 /// An address that has never answered is more likely wrong than down.
 const FIRST_CONTACT: Duration = Duration::from_secs(4);
@@ -24,104 +23,6 @@ pub struct Endpoint {
     pub trust: Trust,
     /// How long to keep retrying through an outage.
     pub patience: Duration,
-}
-
-/// One HTTP request. Path segments are escaped, so they can be a user's text.
-pub struct Request {
-    method: Method,
-    segments: Vec<String>,
-    query: Vec<(String, String)>,
-    body: Option<(&'static str, Vec<u8>)>,
-    optional: bool,
-}
-
-impl Request {
-    pub(super) fn new(
-        method: Method,
-        segments: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        let segments = segments.into_iter().map(Into::into).collect();
-        Self {
-            method,
-            segments,
-            query: Vec::new(),
-            body: None,
-            optional: false,
-        }
-    }
-
-    pub fn get(segments: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::new(Method::GET, segments)
-    }
-
-    pub fn post(segments: impl IntoIterator<Item = impl Into<String>>, body: &Json) -> Self {
-        Self::new(Method::POST, segments).json(body)
-    }
-
-    pub fn delete(segments: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::new(Method::DELETE, segments)
-    }
-
-    pub fn query(mut self, name: &str, value: &str) -> Self {
-        self.query.push((name.to_owned(), value.to_owned()));
-        self
-    }
-
-    /// Marks a route that may answer a bare 404, which is then an answer and not an outage.
-    pub fn optional(mut self) -> Self {
-        self.optional = true;
-        self
-    }
-
-    pub(super) fn json(self, body: &Json) -> Self {
-        self.body("application/json", body)
-    }
-
-    pub(super) fn body(mut self, content_type: &'static str, body: &Json) -> Self {
-        self.body = Some((content_type, body.to_string().into_bytes()));
-        self
-    }
-
-    pub(super) fn is_optional(&self) -> bool {
-        self.optional
-    }
-
-    pub(super) fn is_kubernetes(&self) -> bool {
-        self.segments
-            .first()
-            .is_some_and(|first| first == "k8s" || first == "apis")
-    }
-
-    pub(super) fn last_segment(&self) -> &str {
-        self.segments.last().map_or("", String::as_str)
-    }
-
-    fn url(&self, base: &Url) -> Result<Url, Error> {
-        // These would turn a request for one object into a request for its whole collection.
-        if self
-            .segments
-            .iter()
-            .any(|segment| matches!(segment.as_str(), "" | "." | ".."))
-        {
-            return Err(Error::Invalid(format!(
-                "{self} has an empty or invalid name in it"
-            )));
-        }
-        let mut url = base.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(&self.segments);
-        }
-        if !self.query.is_empty() {
-            url.query_pairs_mut().extend_pairs(&self.query);
-        }
-        Ok(url)
-    }
-}
-
-impl fmt::Display for Request {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} /{}", self.method, self.segments.join("/"))
-    }
 }
 
 pub struct Client {
@@ -332,25 +233,4 @@ fn parse_retry_after(value: &str) -> Option<Duration> {
                 .ok()?;
             at.duration_since(jiff::Timestamp::now()).try_into().ok()
         })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_stays_one_path_segment() {
-        let base = Url::parse("https://rancher.test/prefix/").unwrap();
-        let url = Request::get(["v3", "a/../b?c#d%"])
-            .query("q", "x&y=z")
-            .url(&base)
-            .unwrap();
-        assert_eq!(
-            url.as_str(),
-            "https://rancher.test/prefix/v3/a%2F..%2Fb%3Fc%23d%25?q=x%26y%3Dz"
-        );
-        for name in ["", ".", ".."] {
-            assert!(Request::delete(["clusters", name]).url(&base).is_err());
-        }
-    }
 }

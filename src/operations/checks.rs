@@ -4,9 +4,9 @@ use futures_util::future::BoxFuture;
 
 use super::restore::{self, Rewrite};
 use super::{Operation, Request, known_bad};
+use crate::common::{failure, listed};
 use crate::kube::Deadline;
 use crate::rancher::{Cluster, ControlPlane, Rancher, Version};
-use crate::resources::common::{failure, listed};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
 const SERVICES: [&str; 13] = [

@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::Record;
+use crate::common::Impact;
 use crate::fields::{self, Field};
 use crate::kube::{Object, text};
 use crate::rancher::ControlPlane;
-use crate::resources::common::Impact;
 use crate::spec::triggers;
 use crate::terraform::Value;
 

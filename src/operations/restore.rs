@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::{Allowances, Checked, Operation, Request};
+use crate::common::{counted, failure, listed};
 use crate::kube::{Deadline, Object, label, text};
 use crate::rancher::{Cluster, ControlPlane, Machine, Machines, Rancher, Snapshot};
-use crate::resources::common::{counted, failure, listed};
 use crate::terraform::Diagnostic;
 
 /// The entry of `allow_unsafe_changes` that lets a restore start although a machine is dead.

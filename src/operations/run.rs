@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::{Operation, Progress, Record, Request, restore};
+use crate::common::{failure, listed};
 use crate::kube::{Check, Deadline, Error, Object, Wait, text, until};
 use crate::rancher::{Cluster, ControlPlane, Rancher};
-use crate::resources::common::{failure, listed};
 use crate::rollout;
 use crate::terraform::{self, Diagnostic, Diagnostics};
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::common::Session;
 use crate::operations::Operation;
 use crate::resources::cluster::{ClusterLister, ClusterResource};
-use crate::resources::common::Session;
 use crate::terraform::Catalog;
 use crate::{actions, data_sources, ephemerals, functions, resources};
 

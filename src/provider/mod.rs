@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use settings::connect_from_environment;
 
-use crate::resources::common::Session;
+use crate::common::Session;
 use crate::terraform::{Block, Catalog, Diagnostic, Provider, Value};
 
 pub struct Rke2Provider {

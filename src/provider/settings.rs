@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use reqwest::Url;
 
+use crate::common::failure;
 use crate::fields::duration;
 use crate::kube::{Endpoint, Trust};
 use crate::rancher::Rancher;
-use crate::resources::common::failure;
 use crate::terraform::{Attribute, Block, Diagnostic, Type, Value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);

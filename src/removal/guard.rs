@@ -1,7 +1,7 @@
 //! Whether a cluster can spare a machine. Rancher itself checks nothing.
 
+use crate::common::counted;
 use crate::rancher::{Machine, Role};
-use crate::resources::common::counted;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {

@@ -3,17 +3,12 @@
 mod guard;
 mod turn;
 
-use std::time::Duration;
-
 pub use guard::Verdict;
 
-use crate::fields::duration;
+use crate::common::{failure, listed, require_cluster};
 use crate::kube::{Check, Deadline, Error, Kind, ObjectRef, Wait, until};
 use crate::rancher::{Cluster, Machine, Machines, Rancher};
-use crate::resources::common::{failure, listed, require_cluster};
 use crate::terraform::{Diagnostic, Progress};
-
-pub const DEFAULT_TIMEOUT: &str = "15m";
 
 const SKIP_DRAIN: [(&str, Option<&str>); 2] = [
     (
@@ -34,11 +29,6 @@ const BOOTSTRAP: Kind = Kind {
     plural: "rkebootstraps",
     name: "RKEBootstrap",
 };
-
-pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    let limit = duration::parse(text).filter(|limit| !limit.is_zero());
-    limit.ok_or("The timeout must be a duration with its unit, such as 90s, 15m or 1h")
-}
 
 /// One machine that is to go, as it was when it was found.
 pub struct Removal<'a> {

@@ -11,9 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Removal;
 use super::guard::{self, Verdict};
+use crate::common::listed;
 use crate::kube::{Deadline, Error};
 use crate::rancher::{Machine, Machines, Role};
-use crate::resources::common::listed;
 
 /// Holds the time of the claim.
 const CLAIM: &str = "terraform-provider-rke2/removal-claimed-at";

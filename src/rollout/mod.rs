@@ -10,9 +10,9 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
+use crate::common::failure;
 use crate::kube::{Check, Deadline, Error, Wait};
 use crate::rancher::{Cluster, ControlPlane, Machine, Rancher};
-use crate::resources::common::failure;
 use crate::spec;
 use crate::terraform::Diagnostic;
 

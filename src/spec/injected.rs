@@ -32,16 +32,16 @@ pub fn hide(live: &Object, expected: &Object) -> Json {
     if let Some(spec) = shown.0.get_mut("spec") {
         hide_rounding(spec, expected.spec());
     }
-    keep_autoscaled_sizes(&mut shown, expected);
+    keep_managed_values(&mut shown, expected);
     shown.0
 }
 
-/// Gives `cluster` what `sizes` has for the values that a configuration may mention but cannot
+/// Gives `cluster` what `source` has for the values that a configuration may mention but cannot
 /// change: the quantity of each autoscaled pool, and the webhook's file entry.
-pub fn keep_autoscaled_sizes(cluster: &mut Object, sizes: &Object) {
-    keep_pod_security_file(cluster, sizes);
+pub fn keep_managed_values(cluster: &mut Object, source: &Object) {
+    keep_pod_security_file(cluster, source);
     for pool in items_mut(&mut cluster.0, "/spec/rkeConfig/machinePools") {
-        let sized = Pool::find(sizes, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
+        let sized = Pool::find(source, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
         if let (Some(sized), Json::Object(pool)) = (sized, pool) {
             replace(pool, "quantity", &sized.0["quantity"]);
         }

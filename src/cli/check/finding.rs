@@ -1,8 +1,8 @@
 //! The lines of the report, and how what Rancher said is graded.
 
+use crate::common::listed;
 use crate::kube::Error;
 use crate::rancher::Cluster;
-use crate::resources::common::listed;
 
 const OLDEST_SUPPORTED: [u32; 3] = [2, 7, 0];
 const EMPTY_APPLY_FIXED: [u32; 3] = [2, 7, 5];

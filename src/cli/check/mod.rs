@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::Outcome;
 use super::connection::with_session;
+use crate::common::{Session, counted, failure};
 use crate::kube::{Deadline, Error, Request, text};
 use crate::rancher::secret::SECRET;
 use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Rancher, registration};
-use crate::resources::common::{Session, counted, failure};
 use crate::terraform::Diagnostic;
 use finding::{Finding, Grade, judge_finalizers, judge_version};
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::kube::label;
 use crate::terraform::Value;
 
 pub(super) const DESCRIPTION: &str = "An object. Only `roles` is required, and null means left out.
@@ -203,34 +204,11 @@ fn taints(given: BTreeSet<&str>) -> Result<BTreeSet<String>, String> {
 
 /// Kubernetes' rules for labels, which taints share.
 fn check_pair(key: &str, value: &str) -> Result<(), &'static str> {
-    let is_name = |text: &str| text.len() <= 63 && is_word(text, "-_.");
-    let is_domain = |text: &str| {
-        text.len() <= 253
-            && !text.contains(|c: char| c.is_ascii_uppercase())
-            && text.split('.').all(|part| is_word(part, "-"))
-    };
-    let key_is_valid = match key.split_once('/') {
-        Some((prefix, name)) => is_domain(prefix) && is_name(name),
-        None => is_name(key),
-    };
-    if !key_is_valid {
-        Err(
-            "a key has up to 63 letters, digits, `-`, `_` and `.`, starts and ends with a letter \
-             or digit, and may follow a lower-case domain and `/`",
-        )
-    } else if !value.is_empty() && !is_name(value) {
-        Err(
-            "a value has up to 63 letters, digits, `-`, `_` and `.`, and starts and ends with a \
-             letter or digit",
-        )
+    if !label::is_key(key) {
+        Err(label::KEY_RULE)
+    } else if !label::is_value(value) {
+        Err(label::VALUE_RULE)
     } else {
         Ok(())
     }
-}
-
-fn is_word(text: &str, inner: &str) -> bool {
-    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(alphanumeric)
-        && text.ends_with(alphanumeric)
-        && text.chars().all(|c| alphanumeric(c) || inner.contains(c))
 }

@@ -1,8 +1,8 @@
 //! Deleting a credential, which Rancher needs for as long as it has machines to delete with it.
 
+use crate::common::{Tracked, listed};
 use crate::kube::{Check, Error, until};
 use crate::rancher::credential;
-use crate::resources::common::{Tracked, listed};
 use crate::terraform::Diagnostic;
 
 /// Rancher would refuse too, but it names only one cluster and overlooks snapshots.

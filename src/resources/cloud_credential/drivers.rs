@@ -1,7 +1,7 @@
 //! What a credential holds for each driver.
 
+use crate::common::{SecretArgument, secret_argument};
 use crate::fields::{Codec, Field, Literal, Rule};
-use crate::resources::common::{SecretArgument, secret_argument};
 use crate::terraform::Value;
 
 pub struct Driver {

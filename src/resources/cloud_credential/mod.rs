@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::common::{
+use crate::common::{
     Session, Timeouts, Tracked, Tracking, decode_private, drop_bookkeeping, encode_private,
     failure, import_miss, left_alone_warning, unconfigured_warning,
 };
@@ -258,10 +258,7 @@ impl Resource for CloudCredential {
 impl CloudCredential {
     /// The connection, with the time that the `timeouts` of `value` allow for `step`.
     fn connect(&self, step: &str, value: &Value) -> Result<(&Rancher, Deadline), Diagnostic> {
-        Ok((
-            self.0.rancher()?,
-            self.0.deadline(TIMEOUTS.limit(value, step)),
-        ))
+        self.0.within(TIMEOUTS.limit(value, step))
     }
 }
 

@@ -8,9 +8,9 @@ use serde_json::Value as Json;
 
 use super::TIMEOUTS;
 use super::drivers::{DRIVERS, Driver};
+use crate::common::{Timeouts, require_one_block};
 use crate::fields::{self, Field, Owned, Planned};
 use crate::kube::text;
-use crate::resources::common::{Timeouts, require_one_block};
 use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\

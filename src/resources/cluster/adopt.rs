@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 
 use super::{Known, Private, outputs, refresh, schema, triggers};
+use crate::common::{Impact, Session, failure, require_cluster};
 use crate::kube::{Deadline, Error, Object};
 use crate::rancher::{Cluster, Rancher};
-use crate::resources::common::{Impact, Session, failure, require_cluster};
 use crate::spec::{self, injected};
 use crate::terraform::{Attribute, Block, Diagnostic, Import, Listed, Lister, Stored, Type, Value};
 use crate::{fields, yaml};

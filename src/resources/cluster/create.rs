@@ -2,12 +2,10 @@
 
 use super::schema::TIMEOUTS;
 use super::{Known, Private, outputs, reference, triggers, waiting};
+use crate::common::{Session, Tracking, create_object, failure, kube_config, registration_token};
 use crate::fields::Owned;
 use crate::kube::{Check, Deadline, Error, Object, until};
 use crate::rancher::{Cluster, Rancher};
-use crate::resources::common::{
-    Session, Tracking, create_object, failure, kube_config, registration_token,
-};
 use crate::terraform::{Change, Diagnostic, Outcome, Value};
 use crate::{rollout, spec};
 
@@ -19,8 +17,7 @@ pub async fn create(
     change: &Change,
     outcome: &mut Outcome,
 ) -> Result<(), Diagnostic> {
-    let rancher = session.rancher()?;
-    let deadline = session.deadline(TIMEOUTS.limit(&change.planned, "create"));
+    let (rancher, deadline) = session.within(TIMEOUTS.limit(&change.planned, "create"))?;
     let reference = reference(&change.planned);
 
     let mut object = spec::encode(&change.planned);

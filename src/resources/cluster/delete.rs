@@ -1,11 +1,11 @@
 //! Deleting a cluster, and the protection against doing so by accident.
 
 use super::Known;
-use super::guards::Census;
+use super::census::Census;
 use super::schema::TIMEOUTS;
+use crate::common::{Identity, Session, counted, failure, kube_config};
 use crate::kube::{Check, Deadline, Error, until};
 use crate::rancher::{Cluster, Rancher};
-use crate::resources::common::{Identity, Session, counted, failure, kube_config};
 use crate::rollout;
 use crate::terraform::{Diagnostic, Diagnostics};
 
@@ -42,8 +42,7 @@ pub async fn delete(
     prior: &Known,
     diagnostics: &mut Diagnostics,
 ) -> Result<(), Diagnostic> {
-    let rancher = session.rancher()?;
-    let deadline = session.deadline(TIMEOUTS.limit(&prior.value, "delete"));
+    let (rancher, deadline) = session.within(TIMEOUTS.limit(&prior.value, "delete"))?;
     let reference = prior.reference();
     let failed = |error: Error| failure(format!("delete cluster {reference}"), &error);
 

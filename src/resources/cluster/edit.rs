@@ -48,7 +48,7 @@ impl<'a> Edit<'a> {
 fn edited(prior: &Value, intent: &Value, cluster: &Object) -> Object {
     let mut edited = cluster.clone();
     fields::write(spec::FIELDS, prior, intent, &mut edited.0);
-    injected::keep_autoscaled_sizes(&mut edited, cluster);
+    injected::keep_managed_values(&mut edited, cluster);
     edited
 }
 

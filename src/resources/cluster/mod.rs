@@ -1,6 +1,7 @@
 //! `rke2_cluster_v2`.
 
 mod adopt;
+mod census;
 mod create;
 mod delete;
 mod edit;
@@ -26,11 +27,12 @@ use serde::{Deserialize, Serialize};
 pub use adopt::{ClusterLister, observed};
 pub use schema::mirrored_attributes;
 
-use super::common::{Identity, Session, Tracking, decode_private, encode_private};
+use crate::common::{Identity, Session, Tracking, decode_private, encode_private};
 use crate::kube::ObjectRef;
 use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE};
 use crate::terraform::{
-    Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
+    Change, Diagnostic, Diagnostics, Import, Outcome, Path, Plan, Resource, Schema, State, Stored,
+    Value,
 };
 use crate::{fields, spec};
 
@@ -154,6 +156,10 @@ impl Known {
         }
         self.private.tracking.identify(cluster)
     }
+}
+
+fn in_rke_config(name: &str) -> Path {
+    Path::from("rke_config").index(0).attribute(name)
 }
 
 fn reference(value: &Value) -> ObjectRef {

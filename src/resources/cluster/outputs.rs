@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::Known;
 use super::edit::Transition;
+use crate::common::registration_token::{self, NODE_COMMANDS};
+use crate::common::{failure, kube_config};
 use crate::kube::{Check, Deadline, Object, text, until};
 use crate::rancher::{Cluster, Rancher, registration};
-use crate::resources::common::registration_token::{self, NODE_COMMANDS};
-use crate::resources::common::{failure, kube_config};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
 pub const TOKEN: &str = "cluster_registration_token";

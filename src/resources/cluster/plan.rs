@@ -4,10 +4,10 @@
 use super::edit::{Edit, Transition};
 use super::review::{self, Review};
 use super::{Known, delete, impact, outputs, reference, triggers};
+use crate::common::{Impact, Session, failure, left_alone_warning};
 use crate::fields::{self, Planned};
 use crate::kube::{Object, Request, text};
 use crate::rancher::Pool;
-use crate::resources::common::{Impact, Session, failure, left_alone_warning};
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Plan, Value};
 use crate::yaml;

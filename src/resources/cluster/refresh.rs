@@ -1,12 +1,12 @@
 //! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
 
 use super::{Known, adopt, outputs};
-use crate::kube::{Check, Deadline, Error};
-use crate::rancher::{Cluster, Rancher};
-use crate::resources::common::{
+use crate::common::{
     Identity, Session, Tracking, failure, kube_config, listed, registration_token,
     unconfigured_warning,
 };
+use crate::kube::{Check, Deadline, Error};
+use crate::rancher::{Cluster, Rancher};
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 use crate::{fields, rollout};
@@ -27,10 +27,11 @@ pub async fn refresh(
         failure(format!("read cluster {reference}"), &error).advise("The cluster stays in state.")
     };
 
-    // State already names the token, so it need not wait for the cluster.
-    let (found, token) = tokio::join!(
+    // State already names both tokens, so they need not wait for the cluster.
+    let (found, token, lapse) = tokio::join!(
         rancher.find(&reference, &deadline),
-        read_token(rancher, &known.value, &deadline)
+        read_token(rancher, &known.value, &deadline),
+        kube_config::lapse(rancher, known.value.get("kube_config"), &deadline)
     );
     let Some(cluster) = found.map_err(unreadable)?.map(Cluster) else {
         return Ok(None);
@@ -105,10 +106,10 @@ pub async fn refresh(
         }
     }
     if outputs::wants_kube_config(&known.value) && !cluster.management_id().is_empty() {
-        let renewed = kube_config::renew_if_lapsed(
+        let renewed = kube_config::renewed(
             rancher,
             cluster.management_id(),
-            known.value.get("kube_config"),
+            (known.value.get("kube_config"), lapse),
             &deadline,
             diagnostics,
         )

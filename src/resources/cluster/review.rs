@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::census::Census;
 use super::edit::{Edit, Transition};
-use super::guards::{self, Census};
 use super::node_config::Filter;
-use super::{Known, impact, triggers};
+use super::{Known, guards, impact, triggers};
+use crate::common::{Impact, Session, failure, listed};
 use crate::fields::{self, Owned};
 use crate::kube::{Deadline, Error};
 use crate::operations::restore::Rewrite;
 use crate::operations::{self, Allowances, Checked, Operation, Request};
 use crate::rancher::{Cluster, Machine, Rancher, Releases, Version};
-use crate::resources::common::{Impact, Session, failure, listed};
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
@@ -36,10 +36,11 @@ impl Review<'_> {
     ) -> Result<(), Diagnostic> {
         let shown = &self.edit.shown;
         guards::check_immutable(shown)?;
+        let what = format!("Cluster {}", self.prior.reference());
         if requests.is_empty() && impact::effects(shown).is_empty() {
+            diagnostics.extend(self.unknown_warning(&what));
             return Ok(());
         }
-        let what = format!("Cluster {}", self.prior.reference());
         let (live, filter) = tokio::join!(
             self.look(),
             check_settings(self.session, shown, &what, diagnostics)
@@ -211,6 +212,31 @@ impl Review<'_> {
             .await
             .map_err(unreadable)?;
         Ok((rancher, deadline, cluster, census))
+    }
+
+    /// Silence would read as "no node is touched". An unknown operation has a warning of its own.
+    fn unknown_warning(&self, what: &str) -> Option<Diagnostic> {
+        let mut arguments = self.planned.clone();
+        for operation in Operation::ALL {
+            triggers::set_block(&mut arguments, operation, Value::Null);
+        }
+        let in_spec = spec::FIELDS
+            .iter()
+            .filter(|field| field.pointer.starts_with("/spec"));
+        let unknown: Vec<_> = in_spec
+            .map(|field| field.name)
+            .filter(|name| arguments.get(name).has_unknown())
+            .collect();
+        (!unknown.is_empty()).then(|| {
+            Diagnostic::warning(
+                format!("{what}: this change may reach its nodes"),
+                format!(
+                    "What it does cannot be told yet, since part of {} is unknown until apply.",
+                    listed(unknown)
+                ),
+            )
+            .advise("The apply checks it before writing, and may refuse it then.")
+        })
     }
 
     /// The one warning that says what happens to which nodes.

@@ -1,8 +1,8 @@
 //! The schema: the cluster's arguments, the provider's own options, and the outputs.
 
 use super::guards::Unsafe;
+use crate::common::{Impact, Timeouts, registration_token};
 use crate::operations::restore;
-use crate::resources::common::{Impact, Timeouts, registration_token};
 use crate::terraform::{Attribute, Schema, Type};
 use crate::{fields, spec};
 

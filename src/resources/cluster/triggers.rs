@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Known;
+use super::{Known, in_rke_config};
 use crate::fields;
 use crate::kube::{Deadline, Error};
 use crate::operations::{Operation, Progress, Record, Request, Trigger};
@@ -143,9 +143,7 @@ pub fn block(value: &Value, operation: Operation) -> &Value {
 }
 
 pub fn path(operation: Operation) -> Path {
-    Path::from("rke_config")
-        .index(0)
-        .attribute(operation.block().name)
+    in_rke_config(operation.block().name)
 }
 
 fn generation(value: &Value, operation: Operation) -> i64 {

@@ -1,10 +1,10 @@
 //! Input that Rancher would accept and then choke on.
 
 use super::{manifest, schema};
+use crate::common::Timeouts;
 use crate::kube::label;
 use crate::operations::Operation;
 use crate::rancher::Version;
-use crate::resources::common::Timeouts;
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 use crate::{fields, spec};
 

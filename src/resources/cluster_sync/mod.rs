@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::common::{
+use crate::common::{
     Binding, Session, Timeouts, decode_private, encode_private, failure, kube_config,
     require_cluster, require_managed_cluster, unconfigured_warning, validate_cluster_id,
 };
@@ -119,10 +119,10 @@ impl Resource for ClusterSync {
             value.set("nodes", nodes);
             set_projects(projects, &mut value);
             let (id, current) = (cluster.management_id(), prior.value.get("kube_config"));
-            value.set(
-                "kube_config",
-                kube_config::renew_if_lapsed(rancher, id, current, &deadline, diagnostics).await,
-            );
+            let lapse = kube_config::lapse(rancher, current, &deadline).await;
+            let renewed =
+                kube_config::renewed(rancher, id, (current, lapse), &deadline, diagnostics);
+            value.set("kube_config", renewed.await);
         }
         Ok(Some(State {
             value,

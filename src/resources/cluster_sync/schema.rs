@@ -1,9 +1,9 @@
 //! The arguments and outputs of `rke2_cluster_sync`, which are upstream's with three more.
 
 use super::readiness::minimum_argument;
+use crate::common::{Timeouts, cluster_id_attribute};
 use crate::kube::text;
 use crate::rancher::{Node, Role};
-use crate::resources::common::{Timeouts, cluster_id_attribute};
 use crate::terraform::{Attribute, Block, Presence, Type, Value};
 
 pub const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };

@@ -4,9 +4,9 @@ use serde_json::Value as Json;
 
 use super::schema::{self, FIELDS};
 use super::{MachineConfig, WHAT, locate, users_of};
+use crate::common::{Impact, Tracked, Tracking, conclude_create};
 use crate::fields::{self, Owned};
 use crate::kube::{CreateError, Error, Object, Written};
-use crate::resources::common::{Impact, Tracked, Tracking, conclude_create};
 use crate::terraform::{Change, Diagnostic, Outcome, State, Value};
 
 pub async fn create(

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::common::{
+use crate::common::{
     Impact, Session, Timeouts, Tracked, Tracking, decode_private, drop_bookkeeping, import_miss,
     left_alone_warning, listed, unconfigured_warning,
 };
@@ -181,10 +181,7 @@ impl Resource for MachineConfig {
 impl MachineConfig {
     /// The object of `value`, with the time that its `timeouts` allow for `step`.
     fn track(&self, step: &str, value: &Value, private: &[u8]) -> Result<Tracked<'_>, Diagnostic> {
-        let connection = (
-            self.0.rancher()?,
-            self.0.deadline(TIMEOUTS.limit(value, step)),
-        );
+        let connection = self.0.within(TIMEOUTS.limit(value, step))?;
         Tracked::new(connection, WHAT, locate(value)?.1, private)
     }
 

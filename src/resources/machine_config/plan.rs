@@ -2,8 +2,8 @@
 
 use super::drivers::{Driver, FILLED_IN};
 use super::schema::FIELDS;
+use crate::common::{Impact, listed};
 use crate::fields::{self, Owned};
-use crate::resources::common::{Impact, listed};
 use crate::terraform::{Plan, Value};
 
 const OUTPUTS: [&str; 5] = ["id", "kind", "name", "resource_version", Impact::ATTRIBUTE];

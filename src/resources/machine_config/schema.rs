@@ -6,10 +6,10 @@ use serde_json::Value as Json;
 
 use super::TIMEOUTS;
 use super::drivers::{DRIVERS, Driver, harvester};
+use crate::common::{Impact, Timeouts, require_one_block};
 use crate::fields::{self, Field, Literal};
 use crate::kube::{Object, label};
 use crate::rancher::DEFAULT_NAMESPACE;
-use crate::resources::common::{Impact, Timeouts, require_one_block};
 use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::common::{counted, failure, listed};
 use crate::kube::{Check, Deadline, Error, Object, ObjectRef, text, until};
 use crate::rancher::{CLUSTER, Cluster, Pool, Rancher};
-use crate::resources::common::{counted, failure, listed};
 use crate::rollout;
 use crate::terraform::{Diagnostic, Diagnostics};
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::common::registration_token::{attributes, expiry_warning, outputs};
-use super::common::{
+use crate::common::registration_token::{attributes, expiry_warning, outputs};
+use crate::common::{
     Binding, Session, cluster_id_attribute, decode_private, encode_private, failure,
     require_managed_cluster, unconfigured_warning, validate_cluster_id,
 };

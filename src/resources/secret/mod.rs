@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::common::{
+use crate::common::{
     Session, Timeouts, Tracked, Tracking, create_object, decode_private, drop_bookkeeping,
     encode_private, import_miss, left_alone_warning, listed, unconfigured_warning,
 };
@@ -238,10 +238,7 @@ impl Resource for Secret {
 impl Secret {
     /// The object of `value`, with the time that its `timeouts` allow for `step`.
     fn track(&self, step: &str, value: &Value, private: &[u8]) -> Result<Tracked<'_>, Diagnostic> {
-        let connection = (
-            self.0.rancher()?,
-            self.0.deadline(TIMEOUTS.limit(value, step)),
-        );
+        let connection = self.0.within(TIMEOUTS.limit(value, step))?;
         Tracked::new(connection, WHAT, locate(value), private)
     }
 

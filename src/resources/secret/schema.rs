@@ -3,10 +3,10 @@
 use serde_json::Value as Json;
 
 use super::TIMEOUTS;
+use crate::common::{SecretArgument, Timeouts, secret_argument};
 use crate::fields::{self, Field, Literal};
 use crate::kube::{Object, label};
 use crate::rancher::secret::{self, Data};
-use crate::resources::common::{SecretArgument, Timeouts, secret_argument};
 use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\

@@ -3,10 +3,10 @@
 //! The configuration is made from upstream's schema: each driver once with only what is required,
 //! and once with every argument.
 
-use std::sync::LazyLock;
-
 use acceptance_tests::{Cli, Kind, MACHINE_CONFIG_KINDS, Rig, Workspace, shared};
 use serde_json::{Value, json};
+
+use crate::schema::{SCHEMAS, members};
 
 /// What upstream takes and never gets to the driver.
 const LOST_BY_UPSTREAM: [&str; 9] = [
@@ -20,88 +20,6 @@ const LOST_BY_UPSTREAM: [&str; 9] = [
     "google_config.user_data",
     "google_config.username",
 ];
-
-/// The schemas of upstream and of this provider.
-static SCHEMAS: LazyLock<[Value; 2]> = LazyLock::new(|| {
-    let workspace = Workspace::offline(Cli::Terraform);
-    workspace.write("provider \"rancher2\" {}\nprovider \"rke2\" {}\n");
-    let all = workspace
-        .run(&["providers", "schema", "-json"])
-        .succeeds()
-        .json();
-    ["/rancher2", "/rke2"].map(|name| {
-        members(&all["provider_schemas"])
-            .find(|(source, _)| source.ends_with(name))
-            .unwrap()
-            .1
-            .clone()
-    })
-});
-
-fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    object.as_object().into_iter().flatten()
-}
-
-/// Where our block would not take what upstream's takes, or would show what upstream's hides.
-fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
-    let mut found = Vec::new();
-    for (name, their) in members(&theirs["attributes"]) {
-        let our = &ours["attributes"][name];
-        let is_argument =
-            |attribute: &Value| attribute["required"] == true || attribute["optional"] == true;
-        // A secret is optional only because its write-only form can take its place.
-        let is_required =
-            our["required"] == true || !ours["attributes"][format!("{name}_wo")].is_null();
-        let fits = ["type", "sensitive", "deprecated"]
-            .iter()
-            .all(|fact| their[fact] == our[fact])
-            && (their["required"] == true) == is_required
-            && (name == "id" || is_argument(their) == is_argument(our));
-        found.extend((!fits).then(|| format!("{path}.{name}")));
-    }
-    let added =
-        members(&ours["attributes"]).filter(|(name, _)| theirs["attributes"][name].is_null());
-    found.extend(
-        added
-            .filter(|(_, our)| our["required"] == true)
-            .map(|(name, _)| format!("{path}.{name}")),
-    );
-    for (name, their) in members(&theirs["block_types"]) {
-        let our = &ours["block_types"][name];
-        let fits = ["nesting_mode", "min_items", "max_items"]
-            .iter()
-            .all(|fact| their[fact] == our[fact]);
-        found.extend((!fits).then(|| format!("{path}.{name}")));
-        found.extend(misfits(
-            &format!("{path}.{name}"),
-            &their["block"],
-            &our["block"],
-        ));
-    }
-    found
-}
-
-#[test]
-fn the_schemas_take_what_upstreams_take() {
-    let [theirs, ours] = &*SCHEMAS;
-    for (section, name) in [
-        ("resource_schemas", "machine_config_v2"),
-        ("resource_schemas", "cloud_credential"),
-        ("resource_schemas", "secret_v2"),
-        ("data_source_schemas", "cloud_credential"),
-    ] {
-        let theirs = &theirs[section][format!("rancher2_{name}")]["block"];
-        assert!(theirs["attributes"].is_object(), "{name}");
-        assert_eq!(
-            misfits(
-                name,
-                theirs,
-                &ours[section][format!("rke2_{name}")]["block"]
-            ),
-            [""; 0]
-        );
-    }
-}
 
 /// A resource, without the provider's prefix.
 struct Declared {

@@ -218,7 +218,8 @@ fn what_is_unknown_in_the_plan_is_checked_at_apply() {
     values["pool"] = "renamed".into();
     let plan = terraform.var("values", values).plan();
     assert_eq!(plan.change(CLUSTER)["after_unknown"]["change_impact"], true);
-    plan.never_says("deletes pool");
+    plan.warns("part of kubernetes_version and rke_config is unknown until apply")
+        .never_says("deletes pool");
     plan.apply().fails_with("\"etcd_loss\"");
     assert_eq!(rig.machine_uids(DEMO), machines);
 }

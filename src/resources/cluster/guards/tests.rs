@@ -1,6 +1,7 @@
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::rancher::Machine;
 use crate::rancher::Role;
 
 const SERVER: &[Role] = &[Role::Etcd, Role::ControlPlane];

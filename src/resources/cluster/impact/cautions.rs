@@ -9,6 +9,7 @@ use super::{MANIFEST, items};
 use crate::kube::Object;
 use crate::rancher::{Audience, Version};
 use crate::resources::cluster::edit::Transition;
+use crate::resources::cluster::in_rke_config;
 use crate::resources::cluster::node_config::{self, is_never_passed_on, is_passed_on};
 use crate::terraform::{Diagnostic, Path};
 
@@ -21,10 +22,6 @@ const CRITICAL: [&str; 3] = [
     "disable-kube-proxy",
     "egress-selector-mode",
 ];
-
-fn in_rke_config(name: &str) -> Path {
-    Path::from("rke_config").index(0).attribute(name)
-}
 
 /// The warnings that need nothing from Rancher. `has_nodes` adds those about a running cluster.
 pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnostic> {

@@ -13,9 +13,9 @@ pub use wording::describe;
 use super::edit::Transition;
 use super::manifest::{self, ObjectId};
 use super::node_config::{self, Filter};
+use crate::common::Impact;
 use crate::kube::text;
 use crate::rancher::{Machine, Role};
-use crate::resources::common::Impact;
 
 const FILES: &str = "/spec/rkeConfig/machineSelectorFiles";
 const MANIFEST: &str = "/spec/rkeConfig/additionalManifest";

@@ -1,11 +1,11 @@
 //! Effects in words: what happens to which nodes.
 
 use super::{Effect, Nodes, PoolChange};
+use crate::common::{counted, listed};
 use crate::kube::text;
 use crate::rancher::{Distribution, Machine, Pool, Role};
 use crate::resources::cluster::edit::Transition;
 use crate::resources::cluster::node_config::Filter;
-use crate::resources::common::{counted, listed};
 
 /// Clauses that complete "This change …". Without `machines`, nodes are described and not counted.
 pub fn describe(

@@ -41,9 +41,13 @@ impl Session {
         Deadline::after(limit, self.stop.clone())
     }
 
+    /// The connection, with a deadline that is `limit` away.
+    pub fn within(&self, limit: Duration) -> Result<(&Rancher, Deadline), Diagnostic> {
+        Ok((self.rancher()?, self.deadline(limit)))
+    }
+
     /// The connection with a deadline of the provider's `timeout`, for work that waits for nothing.
     pub fn briefly(&self) -> Result<(&Rancher, Deadline), Diagnostic> {
-        let rancher = self.rancher()?;
-        Ok((rancher, self.deadline(rancher.client.patience())))
+        self.within(self.rancher()?.client.patience())
     }
 }

@@ -13,7 +13,7 @@ pub struct SecretArgument {
 /// The [`SecretArgument`] of this name, with the endings that are usual in Terraform.
 macro_rules! secret_argument {
     ($name:literal) => {
-        $crate::resources::common::SecretArgument {
+        $crate::common::SecretArgument {
             plain: $name,
             write_only: concat!($name, "_wo"),
             version: concat!($name, "_wo_version"),

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::failure;
-use crate::kube::{Check, Deadline, until};
+use crate::kube::{Check, Deadline, Error, until};
 use crate::rancher::Rancher;
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
@@ -38,26 +38,33 @@ pub async fn mint(
     }
 }
 
-/// The kubeconfig after a refresh: the current one, unless there is none or its token has lapsed.
-pub async fn renew_if_lapsed(
+/// Why the current kubeconfig must be renewed; `None` if it need not be.
+pub type Lapse = Result<Option<&'static str>, Error>;
+
+pub async fn lapse(rancher: &Rancher, current: &Value, deadline: &Deadline) -> Lapse {
+    Ok(match current.text() {
+        "" => Some("State had no kubeconfig"),
+        raw if rancher.kubeconfig_has_lapsed(raw, deadline).await? => {
+            Some("The old kubeconfig's token is no longer valid")
+        }
+        _ => None,
+    })
+}
+
+/// The kubeconfig after a refresh: the current one, unless it has lapsed.
+pub async fn renewed(
     rancher: &Rancher,
     management_id: &str,
-    current: &Value,
+    (current, lapse): (&Value, Lapse),
     deadline: &Deadline,
     diagnostics: &mut Diagnostics,
 ) -> Value {
     let renewal = async {
-        let reason = match current.text() {
-            "" => "State had no kubeconfig",
-            raw if rancher.kubeconfig_has_lapsed(raw, deadline).await? => {
-                "The old kubeconfig's token is no longer valid"
-            }
-            _ => return Ok(None),
+        let Some(reason) = lapse? else {
+            return Ok(None);
         };
-        Ok(Some((
-            reason,
-            rancher.mint_kubeconfig(management_id, deadline).await?,
-        )))
+        let raw = rancher.mint_kubeconfig(management_id, deadline).await?;
+        Ok(Some((reason, raw)))
     };
     match renewal.await {
         Ok(None) => current.clone(),

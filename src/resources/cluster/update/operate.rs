@@ -1,0 +1,97 @@
+//! The step of an apply that runs one snapshot, restore or rotation.
+
+use super::Apply;
+use crate::operations::{Operation, Request, Runner};
+use crate::rancher::Cluster;
+use crate::resources::cluster::triggers;
+use crate::terraform::Diagnostic;
+
+impl Apply<'_> {
+    /// Runs the operation if it is due.
+    pub(super) async fn operate(
+        &mut self,
+        operation: Operation,
+        was_healthy: bool,
+    ) -> Result<(), Diagnostic> {
+        let Some(request) = self
+            .requests
+            .iter()
+            .find(|request| request.operation == operation)
+            .cloned()
+        else {
+            return Ok(());
+        };
+        let cluster = self.read().await?;
+        self.review
+            .check_request(
+                self.rancher,
+                &cluster,
+                &request,
+                &self.deadline,
+                &mut Vec::new(),
+            )
+            .await?;
+        let ran = self.run_request(&cluster, &request).await;
+
+        let cluster = self.remember_operations(cluster).await;
+        if ran.is_ok() {
+            self.requests
+                .retain(|request| request.operation != operation);
+            triggers::set_block(
+                &mut self.known.value,
+                operation,
+                triggers::block(self.review.planned, operation).clone(),
+            );
+        }
+        self.save();
+        ran.map_err(|error| error.advise("Apply again to resume waiting for it, or to retry it if it failed. It never runs twice."))?;
+
+        let can_settle = was_healthy || operation == Operation::Restore || request.is_resumed();
+        if can_settle
+            && self.review.planned.get("wait_for_rollout").as_bool() != Some(false)
+            && cluster.has_been_ready()
+        {
+            self.wait(&cluster).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn run_request(
+        &mut self,
+        cluster: &Cluster,
+        request: &Request,
+    ) -> Result<(), Diagnostic> {
+        let report = |line: &str| log::info!("cluster {}: {line}", cluster.reference());
+        Runner {
+            rancher: self.rancher,
+            cluster,
+            deadline: &self.deadline,
+            report: &report,
+        }
+        .run(request, &mut self.outcome.diagnostics)
+        .await
+    }
+
+    /// Notes how requests ended before a later one hides it. If this fails, the next refresh does it.
+    async fn remember_operations(&mut self, cluster: Cluster) -> Cluster {
+        let Ok(cluster) = self.rancher.reread(&cluster, &self.deadline).await else {
+            return cluster;
+        };
+        self.known
+            .value
+            .set("resource_version", cluster.resource_version());
+        if let Err(error) = self
+            .known
+            .private
+            .operations
+            .refresh(self.rancher, &cluster, &self.deadline)
+            .await
+        {
+            log::debug!(
+                "the operations of {} were not refreshed: {error}",
+                cluster.reference()
+            );
+        }
+        cluster
+    }
+}

@@ -1,0 +1,178 @@
+//! The step of an apply that writes the configuration's change.
+
+use super::Apply;
+use crate::common::failure;
+use crate::fields::{self, Owned};
+use crate::kube::{Error, Object, Written};
+use crate::operations::Request;
+use crate::rancher::Cluster;
+use crate::resources::cluster::census::Census;
+use crate::resources::cluster::review::Review;
+use crate::resources::cluster::{guards, impact, outputs, triggers, waiting};
+use crate::spec::{self, injected};
+use crate::terraform::Diagnostic;
+
+/// Why the edit was not written.
+enum Stopped {
+    Refused(Diagnostic),
+    Failed(Error),
+}
+
+impl From<Error> for Stopped {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Apply<'_> {
+    /// Writes everything but the operations, and waits for it.
+    pub(super) async fn make_edit(&mut self, snapshots_first: bool) -> Result<(), Diagnostic> {
+        let Review {
+            prior,
+            planned,
+            edit,
+            ..
+        } = self.review;
+        let written = if edit.shown.is_empty() {
+            None
+        } else {
+            Some(self.write(snapshots_first).await?)
+        };
+        self.accept_plan(written.as_ref())?;
+
+        let kube_config = outputs::settle_kube_config(
+            self.rancher,
+            &prior.value,
+            planned,
+            &self.deadline,
+            &mut self.outcome.diagnostics,
+        )
+        .await;
+        self.known.value.set("kube_config", kube_config);
+        self.known.value.set(
+            "generate_kube_config",
+            planned.get("generate_kube_config").clone(),
+        );
+        self.save();
+
+        let Some(Written {
+            before,
+            sent,
+            stored,
+        }) = written
+        else {
+            return Ok(());
+        };
+        let (before, cluster) = (Cluster(before), Cluster(stored));
+        if planned.get(outputs::TOKEN).has_unknown() {
+            self.known.value.set(
+                outputs::TOKEN,
+                outputs::updated_token(self.rancher, planned, &before, &cluster, &self.deadline)
+                    .await?,
+            );
+            self.save();
+        }
+        if before.spec() == sent.spec() {
+            return Ok(());
+        }
+        let precedes_a_rotation = !self.requests.is_empty() && before.is_settled();
+        if precedes_a_rotation || waiting::should_wait(planned, before.is_settled(), &cluster) {
+            self.wait(&cluster).await?;
+        } else if before.has_been_ready() && planned.get("wait_for_rollout").is_null() {
+            self.outcome.diagnostics.push(Diagnostic::warning(
+                format!("The change to cluster {} is stored, but not known to be rolled out", cluster.reference()),
+                format!("The cluster was not healthy before it ({}), so the apply did not wait. Set wait_for_rollout = true to wait all the same.", before.message()),
+            ));
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, snapshots_first: bool) -> Result<Written, Diagnostic> {
+        let (edit, reference) = (self.review.edit, self.known.reference());
+        let failed = |error: Error| failure(format!("update cluster {reference}"), &error);
+        let mut census = None;
+        if !impact::effects(&edit.shown).is_empty() {
+            let cluster = self.read().await?;
+            let taken = Census::take(self.rancher, &cluster, &self.deadline)
+                .await
+                .map_err(failed)?;
+            let change = edit.on(&cluster);
+            if snapshots_first
+                && change.changes("/spec/kubernetesVersion")
+                && cluster.has_been_ready()
+            {
+                guards::check(&change, &edit.shown, &taken, self.review.allowed())?;
+                let stopped = |error: Diagnostic| {
+                    error.advise(
+                        "The upgrade was not started, since snapshot_before_upgrade is set.",
+                    )
+                };
+                self.run_request(&cluster, &Request::precaution())
+                    .await
+                    .map_err(stopped)?;
+            }
+            census = Some(taken);
+        }
+        let checked_edit = |live: &Object| {
+            let change = edit.on(live);
+            if let Some(census) = &census {
+                guards::check(&change, &edit.shown, census, self.review.allowed())
+                    .map_err(Stopped::Refused)?;
+            }
+            Ok(change.after)
+        };
+        self.rancher
+            .client
+            .update(
+                &reference,
+                &self.known.private.tracking.uid,
+                &self.deadline,
+                checked_edit,
+            )
+            .await
+            .map_err(|stopped| match stopped {
+                Stopped::Refused(refusal) => refusal,
+                Stopped::Failed(error) => failed(error),
+            })
+    }
+
+    /// Moves state to the plan, except for the operations and outputs that are still to come.
+    fn accept_plan(&mut self, written: Option<&Written>) -> Result<(), Diagnostic> {
+        let mut value = self.review.planned.clone();
+        for name in [
+            "resource_version",
+            "kube_config",
+            "generate_kube_config",
+            outputs::TOKEN,
+        ] {
+            value.set(name, self.known.value.get(name).clone());
+        }
+        for Request { operation, .. } in &self.requests {
+            triggers::set_block(
+                &mut value,
+                *operation,
+                triggers::block(&self.known.value, *operation).clone(),
+            );
+        }
+        let verdict = written.map_or(Ok(()), Written::verify);
+        if let Some(Written { stored, .. }) = written {
+            value.set("resource_version", stored.resource_version());
+            if verdict.is_err() {
+                value = fields::refresh(
+                    spec::FIELDS,
+                    &value,
+                    &injected::hide(stored, &spec::encode(&value)),
+                );
+            }
+        }
+        self.known.value = value;
+        self.known.private.tracking.owned = Some(Owned::by(spec::FIELDS, self.review.config));
+        self.save();
+        verdict.map_err(|error| {
+            failure(
+                format!("update cluster {} as planned", self.known.reference()),
+                &error,
+            )
+        })
+    }
+}
