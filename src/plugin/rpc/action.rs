@@ -9,7 +9,7 @@ use super::{Reply, Service, report};
 use crate::plugin::bug::catch_panic;
 use crate::plugin::proto::action_event::Kind;
 use crate::plugin::{codec, proto};
-use crate::terraform::Diagnostics;
+use crate::terraform::{Action, Diagnostics, Severity, Value};
 
 pub async fn validate(
     service: &Service,
@@ -26,10 +26,21 @@ pub async fn plan(
     request: proto::ConfigRequest,
     diagnostics: &mut Diagnostics,
 ) -> Reply<proto::Verdict> {
-    let (action, block) = service.action(&request.type_name)?;
-    let config = codec::decode(request.config, &*block)?;
+    let (action, config) = validated(service, request)?;
     action.plan(&config, diagnostics).await?;
     Ok(proto::Verdict::default())
+}
+
+/// Terraform validates an action only before its variables are known, unlike a resource.
+fn validated(service: &Service, request: proto::ConfigRequest) -> Reply<(&dyn Action, Value)> {
+    let (action, block) = service.action(&request.type_name)?;
+    let config = codec::decode(request.config, &*block)?;
+    let mut diagnostics = Diagnostics::new();
+    action.validate(&config, &mut diagnostics);
+    let error = diagnostics
+        .into_iter()
+        .find(|found| found.severity == Severity::Error);
+    error.map_or(Ok((action, config)), Err)
 }
 
 /// Starts the action. Its events are any number of progress lines, then one verdict.
@@ -48,8 +59,7 @@ pub fn invoke(
         };
         let mut diagnostics = Diagnostics::new();
         let result = catch_panic(async {
-            let (action, block) = service.action(&request.type_name)?;
-            let config = codec::decode(request.config, &*block)?;
+            let (action, config) = validated(&service, request)?;
             action.invoke(&config, &progress, &mut diagnostics).await
         })
         .await;
