@@ -126,7 +126,12 @@ const ETCD: &[Field] = &[
 ];
 
 const S3: &[Field] = &[
-    Field::text("bucket", "/bucket", "The name of the bucket.").required(),
+    Field::text(
+        "bucket",
+        "/bucket",
+        "The name of an existing bucket to upload snapshots to.",
+    )
+    .required(),
     Field::text(
         "endpoint",
         "/endpoint",
@@ -144,7 +149,11 @@ const S3: &[Field] = &[
         "The id of an S3 cloud credential. Without it, nodes use their instance role.",
     ),
     Field::text("folder", "/folder", "The prefix within the bucket."),
-    Field::text("region", "/region", "The region of the bucket."),
+    Field::text(
+        "region",
+        "/region",
+        "Where the bucket is, such as `eu-west-1`.",
+    ),
     Field::flag(
         "skip_ssl_verify",
         "/skipSSLVerify",

@@ -82,7 +82,12 @@ const FILE_SOURCE: &[Field] = &[
 ];
 
 const SOURCE: &[Field] = &[
-    Field::text("name", "/name", "The name of the object.").identifying(),
+    Field::text(
+        "name",
+        "/name",
+        "The object's name, in the cluster's Fleet workspace.",
+    )
+    .identifying(),
     Field::text(
         "default_permissions",
         "/defaultPermissions",

@@ -17,7 +17,7 @@ pub const SNAPSHOT: Field = Field::block(
     "etcd_snapshot_create",
     "/etcdSnapshotCreate",
     &[GENERATION],
-    "Takes an etcd snapshot.",
+    "Takes a snapshot on every etcd node, with a copy in S3 if that is configured.",
 )
 .unsent();
 

@@ -25,7 +25,11 @@ const NODE_TEXTS: [(&str, &str, &str); 11] = [
         "requestedHostname",
         "The name under which the node registered.",
     ),
-    ("ip_address", "ipAddress", "The private IP address."),
+    (
+        "ip_address",
+        "ipAddress",
+        "The node's address within its own network.",
+    ),
     (
         "external_ip_address",
         "externalIpAddress",

@@ -8,7 +8,7 @@ pub const OPTIONS: &[Field] = &[
     text("ami", "/ami", "The image to boot, such as `ami-0123456789abcdef0`.").required(),
     text("region", "/region", "The AWS region, such as `eu-west-1`.").required(),
     text("zone", "/zone", "The availability zone's letter, such as `a`.").required(),
-    text("vpc_id", "/vpcId", "The VPC of the instances.").required(),
+    text("vpc_id", "/vpcId", "The VPC to launch into, such as `vpc-0a1b2c3d`. It must hold `subnet_id`.").required(),
     text("subnet_id", "/subnetId", "The subnet of the instances, which must be in `zone`.").required(),
     list("security_group", "/securityGroup", "Security groups, by name. The driver creates those that do not exist.").required(),
     flag("security_group_readonly", "/securityGroupReadonly", "Keeps the driver from adding its own rules to the security groups."),
@@ -41,6 +41,6 @@ pub const OPTIONS: &[Field] = &[
     flag("insecure_transport", "/insecureTransport", "Calls the EC2 API without TLS."),
     preset("retries", "/retries", "5", "How often to repeat a failed EC2 API call; `-1` for never."),
     text("access_key", "/accessKey", "An AWS access key id. Prefer a cloud credential, which can change without rebuilding machines.").sensitive(),
-    text("secret_key", "/secretKey", "The secret of `access_key`.").sensitive(),
+    text("secret_key", "/secretKey", "The secret that goes with `access_key`. Prefer a cloud credential.").sensitive(),
     text("session_token", "/sessionToken", "The session token of a temporary `access_key`.").sensitive(),
 ];

@@ -5,13 +5,13 @@ use crate::fields::Field;
 
 #[rustfmt::skip]
 pub const OPTIONS: &[Field] = &[
-    text("project", "/project", "The project of the instances.").required(),
+    text("project", "/project", "The id of the Google Cloud project that gets the instances.").required(),
     text("zone", "/zone", "The zone, such as `europe-west1-b`.").required(),
     text("machine_type", "/machineType", "The machine type, such as `n2-standard-4`.").required(),
     text("machine_image", "/machineImage", "The image, as `project/global/images/name`.").required(),
     text("disk_size", "/diskSize", "The boot disk's size in GB.").required(),
     text("disk_type", "/diskType", "The boot disk's type, such as `pd-balanced`.").required(),
-    text("network", "/network", "The VPC network.").required(),
+    text("network", "/network", "The name of the VPC network to attach to, such as `default`.").required(),
     text("sub_network", "/subnetwork", "The subnetwork within `network`."),
     text("address", "/address", "A reserved external address, by name or value."),
     flag("use_internal_ip", "/useInternalIp", "Reaches instances at their internal address."),

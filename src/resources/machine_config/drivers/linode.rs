@@ -15,7 +15,7 @@ pub const OPTIONS: &[Field] = &[
     text("stackscript", "/stackscript", "A StackScript to run, by id or as `user/label`."),
     text("stackscript_data", "/stackscriptData", "The StackScript's inputs as a JSON object."),
     text("authorized_users", "/authorizedUsers", "Linode users whose SSH keys may log in as root, separated by commas."),
-    text("root_pass", "/rootPass", "The root password.").sensitive(),
+    text("root_pass", "/rootPass", "The password that `root` gets on each instance.").sensitive(),
     text("ssh_user", "/sshUser", "The image's login user."),
     preset("ssh_port", "/sshPort", "22", "The port of the image's SSH server."),
     preset("docker_port", "/dockerPort", "2376", "The Docker engine's port, which RKE2 does not use."),

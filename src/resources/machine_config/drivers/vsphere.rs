@@ -13,7 +13,7 @@ pub const OPTIONS: &[Field] = &[
     preset("cpu_count", "/cpuCount", "2", "The number of CPUs."),
     preset("memory_size", "/memorySize", "2048", "The memory in MB."),
     preset("disk_size", "/diskSize", "20480", "The disk's size in MB."),
-    text("datacenter", "/datacenter", "The datacenter of the VMs."),
+    text("datacenter", "/datacenter", "The inventory path of the datacenter that gets the VMs, such as `/dc1`."),
     text("datastore", "/datastore", "The datastore of their disks."),
     text("datastore_cluster", "/datastoreCluster", "A datastore cluster to use in place of `datastore`."),
     text("folder", "/folder", "An existing folder for the VMs."),
