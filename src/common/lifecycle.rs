@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Tracking, failure, listed};
+use super::{Tracking, failure};
 use crate::kube::{CreateError, Deadline, Error, ObjectRef, Written};
 use crate::rancher::Rancher;
 use crate::terraform::Diagnostic;
@@ -62,7 +62,7 @@ pub fn left_alone_warning(what: &str, paths: &[String]) -> Option<Diagnostic> {
             format!(
                 "These are left alone in Rancher, even where the plan shows them going, because this resource is \
                  not known to have set them: {}.",
-                listed(paths)
+                paths.join(", ")
             ),
         )
         .advise("To manage one, add it to the configuration. After the next apply that changes the resource, taking it out removes it.")

@@ -37,8 +37,9 @@ pub fn hide(live: &Object, expected: &Object) -> Json {
 }
 
 /// Gives `cluster` what `source` has for the values that a configuration may mention but cannot
-/// change: the quantity of each autoscaled pool, and the webhook's file entry.
+/// change: the quantity of each autoscaled pool, and the webhook's argument and file entry.
 pub fn keep_managed_values(cluster: &mut Object, source: &Object) {
+    keep_pod_security_argument(cluster, source);
     keep_pod_security_file(cluster, source);
     for pool in items_mut(&mut cluster.0, "/spec/rkeConfig/machinePools") {
         let sized = Pool::find(source, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
@@ -126,7 +127,29 @@ fn hide_api_server_args(config: &mut Map<String, Json>, expected: &Json) {
     replace(config, API_SERVER_ARGS, &shown);
 }
 
-/// Users of upstream copy the webhook's entry into their configuration to quieten its plans.
+/// Users of upstream copy the webhook's argument into their configuration to quieten its plans.
+fn keep_pod_security_argument(cluster: &mut Object, source: &Object) {
+    let kept = source.at(GLOBAL_CONFIG);
+    let args = (
+        &cluster.at(GLOBAL_CONFIG)[API_SERVER_ARGS],
+        &kept[API_SERVER_ARGS],
+    );
+    if args.0 == args.1 || !is_same_args(args.0, args.1, false) {
+        return;
+    }
+    let path = ["spec", "rkeConfig", "machineGlobalConfig", API_SERVER_ARGS];
+    cluster.set(&path, Some(args.1.clone()).filter(|args| !args.is_null()));
+    if kept.is_null()
+        && cluster
+            .at(GLOBAL_CONFIG)
+            .as_object()
+            .is_some_and(Map::is_empty)
+    {
+        cluster.set(&path[..3], None);
+    }
+}
+
+/// They copy its file entry too.
 fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
     const FILES: &str = "machineSelectorFiles";
     let secret = format!("{}-admission-configuration-psact", cluster.name());

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::process::{Process, scratch_directory};
 
 /// Long enough for a fleet on a loaded machine, short enough that a hang fails the test.
-const LONGEST_RUN: Duration = Duration::from_secs(900);
+const LONGEST_RUN: Duration = Duration::from_secs(300);
 
 /// A command that has been started. Dropping it kills the command and its children.
 pub struct Running {

@@ -123,12 +123,14 @@ fn writes(rig: &Rig, mark: Mark) -> Vec<String> {
         name.unwrap_or(path).to_owned()
     };
     let mut accepted = rig.writes_since(mark);
+    // An import mints a kubeconfig, which is no write to the cluster.
+    accepted.retain(|write| !write.path.starts_with("/v3/"));
     accepted.retain(|write| write.status.is_none_or(|status| status < 300));
     accepted
         .iter()
         .map(|write| {
             let mut fields: Vec<_> = write.json().as_array().unwrap().iter().map(field).collect();
-            fields.retain(|field| field != "resourceVersion");
+            fields.retain(|field| !["resourceVersion", "uid"].contains(&field.as_str()));
             fields.sort();
             fields.dedup();
             fields.join(" ")

@@ -26,6 +26,20 @@ pub fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
+/// Whether two types are the same, but for members that our objects add.
+fn covers(ours: &Value, theirs: &Value) -> bool {
+    match theirs {
+        Value::Array(parts) => parts
+            .iter()
+            .enumerate()
+            .all(|(index, part)| covers(&ours[index], part)),
+        Value::Object(members) => members
+            .iter()
+            .all(|(name, member)| covers(&ours[name], member)),
+        _ => ours == theirs,
+    }
+}
+
 /// Where our block would not take what upstream's takes, or would show what upstream's hides.
 fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
     let mut found = Vec::new();
@@ -36,9 +50,10 @@ fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
         // A secret is optional only because its write-only form can take its place.
         let is_required =
             our["required"] == true || !ours["attributes"][format!("{name}_wo")].is_null();
-        let fits = ["type", "sensitive", "deprecated"]
-            .iter()
-            .all(|fact| their[fact] == our[fact])
+        // Upstream ignores `node_pool_ids` without saying so.
+        let fits = covers(&our["type"], &their["type"])
+            && their["sensitive"] == our["sensitive"]
+            && (their["deprecated"] == our["deprecated"] || name == "node_pool_ids")
             && (their["required"] == true) == is_required
             && (name == "id" || is_argument(their) == is_argument(our));
         found.extend((!fits).then(|| format!("{path}.{name}")));

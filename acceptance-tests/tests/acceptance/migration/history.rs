@@ -205,7 +205,7 @@ fn upstream_takes_the_cluster_back(rig: &Rig, state: &Value) {
     assert_eq!(rig.cluster(NAME)["metadata"]["labels"]["tier"], Value::Null);
     assert_eq!(rig.runs(NAME, Operation::Snapshot), snapshots + 1);
 
-    fleet.replace(NAME, PROTECTED, "rke_config {");
+    fleet.replace(NAME, PROTECTED, "timeouts {}\n  rke_config {");
     let ours = json!({"terraform-provider-rke2/operations": null, "terraform-provider-rke2/create-id": null});
     let cluster = rig.patch(
         Kind::Cluster,

@@ -122,11 +122,12 @@ fn a_reverted_commit_and_lost_state_run_nothing() {
     terraform.write_file("terraform.tfstate", &old_state);
     terraform.apply().succeeds().warns("it has finished");
 
+    rig.assert_no_writes_since(mark);
+
     fs::remove_file(terraform.state_file()).unwrap();
     terraform.import(ADDRESS, CLUSTER).succeeds();
     terraform.apply().succeeds().never_says("will go down");
-
-    rig.assert_no_writes_since(mark);
+    assert_eq!(writes(&rig, mark), [""; 0]);
     assert_eq!(rig.operations(CLUSTER), [Restore, CertificateRotation]);
 }
 
@@ -146,7 +147,7 @@ fn a_cluster_without_a_record_takes_its_live_counters() {
     terraform.var("snapshot", 3).var("certificates", 6);
     terraform.import(ADDRESS, CLUSTER).succeeds();
     terraform.apply().succeeds().warns("rises above 7");
-    rig.assert_no_writes_since(mark);
+    assert_eq!(writes(&rig, mark), [""; 0]);
 
     terraform.var("certificates", 20).apply().succeeds();
     assert_eq!(writes(&rig, mark), ["record rotateCertificates"]);
