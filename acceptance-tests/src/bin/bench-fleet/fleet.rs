@@ -53,6 +53,14 @@ impl Fleet {
         }))
     }
 
+    /// Terraform's own cost of updating every cluster: the provider sends nothing for this.
+    pub fn change_only_state(&self, runs: usize) -> Usage {
+        Usage::median((1..=runs).map(|run| {
+            self.terraform.var("timeout", format!("{run}h"));
+            self.run(&["apply", "-auto-approve", "-refresh=false"])
+        }))
+    }
+
     fn run(&self, arguments: &[&str]) -> Usage {
         let mark = self.rig.mark();
         let usage = Usage::of(self.terraform.spawn(arguments));

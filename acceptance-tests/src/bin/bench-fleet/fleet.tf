@@ -11,6 +11,11 @@ variable "stamp" {
   default = "run-0"
 }
 
+variable "timeout" {
+  type    = string
+  default = "30m"
+}
+
 locals {
   manifest = join("\n", [for i in range(var.config_maps) : <<-EOT
     ---
@@ -40,5 +45,9 @@ resource "rke2_cluster_v2" "fleet" {
       snapshot_schedule_cron = "0 */6 * * *"
       snapshot_retention     = 8
     }
+  }
+
+  timeouts {
+    update = var.timeout
   }
 }

@@ -7,7 +7,7 @@ use acceptance_tests::{Build, Provider};
 use clap::Parser;
 
 use fleet::Fleet;
-use usage::Usage;
+use usage::{COLUMNS, Usage};
 
 #[derive(Parser)]
 #[command(about = "Compares this provider with upstream on a fleet of clusters")]
@@ -39,73 +39,82 @@ fn compare(options: &Options) {
         eprintln!("Measuring {provider:?}");
         let single = Fleet::create(provider, 1, 0).0.plan(runs);
         let (fleet, create) = Fleet::create(provider, clusters, 0);
-        [
-            fleet.plan(runs),
-            fleet.plan_without_refresh(runs),
-            single,
-            fleet.change_label(runs),
-            create,
-        ]
+        let usages = [fleet.plan(runs), single, fleet.change_label(runs), create];
+        (usages, fleet)
     };
-    let (upstream, ours) = (measure(Provider::Upstream), measure(Provider::Ours));
+    let upstream = measure(Provider::Upstream).0;
+    let (ours, fleet) = measure(Provider::Ours);
     let work = [
         format!("Plan with no changes, {clusters} clusters"),
-        "The same with `-refresh=false`".to_owned(),
         "Plan with no changes, 1 cluster".to_owned(),
         format!("Change a label on {clusters} clusters"),
         format!("Create {clusters} custom clusters"),
     ];
-    println!(
-        "| Work (upstream / ours, and the ratio) | Seconds | Requests | Provider's peak MB | Provider's CPU seconds |"
-    );
-    println!("| --- | --- | --- | --- | --- |");
+    print_heading("Upstream / ours (ratio)");
     for ((work, upstream), ours) in work.iter().zip(upstream).zip(ours) {
-        let cells = upstream.figures().into_iter().zip(ours.figures()).map(
-            |((theirs, decimals), (ours, _))| {
-                let ratio = if ours > 0.0 {
-                    format!(" ({:.1}x)", theirs / ours)
-                } else {
-                    String::new()
-                };
-                format!("{theirs:.decimals$} / {ours:.decimals$}{ratio}")
-            },
-        );
-        println!("| {work} | {} |", cells.collect::<Vec<_>>().join(" | "));
+        print_comparison(work, upstream, ours);
     }
+
+    print_heading("The floor, with this provider");
+    print_usage(
+        "The plan with `-refresh=false`",
+        fleet.plan_without_refresh(runs),
+    );
+    print_usage(
+        "An apply that changes only `timeouts`, with `-refresh=false`",
+        fleet.change_only_state(runs),
+    );
 }
 
 fn show_growth(options: &Options) {
     let Options { clusters, runs, .. } = *options;
-    let row = |work: String, usage: Usage| {
-        println!(
-            "| {work} | {} |",
-            usage
-                .figures()
-                .map(|(figure, decimals)| format!("{figure:.decimals$}"))
-                .join(" | ")
-        );
-    };
-    println!("| Work | Seconds | Requests | Provider's peak MB | Provider's CPU seconds |");
-    println!("| --- | --- | --- | --- | --- |");
+    print_heading("Work");
     for size in [clusters, clusters * 10] {
         let (fleet, create) = Fleet::create(Provider::Ours, size, 0);
-        row(format!("Create {size} clusters"), create);
-        row(format!("Plan {size} clusters"), fleet.plan(runs));
-        row(
-            format!("Plan {size} clusters with `-refresh=false`"),
-            fleet.plan_without_refresh(runs),
-        );
+        print_usage(&format!("Create {size} clusters"), create);
+        print_usage(&format!("Plan {size} clusters"), fleet.plan(runs));
     }
     // Ten clusters, so that the provider's share is large enough to measure.
     for config_maps in [100, 1000] {
         let fleet = Fleet::create(Provider::Ours, 10, config_maps).0;
-        row(
-            format!("Plan 10 clusters of {config_maps} ConfigMaps"),
+        print_usage(
+            &format!("Plan 10 clusters of {config_maps} ConfigMaps"),
             fleet.plan(runs),
         );
-        row(
-            format!("Rename those {config_maps} ConfigMaps"),
+        print_usage(
+            &format!("Rename those {config_maps} ConfigMaps"),
             fleet.change_label(runs),
         );
     }
+}
+
+fn print_heading(title: &str) {
+    println!();
+    print_row(title, COLUMNS.map(str::to_owned));
+    print_row("---", COLUMNS.map(|_| "---".to_owned()));
+}
+
+fn print_usage(work: &str, usage: Usage) {
+    print_row(
+        work,
+        usage
+            .figures()
+            .map(|(figure, decimals)| format!("{figure:.decimals$}")),
+    );
+}
+
+fn print_comparison(work: &str, upstream: Usage, ours: Usage) {
+    let pairs = upstream.figures().into_iter().zip(ours.figures());
+    let cells = pairs.map(|((theirs, decimals), (ours, _))| {
+        let ratio = (ours > 0.0).then(|| format!(" ({:.1}x)", theirs / ours));
+        format!(
+            "{theirs:.decimals$} / {ours:.decimals$}{}",
+            ratio.unwrap_or_default()
+        )
+    });
+    print_row(work, cells);
+}
+
+fn print_row(first: &str, cells: impl IntoIterator<Item = String>) {
+    println!("| {first} | {} |", Vec::from_iter(cells).join(" | "));
 }

@@ -6,6 +6,14 @@ use std::{fs, thread};
 
 use acceptance_tests::Running;
 
+pub const COLUMNS: [&str; 5] = [
+    "Seconds",
+    "Requests",
+    "Provider's peak MB",
+    "Provider's CPU seconds",
+    "Terraform's CPU seconds",
+];
+
 const SAMPLING: Duration = Duration::from_millis(10);
 /// Linux reports CPU time in hundredths of a second.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -18,12 +26,13 @@ pub struct Usage {
     pub peak_kilobytes: u64,
     /// Of all provider processes together.
     pub cpu_ticks: u64,
+    pub terraform_cpu_ticks: u64,
 }
 
 impl Usage {
     /// Watches the command's children, which are its providers, until it has succeeded.
     pub fn of(mut terraform: Running) -> Self {
-        let (mut peak_kilobytes, mut ticks) = (0, HashMap::new());
+        let (mut peak_kilobytes, mut terraform_cpu_ticks, mut ticks) = (0, 0, HashMap::new());
         while terraform.is_running() {
             for (provider, (kilobytes, cpu)) in
                 providers(terraform.id()).filter_map(|provider| Some((provider, sample(provider)?)))
@@ -31,6 +40,8 @@ impl Usage {
                 peak_kilobytes = peak_kilobytes.max(kilobytes);
                 ticks.insert(provider, cpu);
             }
+            terraform_cpu_ticks =
+                sample(terraform.id()).map_or(terraform_cpu_ticks, |(_, cpu)| cpu);
             thread::sleep(SAMPLING);
         }
         let elapsed = terraform.wait().succeeds().elapsed;
@@ -39,6 +50,7 @@ impl Usage {
             requests: 0,
             peak_kilobytes,
             cpu_ticks: ticks.values().sum(),
+            terraform_cpu_ticks,
         }
     }
 
@@ -49,13 +61,14 @@ impl Usage {
         runs.get(runs.len() / 2).copied().unwrap_or_default()
     }
 
-    /// Seconds, requests, megabytes and CPU seconds, each with the decimals worth showing.
-    pub fn figures(&self) -> [(f64, usize); 4] {
+    /// One for each of [`COLUMNS`], with the decimals worth showing.
+    pub fn figures(&self) -> [(f64, usize); COLUMNS.len()] {
         [
             (self.elapsed.as_secs_f64(), 2),
             (self.requests as f64, 0),
             (self.peak_kilobytes as f64 / 1024.0, 0),
             (self.cpu_ticks as f64 / TICKS_PER_SECOND, 2),
+            (self.terraform_cpu_ticks as f64 / TICKS_PER_SECOND, 2),
         ]
     }
 }
