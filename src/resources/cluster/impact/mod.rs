@@ -11,7 +11,6 @@ pub use pools::{PoolChange, pool_changes};
 pub use wording::describe;
 
 use super::edit::Transition;
-use super::manifest::{self, ObjectId};
 use super::node_config::{self, Filter};
 use crate::common::Impact;
 use crate::kube::text;
@@ -32,8 +31,8 @@ pub enum Effect {
     /// New files are sent, and nothing restarts.
     Reconfigure(Nodes),
     Pool(String, PoolChange),
-    /// Objects that left the manifest.
-    Prune(Vec<ObjectId>),
+    /// Objects that left the manifest are deleted. Only the wording parses it, to say which.
+    Prune,
     /// Charts whose values change.
     UpgradeCharts(Vec<String>),
 }
@@ -94,14 +93,7 @@ pub fn effects(change: &Transition) -> Vec<Effect> {
             effects.push(restart(Nodes::Servers));
         }
     }
-    if change.changes(MANIFEST) {
-        let (before, after) = change.texts(MANIFEST);
-        effects.extend(
-            Some(manifest::removed(before, after))
-                .filter(|gone| !gone.is_empty())
-                .map(Effect::Prune),
-        );
-    }
+    effects.extend(change.changes(MANIFEST).then_some(Effect::Prune));
     if change.changes(CHARTS) {
         effects.extend([
             Effect::Reconfigure(Nodes::Servers),

@@ -1,10 +1,11 @@
 //! Effects in words: what happens to which nodes.
 
-use super::{Effect, Nodes, PoolChange};
+use super::{Effect, MANIFEST, Nodes, PoolChange};
 use crate::common::{counted, listed};
 use crate::kube::text;
 use crate::rancher::{Distribution, Machine, Pool, Role};
 use crate::resources::cluster::edit::Transition;
+use crate::resources::cluster::manifest;
 use crate::resources::cluster::node_config::Filter;
 
 /// Clauses that complete "This change …". Without `machines`, nodes are described and not counted.
@@ -43,10 +44,12 @@ impl Scene<'_> {
         let has_nodes = machines.is_none_or(|machines| !machines.is_empty());
         match effect {
             Effect::Pool(pool, change) => self.pool_clause(pool, *change, machines),
-            Effect::Prune(objects) => Some(format!(
-                "deletes {}, which left additional_manifest",
-                listed(objects)
-            )),
+            Effect::Prune => {
+                let (before, after) = self.change.texts(MANIFEST);
+                let gone = manifest::removed(before, after);
+                (!gone.is_empty())
+                    .then(|| format!("deletes {}, which left additional_manifest", listed(gone)))
+            }
             Effect::UpgradeCharts(charts) if has_nodes => Some(format!(
                 "upgrades the charts {}, which can restart their pods",
                 listed(charts)
