@@ -2,7 +2,7 @@
 //!
 //! Everything blocks, so tests are plain `#[test]` functions:
 //!
-//! ```ignore
+//! ```no_run
 //! use acceptance_tests::{Fault, On, Provider, Rig};
 //!
 //! let rig = Rig::new();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{failure, require_cluster};
-use crate::kube::{Check, Deadline, Error, until};
+use crate::kube::{Deadline, Error};
 use crate::rancher::{CLUSTER, Cluster, ClusterId, Rancher};
 use crate::terraform::{Diagnostic, Path, Plan, State, Value};
 
@@ -71,16 +71,6 @@ pub async fn require_managed_cluster(
     let cluster = require_cluster(rancher, id, deadline)
         .await
         .map_err(|error| error.at("cluster_id"))?;
-    if !cluster.management_id().is_empty() {
-        return Ok(cluster);
-    }
-    let look = || async {
-        let fresh = rancher.reread(&cluster, deadline).await?;
-        Ok(match fresh.management_id() {
-            "" => Check::Pending("Rancher has not given the cluster an id yet".into()),
-            _ => Check::Done(fresh),
-        })
-    };
-    let found = until("the cluster's id", deadline, look).await;
+    let found = rancher.with_management_id(&cluster, deadline).await;
     found.map_err(|error| failure(format!("read cluster {}", cluster.reference()), &error))
 }

@@ -21,8 +21,8 @@ pub fn validate_cluster_id(config: &Value, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// The cluster must exist and be one that Rancher provisions.
-pub async fn require_cluster(
+/// The cluster must exist. It may be an imported or hosted one, such as a Harvester cluster.
+pub async fn require_any_cluster(
     rancher: &Rancher,
     id: &str,
     deadline: &Deadline,
@@ -33,9 +33,18 @@ pub async fn require_cluster(
     };
     let parsed = ClusterId::parse(id).ok_or_else(not_found)?;
     let found = rancher.find_cluster(&parsed, deadline).await;
-    let cluster = found
+    found
         .map_err(|error| failure(format!("read cluster {parsed}"), &error))?
-        .ok_or_else(not_found)?;
+        .ok_or_else(not_found)
+}
+
+/// The cluster must exist and be one that Rancher provisions.
+pub async fn require_cluster(
+    rancher: &Rancher,
+    id: &str,
+    deadline: &Deadline,
+) -> Result<Cluster, Diagnostic> {
+    let cluster = require_any_cluster(rancher, id, deadline).await?;
     if !cluster.is_provisioned_by_rancher() {
         return Err(Diagnostic::error(
             format!(

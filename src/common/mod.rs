@@ -17,7 +17,7 @@ mod write_only;
 pub use binding::{Binding, require_managed_cluster};
 pub use impact::Impact;
 pub use lifecycle::{conclude_create, create_object, left_alone_warning, unconfigured_warning};
-pub use lookup::{cluster_id_attribute, require_cluster, validate_cluster_id};
+pub use lookup::{cluster_id_attribute, require_any_cluster, require_cluster, validate_cluster_id};
 pub use one_of::require_one_block;
 pub use private::{Identity, Tracking, decode_private, encode_private};
 pub use session::Session;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::common::{Session, failure, require_cluster};
-use crate::kube::Check;
-use crate::rancher::DEFAULT_NAMESPACE;
+use crate::common::{Session, failure, require_any_cluster};
+use crate::kube::{Check, Deadline, Error};
+use crate::rancher::{Cluster, DEFAULT_NAMESPACE, Rancher};
 use crate::resources::cluster;
 use crate::rollout;
 use crate::terraform::{
@@ -62,7 +62,7 @@ impl DataSource for ClusterData {
         let mut mirrored = cluster::mirrored_attributes();
         mirrored.retain(|attribute| own.iter().all(|own| own.name != attribute.name));
         Block::new(
-            "Reads an RKE2 or K3s cluster that Rancher provisions. A missing cluster is an error.",
+            "Reads a cluster, which may also be an imported one such as Harvester. A missing cluster is an error.",
             own,
         )
         .with_attributes(mirrored)
@@ -78,14 +78,14 @@ impl DataSource for ClusterData {
                 .unwrap_or(DEFAULT_NAMESPACE),
             config.get("name").text()
         );
-        let cluster = require_cluster(rancher, &id, &deadline)
+        let cluster = require_any_cluster(rancher, &id, &deadline)
             .await
             .map_err(|missing| missing.at("name"))?;
         let unreadable = |error| failure(format!("read cluster {id}"), &error);
 
         let (value, readiness) = tokio::join!(
             cluster::observed(rancher, &cluster, &deadline),
-            rollout::check(rancher, &cluster, &deadline)
+            readiness(rancher, &cluster, &deadline)
         );
         let (mut value, readiness) = (value.map_err(unreadable)?, readiness.map_err(unreadable)?);
         value.set("ready", readiness == Check::Done(()));
@@ -113,5 +113,20 @@ impl DataSource for ClusterData {
             );
         }
         Ok(value)
+    }
+}
+
+/// An imported cluster has no control plane, so only its own condition can tell.
+async fn readiness(
+    rancher: &Rancher,
+    cluster: &Cluster,
+    deadline: &Deadline,
+) -> Result<Check<()>, Error> {
+    if cluster.is_provisioned_by_rancher() {
+        rollout::check(rancher, cluster, deadline).await
+    } else if cluster.is("Ready") && !cluster.is_terminating() {
+        Ok(Check::Done(()))
+    } else {
+        Ok(Check::Pending(cluster.message()))
     }
 }

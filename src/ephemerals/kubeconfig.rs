@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::common::{Session, cluster_id_attribute, failure, require_managed_cluster};
+use crate::common::{Session, cluster_id_attribute, failure, require_any_cluster};
 use crate::kube::Deadline;
 use crate::rancher::kubeconfig::Kubeconfig;
 use crate::terraform::{Attribute, Block, Diagnostic, Ephemeral, Type, Value};
@@ -44,12 +44,15 @@ impl Ephemeral for EphemeralKubeconfig {
 
     async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>), Diagnostic> {
         let (rancher, deadline) = self.0.briefly()?;
-        let cluster =
-            require_managed_cluster(rancher, config.get("cluster_id").text(), &deadline).await?;
-        let minted = rancher
-            .mint_kubeconfig(cluster.management_id(), &deadline)
-            .await;
-        let raw = minted.map_err(|error| {
+        let found = require_any_cluster(rancher, config.get("cluster_id").text(), &deadline).await;
+        let cluster = found.map_err(|missing| missing.at("cluster_id"))?;
+        let minted = async {
+            let cluster = rancher.with_management_id(&cluster, &deadline).await?;
+            rancher
+                .mint_kubeconfig(cluster.management_id(), &deadline)
+                .await
+        };
+        let raw = minted.await.map_err(|error| {
             failure(
                 format!("get a kubeconfig for cluster {}", cluster.reference()),
                 &error,

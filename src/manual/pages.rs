@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::reference::{Reference, type_name};
+use crate::common::listed;
 use crate::terraform::{Block, Function, Provider, Resource};
 
 /// One kind of thing that a provider offers, with the places that the registry gives it.
@@ -100,7 +101,7 @@ impl Manual {
             import.push(format!(
                 "From Terraform or OpenTofu 1.12, an `import` block can give an `identity` in \
                  place of an `id`. Its attributes are {}.",
-                Vec::from_iter(parts).join(" and ")
+                listed(parts)
             ));
         }
         let import = (!import.is_empty()).then(|| format!("## Import\n\n{}", import.join("\n\n")));

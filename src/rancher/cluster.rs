@@ -6,7 +6,7 @@ use std::ops::Deref;
 use futures_util::future::BoxFuture;
 
 use super::{Pool, Rancher};
-use crate::kube::{Deadline, Error, Kind, Object, ObjectRef};
+use crate::kube::{Check, Deadline, Error, Kind, Object, ObjectRef, until};
 
 pub const CLUSTER: Kind = Kind {
     group: "provisioning.cattle.io",
@@ -175,6 +175,34 @@ impl Rancher {
             fresh if fresh.is_terminating() => Err(Error::Terminating),
             fresh => Ok(Cluster(fresh)),
         }
+    }
+
+    /// The cluster once it has its `c-m-…` id, which a new one lacks for a moment.
+    pub async fn with_management_id(
+        &self,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Cluster, Error> {
+        if !cluster.management_id().is_empty() {
+            return Ok(cluster.clone());
+        }
+        let look = || async {
+            let fresh = self.reread(cluster, deadline).await?;
+            if !fresh.management_id().is_empty() {
+                return Ok(Check::Done(fresh));
+            }
+            let reason = format!(
+                "Rancher has not given the cluster an id yet. {}",
+                fresh.message()
+            );
+            Ok(Check::Pending(reason.trim().into()))
+        };
+        until(
+            &format!("the id of {}", cluster.reference()),
+            deadline,
+            look,
+        )
+        .await
     }
 }
 

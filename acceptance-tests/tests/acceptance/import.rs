@@ -1,6 +1,6 @@
 //! Finding clusters that exist: import, generated configuration, `terraform query`, the data source.
 
-use acceptance_tests::{Cli, Kind, On, Rig};
+use acceptance_tests::{Cli, Kind, On, Rig, eventually};
 use serde_json::{Value, json};
 
 const VERSION: &str = "v1.32.5+rke2r1";
@@ -236,4 +236,53 @@ fn the_data_source_reports_a_cluster_and_mints_only_when_asked() {
     terraform
         .plan()
         .fails_with("\"fleet-default/waiting\" was not found");
+}
+
+/// This is how upstream's users get the login of a Harvester cluster.
+#[test]
+fn an_imported_cluster_can_be_read_but_not_managed() {
+    let rig = Rig::new();
+    rig.create(
+        Kind::Cluster,
+        json!({"metadata": {"name": "harvester"}, "spec": {}}),
+    );
+    eventually("the cluster has an id", || {
+        rig.cluster("harvester")["status"]["clusterName"].is_string()
+    });
+    let (terraform, mark) = (rig.terraform(), rig.mark());
+    terraform.write(
+        r#"
+        data "rke2_cluster_v2" "this" {
+          name                 = "harvester"
+          generate_kube_config = true
+        }
+        ephemeral "rke2_kubeconfig" "this" { cluster_id = "harvester" }
+        resource "rke2_cloud_credential" "this" {
+          name = "harvester"
+          harvester_credential_config {
+            cluster_id         = data.rke2_cluster_v2.this.cluster_v1_id
+            cluster_type       = "imported"
+            kubeconfig_content = data.rke2_cluster_v2.this.kube_config
+          }
+        }"#,
+    );
+    terraform.apply().succeeds();
+    let (read, id) = (
+        terraform.resource("data.rke2_cluster_v2.this"),
+        rig.management_id("harvester"),
+    );
+    assert_eq!(read["cluster_v1_id"], id);
+    assert_eq!(read["rke_config"], json!([]));
+    assert!(read["kube_config"].as_str().unwrap().contains(&id));
+    assert!(
+        !rig.matching_since(mark, &On::delete("/v3/tokens/"))
+            .is_empty()
+    );
+
+    terraform.write(format!(
+        "resource \"rke2_cluster_v2\" \"this\" {{\n name = \"harvester\"\n kubernetes_version = \"{VERSION}\"\n}}\n"
+    ));
+    terraform
+        .import("rke2_cluster_v2.this", "harvester")
+        .fails_with("is not provisioned by Rancher");
 }

@@ -4,7 +4,7 @@ use super::schema::TIMEOUTS;
 use super::{Known, Private, outputs, reference, triggers, waiting};
 use crate::common::{Session, Tracking, create_object, failure, kube_config, registration_token};
 use crate::fields::Owned;
-use crate::kube::{Check, Deadline, Error, Object, until};
+use crate::kube::{Deadline, Error, Object, until};
 use crate::rancher::{Cluster, Rancher};
 use crate::terraform::{Change, Diagnostic, Outcome, Value};
 use crate::{rollout, spec};
@@ -70,22 +70,8 @@ async fn finish(
             &error,
         )
     };
-    let created = Cluster(created);
-    let look = || async {
-        let cluster = rancher.reread(&created, deadline).await?;
-        Ok(match cluster.management_id() {
-            "" => Check::Pending(
-                format!(
-                    "Rancher has not given the cluster an id yet. {}",
-                    cluster.message()
-                )
-                .trim()
-                .into(),
-            ),
-            _ => Check::Done(cluster),
-        })
-    };
-    let cluster = until(&format!("the id of {reference}"), deadline, look)
+    let cluster = rancher
+        .with_management_id(&Cluster(created), deadline)
         .await
         .map_err(unfinished)?;
     known.value.set("cluster_v1_id", cluster.management_id());
