@@ -20,6 +20,7 @@ variable "pools" {
     control_plane = optional(bool)
     worker        = optional(bool)
     paused        = optional(bool)
+    drain         = optional(bool)
   }))
 }
 
@@ -62,12 +63,13 @@ resource "rke2_cluster_v2" "this" {
       for_each = var.pools
       iterator = pool
       content {
-        name               = pool.key
-        quantity           = pool.value.quantity
-        etcd_role          = pool.value.etcd
-        control_plane_role = pool.value.control_plane
-        worker_role        = pool.value.worker
-        paused             = pool.value.paused
+        name                = pool.key
+        quantity            = pool.value.quantity
+        etcd_role           = pool.value.etcd
+        control_plane_role  = pool.value.control_plane
+        worker_role         = pool.value.worker
+        paused              = pool.value.paused
+        drain_before_delete = pool.value.drain
 
         machine_config {
           kind = "Amazonec2Config"

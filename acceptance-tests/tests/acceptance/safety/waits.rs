@@ -72,6 +72,29 @@ fn pools_are_waited_for_unless_paused() {
     }
 }
 
+/// The control plane is ready again long before that.
+#[test]
+fn a_removed_pool_is_waited_for_until_its_machines_are_gone() {
+    let rig = Rig::new();
+    let batch = json!({"worker": true, "quantity": 1, "drain": true});
+    let terraform = pool_cluster(
+        &rig,
+        json!({"batch": batch, "main": servers(1), "web": workers(1)}),
+    );
+    let machines = rig.machines(DEMO);
+    let mut names = machines
+        .iter()
+        .map(|machine| machine["metadata"]["name"].as_str().unwrap());
+    let undrainable = names.find(|name| name.starts_with("demo-batch")).unwrap();
+    rig.set_health(DEMO, undrainable, Health::Dead);
+
+    terraform.var("pools", json!({"main": servers(1), "web": workers(1)}));
+    let apply = apply_until_it_waits(&rig, &terraform);
+    rig.set_health(DEMO, undrainable, Health::Healthy);
+    apply.wait().succeeds();
+    assert_eq!(rig.machines(DEMO).len(), 2);
+}
+
 #[test]
 fn wait_for_rollout_decides_and_its_default_cannot_deadlock() {
     let rig = Rig::new();
