@@ -2,23 +2,23 @@
 //!
 //! `docs/architecture.md` shows the modules and the path of one apply.
 
-pub mod actions;
+mod actions;
 pub mod cli;
-pub mod common;
-pub mod data_sources;
-pub mod ephemerals;
-pub mod fields;
-pub mod functions;
-pub mod kube;
+mod common;
+mod data_sources;
+mod ephemerals;
+mod fields;
+mod functions;
+mod kube;
 #[cfg(test)]
 mod manual;
-pub mod operations;
+mod operations;
 pub mod plugin;
 pub mod provider;
-pub mod rancher;
-pub mod removal;
-pub mod resources;
-pub mod rollout;
-pub mod spec;
-pub mod terraform;
-pub mod yaml;
+mod rancher;
+mod removal;
+mod resources;
+mod rollout;
+mod spec;
+mod terraform;
+mod yaml;

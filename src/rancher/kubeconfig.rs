@@ -21,10 +21,6 @@ impl Kubeconfig {
         )
     }
 
-    pub fn json(&self) -> &Json {
-        &self.0
-    }
-
     /// Empty when Rancher is set to hand out a login command instead of a token.
     pub fn token(&self) -> &str {
         text(&self.0["users"][0]["user"]["token"])

@@ -19,7 +19,6 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 pub use cluster::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE};
-pub use collection::Listing;
 pub use control_plane::{ControlPlane, decode_spec};
 pub use machine::{Machine, Machines};
 pub use management::{Node, Projects};

@@ -19,7 +19,6 @@ pub enum Tool {
     UpstreamProvider,
     AwsProvider,
     Shellcheck,
-    Actionlint,
 }
 
 struct Package {
@@ -54,7 +53,6 @@ impl Tool {
             Self::UpstreamProvider => (UPSTREAM, UPSTREAM, "13.1.4"),
             Self::AwsProvider => (AWS, AWS, "6.46.0"),
             Self::Shellcheck => ("shellcheck", "shellcheck", "0.11.0"),
-            Self::Actionlint => ("actionlint", "actionlint", "1.7.12"),
         };
         Package {
             program,

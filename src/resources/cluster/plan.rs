@@ -2,7 +2,8 @@
 //! at apply and demands the same answer. Checks against the live cluster are in `review`.
 
 use super::edit::{Edit, Transition};
-use super::review::{self, Review};
+use super::release_check::check_settings;
+use super::review::Review;
 use super::{Known, delete, impact, outputs, reference, triggers};
 use crate::common::{Impact, Session, failure, left_alone_warning};
 use crate::fields::{self, Planned};
@@ -36,7 +37,7 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
         after: spec::encode(&intent),
     };
     diagnostics.extend(impact::cautions(&change, &what, false));
-    review::check_settings(session, &change, &what, diagnostics).await;
+    check_settings(session, &change, &what, diagnostics).await;
 
     // Even `id`, which could be known: what refers to a replaced cluster must be replaced too.
     OUTPUTS

@@ -1,23 +1,16 @@
 //! Holding a planned change against the live cluster: refusing it, or saying what it does to nodes.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
 use super::census::Census;
 use super::edit::{Edit, Transition};
 use super::node_config::Filter;
+use super::release_check::check_settings;
 use super::{Known, guards, impact, triggers};
 use crate::common::{Impact, Session, failure, listed};
-use crate::fields::{self, Owned};
 use crate::kube::{Deadline, Error};
-use crate::operations::restore::Rewrite;
 use crate::operations::{self, Allowances, Checked, Operation, Request};
-use crate::rancher::{Cluster, Machine, Rancher, Releases, Version};
-use crate::spec::{self, injected};
+use crate::rancher::{Cluster, Machine, Rancher};
+use crate::spec;
 use crate::terraform::{Diagnostic, Diagnostics, Value};
-
-/// A check that only warns must not hold up a plan for long.
-const RELEASES_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Review<'a> {
     pub session: &'a Session,
@@ -157,46 +150,6 @@ impl Review<'_> {
         Ok(checked)
     }
 
-    /// A configuration that differs from the restored spec would undo the rollback.
-    fn require_match(&self, rewrite: &Rewrite, cluster: &Cluster) -> Result<(), Diagnostic> {
-        let restored = rewrite.applied_to(&self.edit.on(cluster).after);
-        let by_this_apply = spec::differences(
-            restored.spec(),
-            self.edit.on(&rewrite.applied_to(cluster)).after.spec(),
-        );
-
-        let refreshed = fields::refresh(
-            spec::FIELDS,
-            self.planned,
-            &injected::hide(&restored, &spec::encode(self.planned)),
-        );
-        let next_plan = fields::plan(
-            spec::FIELDS,
-            &refreshed,
-            self.config,
-            Some(&Owned::by(spec::FIELDS, self.config)),
-        );
-        let by_the_next = fields::differences(spec::FIELDS, &refreshed, &next_plan.intent);
-
-        let undone: BTreeSet<_> = by_this_apply.into_iter().chain(by_the_next).collect();
-        if undone.is_empty() {
-            return Ok(());
-        }
-        let version = restored.text("/spec/kubernetesVersion");
-        let undone = undone.into_iter().map(|path| {
-            if path == "kubernetes_version" {
-                format!("{path} (the snapshot has {version})")
-            } else {
-                path
-            }
-        });
-        Err(Diagnostic::error(
-            format!("The configuration of {} does not match the snapshot", cluster.reference()),
-            format!("This restore makes Rancher put back the snapshot's values, and Terraform would then undo that. These differ: {}.", listed(undone)),
-        )
-        .advise("Set them as they were when the snapshot was taken, in the same change, or restore with restore_rke_config = \"none\"."))
-    }
-
     async fn look(&self) -> Result<(&Rancher, Deadline, Cluster, Census), Diagnostic> {
         let (rancher, deadline) = self.session.briefly()?;
         let reference = self.prior.reference();
@@ -290,39 +243,4 @@ fn stall_warning(what: &str, census: &Census) -> Option<Diagnostic> {
         )
         .advise("Repair them, or remove those whose host is gone with rke2_remove_node.")
     })
-}
-
-/// Warns of new settings that Rancher would drop, and returns which nodes get which setting.
-pub async fn check_settings(
-    session: &Session,
-    change: &Transition,
-    what: &str,
-    diagnostics: &mut Diagnostics,
-) -> Filter {
-    let version = Version::parse(change.after.text("/spec/kubernetesVersion"));
-    let Some(version) = version.filter(|_| impact::has_new_settings(change)) else {
-        return Filter::Typical;
-    };
-    let known = match releases(session, &version).await {
-        Ok(releases) => Some(releases.settings(&version)),
-        Err(unread) => {
-            let summary =
-                format!("{what}: its settings could not be checked against Rancher's release list");
-            diagnostics.push(
-                Diagnostic::warning(summary, unread.detail)
-                    .advise("Rancher silently drops a key that it does not know."),
-            );
-            None
-        }
-    };
-    diagnostics.extend(impact::dropped_settings(change, what, known.as_ref()));
-    known.map_or(Filter::Typical, Filter::Listed)
-}
-
-async fn releases<'a>(session: &'a Session, version: &Version) -> Result<&'a Releases, Diagnostic> {
-    let (rancher, deadline) = session.briefly()?;
-    let listed = rancher
-        .releases(version.distribution, &deadline.within(RELEASES_TIMEOUT))
-        .await;
-    listed.map_err(|error| failure("read the release list", &error))
 }

@@ -6,7 +6,7 @@ use crate::kube::label;
 use crate::operations::Operation;
 use crate::rancher::Version;
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
-use crate::{fields, spec};
+use crate::{fields, spec, yaml};
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     fields::validate(spec::FIELDS, config, &Path::default(), diagnostics);
@@ -34,6 +34,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     check(&path, rke_config, "additional_manifest", |text| {
         manifest::objects(text).map(drop)
     });
+    check(&path, rke_config, "machine_global_config", global_config);
     for name in ["control_plane_concurrency", "worker_concurrency"] {
         check(
             &path.attribute("upgrade_strategy").index(0),
@@ -104,6 +105,17 @@ fn version(text: &str) -> Result<(), String> {
     require(
         Version::parse(text).is_some(),
         &format!("must be a whole version such as v1.32.5+rke2r1 or v1.32.5+k3s1, not {text:?}"),
+    )
+}
+
+/// RKE2 takes one argument as a string, but Rancher's webhook then answers 500, or drops it.
+fn global_config(text: &str) -> Result<(), String> {
+    let config = yaml::parse_mapping(text).unwrap_or_default();
+    require(
+        config
+            .get("kube-apiserver-arg")
+            .is_none_or(|args| args.is_array() || args.is_null()),
+        "must give kube-apiserver-arg as a list, even for one argument, since Rancher takes no other form",
     )
 }
 

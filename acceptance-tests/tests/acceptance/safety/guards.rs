@@ -156,6 +156,11 @@ fn input_that_rancher_would_choke_on_does_not_validate() {
         ("v1.30.5", String::new(), "must be a whole version"),
         (GOOD, manifest("kind: [Secret"), "is not valid YAML"),
         (GOOD, manifest("stray: text"), "not a Kubernetes object"),
+        (
+            GOOD,
+            r#"machine_global_config = "kube-apiserver-arg: v=2""#.into(),
+            "as a list",
+        ),
         (GOOD, strategy("worker_concurrency = \"two\""), "\"two\""),
         (GOOD, strategy("control_plane_concurrency = \"0%\""), "0%"),
         (GOOD, pool("worker_role = true").repeat(2), "Duplicate"),
