@@ -24,9 +24,9 @@ impl Action for OperationAction {
     fn schema(&self) -> Block {
         let operation = self.1;
         let description = format!(
-            "{} It runs each time it is invoked, and returns when it has finished. If an earlier invocation left the \
-             same request unfinished, it waits for that one instead. Needs Terraform 1.14; elsewhere, use the \
-             block `{}` of `rke2_cluster_v2`.",
+            "{} It runs each time it is invoked, and returns when it has finished. If an earlier \
+             invocation left the same request unfinished, it waits for that one instead. Needs \
+             Terraform 1.14; elsewhere, use the block `{}` of `rke2_cluster_v2`.",
             operation.block().doc,
             operation.block().name
         );
@@ -39,7 +39,8 @@ impl Action for OperationAction {
             Attribute::optional(
                 "start_over",
                 Type::Bool,
-                "Restore again although the same restore is unfinished, instead of waiting for that one.",
+                "Restore again although the same restore is unfinished, instead of waiting for \
+                 that one.",
             ),
         ];
         fields::arguments(&description, operation.arguments())
@@ -174,7 +175,8 @@ impl OperationAction {
             .map(|rewrite| spec::differences(cluster.spec(), rewrite.applied_to(cluster).spec()));
         if let Some(rewritten) = rewritten.filter(|rewritten| !rewritten.is_empty()) {
             warning = warning.advise(format!(
-                "Rancher puts back the snapshot's {}. An action cannot see the cluster's configuration: change it to match, or its next apply undoes that.",
+                "Rancher puts back the snapshot's {}. An action cannot see the cluster's \
+                 configuration: change it to match, or its next apply undoes that.",
                 listed(rewritten)
             ));
         }

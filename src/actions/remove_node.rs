@@ -12,12 +12,14 @@ use crate::rancher::Rancher;
 use crate::removal::{Removal, Verdict};
 use crate::terraform::{Action, Attribute, Block, Diagnostic, Diagnostics, Progress, Type, Value};
 
-const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits until it is gone. Use it before terminating an \
-    instance, or after one has died: a stale Machine stalls every later rollout.\n\n\
-    The node is drained first, unless it has stopped reporting. The action refuses to break etcd quorum or to take the last node, \
-    or last working node, of a role. Removals that overlap take turns. A custom node's host is left running; a pool's machine is \
-    destroyed and replaced.\n\n\
-    Needs Terraform 1.14. Elsewhere, `terraform-provider-rke2 remove-node CLUSTER_ID MACHINE` does the same.";
+const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits until it is gone. \
+    Use it before terminating an instance, or after one has died: a stale Machine stalls every \
+    later rollout.\n\n\
+    The node is drained first, unless it has stopped reporting. The action refuses to break etcd \
+    quorum or to take the last node, or last working node, of a role. Removals that overlap take \
+    turns. A custom node's host is left running; a pool's machine is destroyed and replaced.\n\n\
+    Needs Terraform 1.14. Elsewhere, `terraform-provider-rke2 remove-node CLUSTER_ID MACHINE` \
+    does the same.";
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(15);
 
@@ -38,9 +40,9 @@ impl Action for RemoveNode {
                 Attribute::optional(
                     "force",
                     Type::Bool,
-                    "Skips the drain and every check, for disaster recovery or a deletion that is stuck. If etcd has lost \
-                     quorum, Rancher is also told not to wait for it to drop the member. This can destroy the cluster's data. \
-                     Defaults to `false`.",
+                    "Skips the drain and every check, for disaster recovery or a deletion that is \
+                     stuck. If etcd has lost quorum, Rancher is also told not to wait for it to \
+                     drop the member. This can destroy the cluster's data. Defaults to `false`.",
                 ),
                 timeout::attribute(DEFAULT_TIMEOUT),
             ],

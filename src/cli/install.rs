@@ -47,7 +47,8 @@ impl Install {
         match self.dir {
             Some(_) => writeln!(
                 out,
-                "\nThen name {} as a filesystem_mirror in the CLI configuration, or pass it to\n\
+                "\n\
+                 Then name {} as a filesystem_mirror in the CLI configuration, or pass it to\n\
                  `terraform init -plugin-dir`.",
                 mirror.display()
             )?,
@@ -56,8 +57,10 @@ impl Install {
         if is_reinstall {
             writeln!(
                 out,
-                "\nThis replaced an earlier copy of {VERSION}. If a checksum no longer matches, \
-                 delete the block for\n{SOURCE} from .terraform.lock.hcl and run `init` again."
+                "\n\
+                 This replaced an earlier copy of {VERSION}. If a checksum no longer matches, \
+                 delete the block for\n\
+                 {SOURCE} from .terraform.lock.hcl and run `init` again."
             )?;
         }
         Ok(())

@@ -20,9 +20,9 @@ impl Impact {
         Attribute::computed(
             Self::ATTRIBUTE,
             Type::String,
-            "What the latest change does to nodes: `none`, `reconfigure` (no restart), `restart`, `replace` \
-             (machines are deleted or rebuilt) or `restore`. It is known at plan time unless an argument is not, \
-             and is `none` for a create.",
+            "What the latest change does to nodes: `none`, `reconfigure` (no restart), `restart`, \
+             `replace` (machines are deleted or rebuilt) or `restore`. It is known at plan time \
+             unless an argument is not, and is `none` for a create.",
         )
     }
 }

@@ -72,8 +72,8 @@ pub async fn renewed(
             diagnostics.push(Diagnostic::warning(
                 format!("A new kube_config was minted for {management_id}"),
                 format!(
-                    "{reason}, so it was renewed. Every plan mints another token until one is applied: apply this \
-                     plan, or run `terraform apply -refresh-only`."
+                    "{reason}, so it was renewed. Every plan mints another token until one is \
+                     applied: apply this plan, or run `terraform apply -refresh-only`."
                 ),
             ));
             raw.into()

@@ -41,14 +41,18 @@ pub fn conclude_create(
     let diagnostic = failure(format!("create {what} {reference}"), &failed.error);
     Err(match (failed.unconfirmed, failed.error) {
         (Some(marker), _) => {
-            save(Tracking { unconfirmed: Some(marker), ..Tracking::default() });
+            save(Tracking {
+                unconfirmed: Some(marker),
+                ..Tracking::default()
+            });
             diagnostic.advise(format!(
-                "The {what} may have been created, so it is kept in state as tainted, and the next plan finds out. \
-                 If it exists, `terraform untaint` keeps it."
+                "The {what} may have been created, so it is kept in state as tainted, and the \
+                 next plan finds out. If it exists, `terraform untaint` keeps it."
             ))
         }
         (None, Error::AlreadyExists(_)) => diagnostic.advise(format!(
-            "The existing {what} was not touched. Choose another name, or import it with the id {import_id:?}."
+            "The existing {what} was not touched. Choose another name, or import it with the id \
+             {import_id:?}."
         )),
         (None, _) => diagnostic,
     })
@@ -60,12 +64,15 @@ pub fn left_alone_warning(what: &str, paths: &[String]) -> Option<Diagnostic> {
         Diagnostic::warning(
             format!("{what} has values that the configuration does not set"),
             format!(
-                "These are left alone in Rancher, even where the plan shows them going, because this resource is \
-                 not known to have set them: {}.",
+                "These are left alone in Rancher, even where the plan shows them going, because \
+                 this resource is not known to have set them: {}.",
                 paths.join(", ")
             ),
         )
-        .advise("To manage one, add it to the configuration. After the next apply that changes the resource, taking it out removes it.")
+        .advise(
+            "To manage one, add it to the configuration. After the next apply that changes the \
+             resource, taking it out removes it.",
+        )
     })
 }
 
@@ -73,6 +80,7 @@ pub fn left_alone_warning(what: &str, paths: &[String]) -> Option<Diagnostic> {
 pub fn unconfigured_warning(what: &str) -> Diagnostic {
     Diagnostic::warning(
         format!("{what} was not refreshed"),
-        "The provider's settings are not known until apply, so this plan is based on the saved state.",
+        "The provider's settings are not known until apply, so this plan is based on the saved \
+         state.",
     )
 }

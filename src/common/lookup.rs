@@ -51,8 +51,8 @@ pub async fn require_cluster(
                 "Cluster {} is not provisioned by Rancher",
                 cluster.reference()
             ),
-            "It is an imported or hosted cluster, with no rkeConfig. This provider manages only the RKE2 and K3s \
-             clusters that Rancher itself provisions.",
+            "It is an imported or hosted cluster, with no rkeConfig. This provider manages only \
+             the RKE2 and K3s clusters that Rancher itself provisions.",
         ));
     }
     Ok(cluster)

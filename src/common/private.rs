@@ -63,8 +63,9 @@ pub fn decode_private<T: DeserializeOwned + Default>(bytes: &[u8]) -> Result<T, 
     serde_json::from_slice(bytes).map_err(|_| {
         Diagnostic::error(
             "Unreadable private state",
-            "This resource's private state was not written by this release of the provider or an earlier one. \
-             Upgrade the provider, or remove the resource with `terraform state rm` and import it again.",
+            "This resource's private state was not written by this release of the provider or an \
+             earlier one. Upgrade the provider, or remove the resource with `terraform state rm` \
+             and import it again.",
         )
     })
 }

@@ -109,7 +109,17 @@ pub fn expiry_warning(outputs: &Value, what: &str, advice: &str) -> Option<Diagn
         "expires"
     };
     (left < WARN_AHEAD).then(|| {
-        let detail = format!("It {tense} at {expires_at}. After that, a node that boots with the old command cannot join.");
-        Diagnostic::warning(format!("{what} {tense}{}", if left.is_negative() { "" } else { " soon" }), detail).advise(advice)
+        let detail = format!(
+            "It {tense} at {expires_at}. After that, a node that boots with the old command \
+             cannot join."
+        );
+        Diagnostic::warning(
+            format!(
+                "{what} {tense}{}",
+                if left.is_negative() { "" } else { " soon" }
+            ),
+            detail,
+        )
+        .advise(advice)
     })
 }

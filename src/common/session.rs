@@ -30,8 +30,8 @@ impl Session {
         self.rancher.get().ok_or_else(|| {
             Diagnostic::error(
                 "The provider's settings are not known yet",
-                "The rke2 provider block depends on values that are only known after apply, so Rancher cannot be \
-                 asked. Apply what they come from first, with -target.",
+                "The rke2 provider block depends on values that are only known after apply, so \
+                 Rancher cannot be asked. Apply what they come from first, with -target.",
             )
         })
     }

@@ -46,7 +46,10 @@ impl<'a> Tracked<'a> {
         };
         diagnostics.push(Diagnostic::warning(
             format!("Another {what} is named {reference}"),
-            format!("This resource's {what} {history}. The one that has its name now is left alone; import it to manage it."),
+            format!(
+                "This resource's {what} {history}. The one that has its name now is left alone; \
+                 import it to manage it."
+            ),
         ));
         Ok(None)
     }
@@ -68,12 +71,14 @@ impl<'a> Tracked<'a> {
                 .await
                 .map(Check::Done)
         };
-        let object = until("access to the new object", &self.deadline, look).await.map_err(|error| {
-            self.failure("read the new", &error).advise(
-                "It was created, and is kept in state as tainted. Once Rancher has granted access to it, \
-                 `terraform untaint` keeps it.",
+        let object = until("access to the new object", &self.deadline, look)
+            .await
+            .map_err(|error| {
+                self.failure("read the new", &error).advise(
+                "It was created, and is kept in state as tainted. Once Rancher has granted access \
+                 to it, `terraform untaint` keeps it.",
             )
-        })?;
+            })?;
         self.tracking.identify(&object);
         Ok(object)
     }
@@ -102,7 +107,8 @@ impl<'a> Tracked<'a> {
             .await
         {
             Ok(()) | Err(Error::Replaced) => self.await_removal().await,
-            // A standard user's access goes with the object, which somebody else may have deleted first.
+            // A standard user's access goes with the object, which somebody else may have deleted
+            // first.
             Err(Error::Forbidden(_))
                 if self.rancher.find(&self.reference, &self.deadline).await == Ok(None) =>
             {

@@ -22,12 +22,15 @@ pub fn failure(action: impl Display, error: &Error) -> Diagnostic {
     );
     match error {
         Error::Replaced => diagnostic.advise(
-            "Nothing was written to the new object. To manage it, remove this resource with `terraform state rm` and import it.",
+            "Nothing was written to the new object. To manage it, remove this resource with \
+             `terraform state rm` and import it.",
         ),
-        Error::Terminating => diagnostic.advise("Nothing was written. Plan again once the deletion has finished."),
-        Error::Transient { .. } | Error::Conflict(_) => {
-            diagnostic.advise("It was retried until the time ran out. Run again, or raise the provider's timeout.")
+        Error::Terminating => {
+            diagnostic.advise("Nothing was written. Plan again once the deletion has finished.")
         }
+        Error::Transient { .. } | Error::Conflict(_) => diagnostic.advise(
+            "It was retried until the time ran out. Run again, or raise the provider's timeout.",
+        ),
         _ => diagnostic,
     }
 }

@@ -31,8 +31,9 @@ impl SecretArgument {
         } = self;
         let plain_doc = format!("{doc} Set this or `{write_only}`.");
         let write_only_doc = format!(
-            "`{plain}`, kept out of plans and state. It is sent at create and when `{version}` changes, and a \
-             change made in Rancher goes unnoticed. Needs Terraform or OpenTofu 1.11."
+            "`{plain}`, kept out of plans and state. It is sent at create and when `{version}` \
+             changes, and a change made in Rancher goes unnoticed. Needs Terraform or OpenTofu \
+             1.11."
         );
         [
             Attribute::optional(plain, ty.clone(), &plain_doc).sensitive(),
@@ -69,7 +70,8 @@ impl SecretArgument {
             (
                 version,
                 format!(
-                    "{version} has no effect without {write_only}. Remove it, or set {write_only} in place of {plain}."
+                    "{version} has no effect without {write_only}. Remove it, or set {write_only} \
+                     in place of {plain}."
                 ),
             )
         } else {

@@ -63,7 +63,8 @@ impl DataSource for CloudCredential {
             several => {
                 let ids = listed(several.iter().map(|credential| text(&credential["id"])));
                 let detail = format!(
-                    "{ids} have the same name, {name:?}. Use one of these ids directly, or rename the others."
+                    "{ids} have the same name, {name:?}. Use one of these ids directly, or rename \
+                     the others."
                 );
                 return Err(Diagnostic::error("Several cloud credentials match", detail).at("name"));
             }

@@ -29,8 +29,8 @@ impl DataSource for ClusterData {
             Attribute::optional(
                 "generate_kube_config",
                 Type::Bool,
-                "Mint `kube_config`. Every read then makes a token that lives until it expires, so prefer the ephemeral \
-                 `rke2_kubeconfig`. Defaults to `false`.",
+                "Mint `kube_config`. Every read then makes a token that lives until it expires, \
+                 so prefer the ephemeral `rke2_kubeconfig`. Defaults to `false`.",
             ),
             Attribute::computed(
                 "kube_config",
@@ -62,7 +62,8 @@ impl DataSource for ClusterData {
         let mut mirrored = cluster::mirrored_attributes();
         mirrored.retain(|attribute| own.iter().all(|own| own.name != attribute.name));
         Block::new(
-            "Reads a cluster, which may also be an imported one such as Harvester. A missing cluster is an error.",
+            "Reads a cluster, which may also be an imported one such as Harvester. A missing \
+             cluster is an error.",
             own,
         )
         .with_attributes(mirrored)

@@ -43,7 +43,8 @@ impl DataSource for EtcdSnapshots {
             text("storage", "Where it is kept: `local` or `s3`."),
             text(
                 "status",
-                "Either `successful`, `failed`, or `missing` if the cluster no longer lists the file.",
+                "Either `successful`, `failed`, or `missing` if the cluster no longer lists the \
+                 file.",
             ),
             text(
                 "kubernetes_version",

@@ -41,7 +41,8 @@ impl DataSource for Nodes {
             ),
             text(
                 "phase",
-                "The Machine's phase, such as `Provisioning`, `Running` or `Deleting`. A dead node stays `Running`.",
+                "The Machine's phase, such as `Provisioning`, `Running` or `Deleting`. A dead \
+                 node stays `Running`.",
             ),
             Attribute::computed(
                 "ready",
@@ -51,8 +52,9 @@ impl DataSource for Nodes {
             text("message", "Why it is not ready; empty if it is."),
         ];
         Block::new(
-            "The nodes of a cluster as Rancher knows them, including those that are joining, dead or being deleted. It works \
-             while the cluster is down. It does not wait for nodes; `rke2_cluster_sync` does.",
+            "The nodes of a cluster as Rancher knows them, including those that are joining, dead \
+             or being deleted. It works while the cluster is down. It does not wait for nodes; \
+             `rke2_cluster_sync` does.",
             [
                 cluster_id_attribute(),
                 Attribute::optional(
@@ -100,8 +102,9 @@ impl DataSource for Nodes {
             .map_err(failed)?;
         if !unlisted.is_empty() {
             let detail = format!(
-                "The token's user cannot see a machine for {}. Rancher gives a standard user access to new machines after a \
-                 moment, so plan again; if this stays, check the user's role in the cluster.",
+                "The token's user cannot see a machine for {}. Rancher gives a standard user \
+                 access to new machines after a moment, so plan again; if this stays, check the \
+                 user's role in the cluster.",
                 listed(unlisted.iter().map(|node| node.name()))
             );
             let summary = format!(

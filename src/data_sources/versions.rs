@@ -13,7 +13,8 @@ const ARGUMENTS: &[Field] = &[
     Field::text(
         "minor",
         "",
-        "Only the releases of this minor version, such as `\"1.32\"`. It is an error if there are none.",
+        "Only the releases of this minor version, such as `\"1.32\"`. It is an error if there are \
+         none.",
     ),
     Field::text("distribution", "", "Which releases to list, if not RKE2's.")
         .rule(Rule::OneOf(&["rke2", "k3s"])),
@@ -26,8 +27,9 @@ impl DataSource for Versions {
     fn schema(&self) -> Block {
         let list =
             |name, description| Attribute::computed(name, Type::list(Type::String), description);
-        let description = "Lists the releases that this Rancher offers. The list changes as Rancher refreshes it, so a cluster \
-                           that takes its version from `latest` upgrades with no change to its configuration.";
+        let description = "Lists the releases that this Rancher offers. The list changes as \
+                           Rancher refreshes it, so a cluster that takes its version from \
+                           `latest` upgrades with no change to its configuration.";
         fields::arguments(description, ARGUMENTS).with_attributes([
             list("versions", "The releases, oldest first."),
             list(
@@ -62,7 +64,8 @@ impl DataSource for Versions {
             let mut minors: Vec<_> = listed.0.iter().map(minor_of).collect();
             minors.dedup();
             let detail = format!(
-                "This Rancher lists no release of {wanted:?}. It has {}. Write the minor in quotes: a bare 1.30 is 1.3.",
+                "This Rancher lists no release of {wanted:?}. It has {}. Write the minor in \
+                 quotes: a bare 1.30 is 1.3.",
                 minors.join(", ")
             );
             return Err(Diagnostic::error("No such minor version", detail).at("minor"));

@@ -11,10 +11,12 @@ use crate::kube::Deadline;
 use crate::rancher::kubeconfig::Kubeconfig;
 use crate::terraform::{Attribute, Block, Diagnostic, Ephemeral, Type, Value};
 
-const DESCRIPTION: &str = "Credentials for a cluster, for the kubernetes and helm providers. Each plan and apply gets a new token, \
-    which is revoked when the command ends and is never in a plan file or in state. If the process is killed, the token lasts \
-    until Rancher's `kubeconfig-default-token-ttl-minutes` have passed.\n\n\
-    It does not wait for the cluster: take `cluster_id` from the `id` of `rke2_cluster_sync`. Needs Terraform 1.10 or OpenTofu 1.11.";
+const DESCRIPTION: &str = "Credentials for a cluster, for the kubernetes and helm providers. Each \
+    plan and apply gets a new token, which is revoked when the command ends and is never in a \
+    plan file or in state. If the process is killed, the token lasts until Rancher's \
+    `kubeconfig-default-token-ttl-minutes` have passed.\n\n\
+    It does not wait for the cluster: take `cluster_id` from the `id` of `rke2_cluster_sync`. \
+    Needs Terraform 1.10 or OpenTofu 1.11.";
 
 /// Ctrl-C does not cut a revocation short, so it must be brief.
 const REVOCATION: Duration = Duration::from_secs(15);
@@ -30,14 +32,22 @@ impl Ephemeral for EphemeralKubeconfig {
             [
                 cluster_id_attribute(),
                 text("raw", "The whole kubeconfig file.").sensitive(),
-                text("host", "The address of the cluster's API, behind Rancher's proxy."),
+                text(
+                    "host",
+                    "The address of the cluster's API, behind Rancher's proxy.",
+                ),
                 text(
                     "token",
-                    "The bearer token, which has its user's rights. Empty if Rancher's `kubeconfig-generate-token` is `false`, \
-                     when `raw` logs in with the `rancher` CLI instead.",
+                    "The bearer token, which has its user's rights. Empty if Rancher's \
+                     `kubeconfig-generate-token` is `false`, when `raw` logs in with the \
+                     `rancher` CLI instead.",
                 )
                 .sensitive(),
-                text("cluster_ca_certificate", "The PEM certificates that `host` is checked against; empty if it has a public CA."),
+                text(
+                    "cluster_ca_certificate",
+                    "The PEM certificates that `host` is checked against; empty if it has a \
+                     public CA.",
+                ),
             ],
         )
     }
@@ -76,7 +86,10 @@ impl Ephemeral for EphemeralKubeconfig {
         // The work that the token was for has been done, so this does not fail the run.
         revoked.map_err(|error| {
             failure("revoke the kubeconfig's token", &error)
-                .advise("It stays valid until it expires. Delete it in Rancher, under Account & API Keys.")
+                .advise(
+                    "It stays valid until it expires. Delete it in Rancher, under Account & API \
+                     Keys.",
+                )
                 .into_warning()
         })
     }

@@ -148,7 +148,8 @@ impl Field {
     }
 
     pub const fn labels(pointer: &'static str) -> Self {
-        let doc = "Labels, owned key by key: other writers' keys are left alone, and a key taken out of the configuration is removed.";
+        let doc = "Labels, owned key by key: other writers' keys are left alone, and a key taken \
+                   out of the configuration is removed.";
         Self::of("labels", pointer, Kind::SharedMap, doc).rule(Rule::Labels)
     }
 

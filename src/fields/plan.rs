@@ -151,7 +151,8 @@ fn can_stand_for(fields: &[Field], prior: &Value, config: &Value) -> bool {
 }
 
 /// Keeps reformatted text out of a plan that changes something else.
-/// Collections are exempt: half known at plan and equal at apply, they would change between the two.
+/// Collections are exempt: half known at plan and equal at apply, they would change between the
+/// two.
 fn keep_prior_spelling(fields: &[Field], prior: &Value, planned: &mut Value) {
     for field in fields {
         let (prior, Some(planned)) = (prior.get(field.name), planned.get_mut(field.name)) else {

@@ -61,7 +61,8 @@ fn check_value(field: &Field, codec: Codec, value: &Value) -> Result<(), String>
 fn check_entry(rule: Rule, key: &str, value: &Value) -> Result<(), String> {
     if key.starts_with(ANNOTATION_PREFIX) {
         Err(format!(
-            "has the key {key:?}, but keys that start with {ANNOTATION_PREFIX} are the provider's own; leave it out"
+            "has the key {key:?}, but keys that start with {ANNOTATION_PREFIX} are the provider's \
+             own; leave it out"
         ))
     } else if !label::is_key(&if rule == Rule::Annotations {
         key.to_lowercase()
@@ -95,7 +96,8 @@ fn check_blocks(
                 "last"
             };
             let detail = format!(
-                "Rancher has room for one {name}, so only the {used} block is used. Merge them into one."
+                "Rancher has room for one {name}, so only the {used} block is used. Merge them \
+                 into one."
             );
             diagnostics.push(
                 Diagnostic::warning(format!("Several {name} blocks"), detail).at(path.clone()),

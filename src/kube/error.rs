@@ -17,7 +17,8 @@ pub enum Error {
     #[error("{0}")]
     NotServed(String),
     #[error(
-        "Rancher rejected the token: check that token_key (RANCHER_TOKEN_KEY) is whole, has not expired and is not scoped to one cluster"
+        "Rancher rejected the token: check that token_key (RANCHER_TOKEN_KEY) is whole, has not \
+         expired and is not scoped to one cluster"
     )]
     Unauthorized,
     #[error("the token's user lacks permission: {0}")]
@@ -31,9 +32,12 @@ pub enum Error {
     Unpatchable,
     #[error("Rancher refused the request: {0}")]
     Invalid(String),
-    #[error("this Rancher does not know {} and would drop it silently; correct or remove the setting, or upgrade Rancher", .0.join(", "))]
+    #[error("this Rancher does not know {} and would drop it silently; correct or remove the \
+             setting, or upgrade Rancher", .0.join(", "))]
     UnknownFields(Vec<String>),
-    #[error("the write removed the finalizers {}, which this provider never does; look for an admission webhook or proxy that rewrites objects, and do not delete the object until Rancher has put them back", .0.join(", "))]
+    #[error("the write removed the finalizers {}, which this provider never does; look for an \
+             admission webhook or proxy that rewrites objects, and do not delete the object until \
+             Rancher has put them back", .0.join(", "))]
     FinalizersLost(Vec<String>),
     /// Worth retrying. The request may or may not have taken effect.
     #[error("{message}")]
@@ -93,8 +97,8 @@ impl Error {
         let from_webhook = raw.starts_with("admission webhook");
         match status.as_u16() {
             300..=399 => Self::Misconfigured(format!(
-                "{request} answered with a redirect, which is never followed with the token; \
-                 set api_url (RANCHER_URL) to Rancher's own https address"
+                "{request} answered with a redirect, which is never followed with the token; set \
+                 api_url (RANCHER_URL) to Rancher's own https address"
             )),
             // Rancher's webhook uses 401 for a cloud credential that the user cannot read.
             401 if from_webhook => Self::Invalid(format!(
@@ -143,8 +147,8 @@ impl Error {
             Self::NotServed(message)
         } else {
             Self::Unreachable(format!(
-                "{request} answered 404 from something other than Rancher's API; \
-                 check api_url (RANCHER_URL) and the ingress in front of Rancher"
+                "{request} answered 404 from something other than Rancher's API; check api_url \
+                 (RANCHER_URL) and the ingress in front of Rancher"
             ))
         }
     }

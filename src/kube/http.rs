@@ -44,7 +44,8 @@ impl Client {
             })?;
         bearer.set_sensitive(true);
         let json = HeaderValue::from_static("application/json");
-        // With HTTP/1.1 a timeout closes its connection; with HTTP/2 retries would share a dead one.
+        // With HTTP/1.1 a timeout closes its connection; with HTTP/2 retries would share a dead
+        // one.
         let builder = reqwest::Client::builder()
             .http1_only()
             .redirect(redirect::Policy::none())
@@ -177,7 +178,8 @@ impl Client {
             None if bytes.is_empty() && request.method == Method::DELETE => Ok(Json::Null),
             None => {
                 let message = format!(
-                    "{request} did not answer with JSON; check that api_url (RANCHER_URL) is Rancher's address"
+                    "{request} did not answer with JSON; check that api_url (RANCHER_URL) is \
+                     Rancher's address"
                 );
                 Err(if request.method == Method::GET {
                     Error::Unreachable(message)
@@ -201,11 +203,13 @@ impl Client {
         let (base, cause) = (self.base.as_str().trim_end_matches('/'), root_cause(error));
         if cause.contains("invalid peer certificate") {
             Error::Misconfigured(format!(
-                "the certificate of {base} is not trusted ({cause}); set ca_certs (RANCHER_CA_CERTS) to the CA that signed it"
+                "the certificate of {base} is not trusted ({cause}); set ca_certs \
+                 (RANCHER_CA_CERTS) to the CA that signed it"
             ))
         } else if error.is_connect() {
             Error::Unreachable(format!(
-                "there is no connection to {base} ({cause}); check api_url (RANCHER_URL) and the proxy variables"
+                "there is no connection to {base} ({cause}); check api_url (RANCHER_URL) and the \
+                 proxy variables"
             ))
         } else if error.is_timeout() {
             Error::transient(format!("{request} timed out with no answer"))

@@ -1,9 +1,9 @@
 //! Kubernetes' syntax for labels and names.
 
-pub const KEY_RULE: &str = "a key is up to 63 letters, digits, '-', '_' and '.', starting and ending with a \
-                            letter or digit, after an optional lower-case DNS name and '/'";
-pub const VALUE_RULE: &str = "a label value is empty, or up to 63 letters, digits, '-', '_' and '.', starting \
-                              and ending with a letter or digit";
+pub const KEY_RULE: &str = "a key is up to 63 letters, digits, '-', '_' and '.', starting and \
+    ending with a letter or digit, after an optional lower-case DNS name and '/'";
+pub const VALUE_RULE: &str = "a label value is empty, or up to 63 letters, digits, '-', '_' and \
+    '.', starting and ending with a letter or digit";
 
 pub fn is_key(key: &str) -> bool {
     let (prefix, name) = key

@@ -30,8 +30,8 @@ impl Trust {
             Self::Only(pem) => {
                 builder.tls_backend_preconfigured(trusting(pem).ok_or_else(|| {
                     Error::Misconfigured(
-                        "ca_certs (RANCHER_CA_CERTS) holds no readable certificate; \
-                     give the PEM text itself, not a file name"
+                        "ca_certs (RANCHER_CA_CERTS) holds no readable certificate; give the PEM \
+                         text itself, not a file name"
                             .into(),
                     )
                 })?)

@@ -184,9 +184,12 @@ impl Manual {
              page_title: \"{title}\"\n\
              description: {summary}\n\
              ---\n\n\
-             # {title}\n\n{description}\n\n\
-             ## Example Usage\n\n{usage}\n\n\
-             {}\n",
+             # {title}\n\n\
+             {description}\n\n\
+             ## Example Usage\n\n\
+             {usage}\n\n\
+             {}\n\
+             ",
             reference.paragraphs.join("\n\n")
         );
         self.pages.insert(Path::new("docs").join(page), markdown);

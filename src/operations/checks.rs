@@ -83,7 +83,8 @@ pub fn check<'a>(
                     require_key_rotation(rancher, cluster, &version, deadline, diagnostics).await?;
                 }
                 said(
-                    "takes a snapshot, then rotates the encryption keys, restarting every server three times without draining",
+                    "takes a snapshot, then rotates the encryption keys, restarting every server \
+                     three times without draining",
                 )
             }
             Operation::Restore => {
@@ -124,7 +125,8 @@ async fn running_control_plane(
             "The cluster has no running nodes yet. Ask for it once they have joined.",
         )),
         Err(error) if error.is_invisible() => Err(failure(action, &error).advise(
-            "Only the cluster's control plane tells how an operation went, and it takes a cluster owner to read that.",
+            "Only the cluster's control plane tells how an operation went, and it takes a cluster \
+             owner to read that.",
         )),
         Err(error) => Err(failure(action, &error)),
     }
@@ -154,7 +156,8 @@ async fn require_key_rotation(
         "Cannot rotate the encryption keys of {}",
         cluster.reference()
     );
-    let advice = "Upgrade to a release that the data source rke2_versions lists with key rotation, and rotate after that.";
+    let advice = "Upgrade to a release that the data source rke2_versions lists with key \
+                  rotation, and rotate after that.";
     match rancher
         .releases(version.distribution, deadline)
         .await
@@ -163,13 +166,15 @@ async fn require_key_rotation(
         Ok(Some(release)) if release.can_rotate_keys() => {}
         Ok(Some(_)) => {
             let detail = format!(
-                "Rancher lists {version} without the encryption-key-rotation feature, so it would fail at once."
+                "Rancher lists {version} without the encryption-key-rotation feature, so it would \
+                 fail at once."
             );
             return Err(Diagnostic::error(summary, detail).advise(advice));
         }
         Ok(None) => {
             let detail = format!(
-                "Rancher does not list {version}, and then fails a key rotation at once without touching anything."
+                "Rancher does not list {version}, and then fails a key rotation at once without \
+                 touching anything."
             );
             diagnostics.push(
                 Diagnostic::warning(

@@ -22,7 +22,8 @@ const FAULTS: &[Fault] = &[
             (27, 5..7, "v1.27.7"),
             (28, 0..3, "v1.28.3"),
         ],
-        symptom: "a restore of several nodes often hangs at \"waiting for probes\" (rancher/rancher#42895)",
+        symptom: "a restore of several nodes often hangs at \"waiting for probes\" \
+                  (rancher/rancher#42895)",
     },
     Fault {
         operation: Operation::Restore,
@@ -31,7 +32,8 @@ const FAULTS: &[Fault] = &[
             (26, 0..8, "v1.26.10"),
             (27, 0..5, "v1.27.7"),
         ],
-        symptom: "snapshots can lose the spec that restoring the version or settings needs (rancher/rancher#43222)",
+        symptom: "snapshots can lose the spec that restoring the version or settings needs \
+                  (rancher/rancher#43222)",
     },
     Fault {
         operation: Operation::RotateKeys,

@@ -1,4 +1,5 @@
-//! What a restore needs. Rancher checks none of it until the cluster is stopped and its data deleted.
+//! What a restore needs. Rancher checks none of it until the cluster is stopped and its data
+//! deleted.
 
 use jiff::Timestamp;
 use serde_json::Value as Json;
@@ -13,10 +14,11 @@ use crate::terraform::Diagnostic;
 pub const WITH_DEAD_NODES: &str = "restore_with_dead_nodes";
 
 /// What to do about a restore that has stopped moving.
-pub(super) const REMEDY: &str = "Restores have stalled at \"waiting for probes\" for 45 minutes and then healed \
-    (rancher/rancher#42895); restarting rke2-server on the node named above has cleared it. In phase Shutdown, a dead \
-    machine is holding the restore: remove it with rke2_remove_node. Rancher never reports a restore as failed, and \
-    only its log has the error. To start over, raise the block's generation, or set the action's start_over.";
+pub(super) const REMEDY: &str = "Restores have stalled at \"waiting for probes\" for 45 minutes \
+    and then healed (rancher/rancher#42895); restarting rke2-server on the node named above has \
+    cleared it. In phase Shutdown, a dead machine is holding the restore: remove it with \
+    rke2_remove_node. Rancher never reports a restore as failed, and only its log has the error. \
+    To start over, raise the block's generation, or set the action's start_over.";
 
 const REWRITTEN_BY_ALL: [&[&str]; 11] = [
     &["defaultPodSecurityAdmissionConfigurationTemplateName"],
@@ -90,7 +92,8 @@ pub(super) async fn check(
     };
     let (snapshot, machines) = (snapshot.map_err(unchecked)?, machines.map_err(unchecked)?);
 
-    let choose_another = "Choose one from the data source rke2_etcd_snapshots: the name is the object's, not the file's.";
+    let choose_another = "Choose one from the data source rke2_etcd_snapshots: the name is the \
+                          object's, not the file's.";
     let snapshot = snapshot.ok_or_else(|| {
         refusal("does not exist, or the token's user cannot see it".into()).advise(choose_another)
     })?;
@@ -99,9 +102,11 @@ pub(super) async fn check(
     }
 
     if are_hidden(&machines) && !allowances.dead_nodes {
-        let reason = "cannot be restored safely: the token's user sees no machine, so a dead one cannot be ruled out";
+        let reason = "cannot be restored safely: the token's user sees no machine, so a dead one \
+                      cannot be ruled out";
         return Err(refusal(reason.into()).advise(format!(
-            "Use a token that can list the cluster's machines, or add \"{WITH_DEAD_NODES}\" to allow_unsafe_changes."
+            "Use a token that can list the cluster's machines, or add \"{WITH_DEAD_NODES}\" to \
+             allow_unsafe_changes."
         )));
     }
     // A machine that never joined never got a plan, and Rancher skips it.
@@ -115,7 +120,8 @@ pub(super) async fn check(
             Machine::describe(dead)
         );
         return Err(refusal(reason).advise(format!(
-            "Remove them first with rke2_remove_node. If they will answer Rancher after all, add \"{WITH_DEAD_NODES}\" to allow_unsafe_changes."
+            "Remove them first with rke2_remove_node. If they will answer Rancher after all, add \
+             \"{WITH_DEAD_NODES}\" to allow_unsafe_changes."
         )));
     }
 
@@ -133,7 +139,8 @@ pub(super) async fn check(
         None => None,
     };
     let announcement = format!(
-        "restores snapshot {name}, {}. The whole cluster goes down, workloads included, and whatever changed in it since then is lost",
+        "restores snapshot {name}, {}. The whole cluster goes down, workloads included, and \
+         whatever changed in it since then is lost",
         age(&snapshot)
     );
     Ok(Checked {

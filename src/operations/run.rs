@@ -79,7 +79,8 @@ impl Runner<'_> {
 
             let number = self.fire(request).await.map_err(not_started)?;
             if number == 0 {
-                let detail = "Another run has acted on this generation, or a higher one, since the plan was made.";
+                let detail = "Another run has acted on this generation, or a higher one, since \
+                              the plan was made.";
                 diagnostics.push(Diagnostic::warning(
                     format!("The {operation} of {reference} was not run"),
                     detail,
@@ -176,13 +177,16 @@ impl Runner<'_> {
         };
         let detail = match (ending, operation) {
             (Progress::Failed, Operation::RotateKeys) => {
-                "Rancher reports the phase Failed. If the release cannot rotate keys, nothing was touched; otherwise restore the snapshot that was taken first."
+                "Rancher reports the phase Failed. If the release cannot rotate keys, nothing was \
+                 touched; otherwise restore the snapshot that was taken first."
             }
             (Progress::Failed, _) => {
-                "Rancher reports the phase Failed, although the cluster may look ready. The log of rke2-server on the etcd nodes has the cause."
+                "Rancher reports the phase Failed, although the cluster may look ready. The log \
+                 of rke2-server on the etcd nodes has the cause."
             }
             (Progress::Superseded, _) => {
-                "Another writer replaced or removed the request before it was seen to finish. It is not made again unless you ask anew."
+                "Another writer replaced or removed the request before it was seen to finish. It \
+                 is not made again unless you ask anew."
             }
             _ => {
                 (self.report)(&format!("{what} has finished"));
@@ -211,10 +215,13 @@ impl Runner<'_> {
             let remedy = match operation {
                 Operation::Restore => restore::REMEDY,
                 Operation::RotateKeys => {
-                    "A key rotation that fails midway freezes in its phase, and only Rancher's log has the error. The way out is to restore the snapshot that was taken first."
+                    "A key rotation that fails midway freezes in its phase, and only Rancher's \
+                     log has the error. The way out is to restore the snapshot that was taken \
+                     first."
                 }
                 Operation::Snapshot | Operation::RotateCertificates => {
-                    "A node that does not answer holds it up for good; remove a dead one with rke2_remove_node."
+                    "A node that does not answer holds it up for good; remove a dead one with \
+                     rke2_remove_node."
                 }
             };
             diagnostic = diagnostic.advise(remedy);
@@ -255,7 +262,8 @@ impl Runner<'_> {
         )
     }
 
-    /// Lets a data source that is read next find the snapshot. The phase has already told the truth.
+    /// Lets a data source that is read next find the snapshot. The phase has already told the
+    /// truth.
     async fn report_new_snapshots(&self, earlier: &HashSet<String>) {
         let look = || async {
             let new: Vec<_> = self

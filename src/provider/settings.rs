@@ -15,15 +15,46 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub fn schema() -> Block {
     let text = |name, description| Attribute::optional(name, Type::String, description);
     Block::new(
-        "Manages RKE2 and K3s clusters that Rancher provisions. It honours `HTTPS_PROXY` and `NO_PROXY`.",
+        "Manages RKE2 and K3s clusters that Rancher provisions. It honours `HTTPS_PROXY` and \
+         `NO_PROXY`.",
         [
-            text("api_url", "Rancher's address, such as `https://rancher.example.com`. Defaults to `RANCHER_URL`."),
-            text("token_key", "An API token that is not scoped to one cluster. Defaults to `RANCHER_TOKEN_KEY`.").sensitive(),
-            text("access_key", "The part of a token before the colon, instead of `token_key`. Defaults to `RANCHER_ACCESS_KEY`.").sensitive(),
-            text("secret_key", "The part of a token after the colon. Defaults to `RANCHER_SECRET_KEY`.").sensitive(),
-            text("ca_certs", "PEM certificates to trust instead of the system's. Defaults to `RANCHER_CA_CERTS`."),
-            Attribute::optional("insecure", Type::Bool, "Skip the check of Rancher's certificate. Defaults to `RANCHER_INSECURE`, or `false`."),
-            text("timeout", "How long to retry a request through an outage. Defaults to `RANCHER_TIMEOUT`, or `120s`."),
+            text(
+                "api_url",
+                "Rancher's address, such as `https://rancher.example.com`. Defaults to \
+                 `RANCHER_URL`.",
+            ),
+            text(
+                "token_key",
+                "An API token that is not scoped to one cluster. Defaults to `RANCHER_TOKEN_KEY`.",
+            )
+            .sensitive(),
+            text(
+                "access_key",
+                "The part of a token before the colon, instead of `token_key`. Defaults to \
+                 `RANCHER_ACCESS_KEY`.",
+            )
+            .sensitive(),
+            text(
+                "secret_key",
+                "The part of a token after the colon. Defaults to `RANCHER_SECRET_KEY`.",
+            )
+            .sensitive(),
+            text(
+                "ca_certs",
+                "PEM certificates to trust instead of the system's. Defaults to \
+                 `RANCHER_CA_CERTS`.",
+            ),
+            Attribute::optional(
+                "insecure",
+                Type::Bool,
+                "Skip the check of Rancher's certificate. Defaults to `RANCHER_INSECURE`, or \
+                 `false`.",
+            ),
+            text(
+                "timeout",
+                "How long to retry a request through an outage. Defaults to `RANCHER_TIMEOUT`, or \
+                 `120s`.",
+            ),
         ],
     )
 }
@@ -74,7 +105,8 @@ impl Settings<'_> {
         let invalid = || {
             invalid(
                 "api_url",
-                "Set api_url (RANCHER_URL) to Rancher's address, such as https://rancher.example.com.",
+                "Set api_url (RANCHER_URL) to Rancher's address, such as \
+                 https://rancher.example.com.",
             )
         };
         let mut url = Url::parse(&self.text("api_url", "RANCHER_URL").ok_or_else(invalid)?)
@@ -105,7 +137,13 @@ impl Settings<'_> {
             .or_else(|| self.argument("access_key").and_then(|_| halves()))
             .or_else(|| self.variable("RANCHER_TOKEN_KEY"))
             .or_else(halves)
-            .ok_or_else(|| invalid("token_key", "Set token_key (RANCHER_TOKEN_KEY) to an API token, or set both access_key and secret_key."))
+            .ok_or_else(|| {
+                invalid(
+                    "token_key",
+                    "Set token_key (RANCHER_TOKEN_KEY) to an API token, or set both access_key \
+                     and secret_key.",
+                )
+            })
     }
 
     fn trust(&self) -> Result<Trust, Diagnostic> {
@@ -135,9 +173,16 @@ impl Settings<'_> {
     }
 
     fn timeout(&self) -> Result<Duration, Diagnostic> {
-        self.text("timeout", "RANCHER_TIMEOUT").map_or(Ok(DEFAULT_TIMEOUT), |text| {
-            duration::parse(&text).ok_or_else(|| invalid("timeout", "Set timeout (RANCHER_TIMEOUT) to a duration with its unit, such as 120s or 5m."))
-        })
+        self.text("timeout", "RANCHER_TIMEOUT")
+            .map_or(Ok(DEFAULT_TIMEOUT), |text| {
+                duration::parse(&text).ok_or_else(|| {
+                    invalid(
+                        "timeout",
+                        "Set timeout (RANCHER_TIMEOUT) to a duration with its unit, such as 120s \
+                         or 5m.",
+                    )
+                })
+            })
     }
 }
 

@@ -26,8 +26,8 @@ pub enum ClusterId {
 }
 
 impl ClusterId {
-    pub const FORMS: &str = "A cluster is named as namespace/name (fleet-default/prod), by its bare name in \
-                             fleet-default (prod), or by its management id (c-m-abcd1234).";
+    pub const FORMS: &str = "A cluster is named as namespace/name (fleet-default/prod), by its \
+        bare name in fleet-default (prod), or by its management id (c-m-abcd1234).";
 
     pub fn parse(text: &str) -> Option<Self> {
         let is_name = |part: &str| {

@@ -33,7 +33,8 @@ pub fn id(reference: &ObjectRef) -> String {
     format!("{}:{}", reference.namespace, reference.name)
 }
 
-/// The flat form of a Secret, passwords included. The key `aConfig-b` becomes the member `b` of `aConfig`.
+/// The flat form of a Secret, passwords included. The key `aConfig-b` becomes the member `b` of
+/// `aConfig`.
 pub fn flatten(secret: &Object) -> Json {
     let mut annotations = secret
         .at("/metadata/annotations")
@@ -117,8 +118,8 @@ impl Rancher {
         self.collection(|| Request::get(COLLECTION), deadline).await
     }
 
-    /// Creates a credential from its flat form, and returns its id. Rancher picks the name, so after
-    /// a lost reply only the marker can tell whether to send the request again.
+    /// Creates a credential from its flat form, and returns its id. Rancher picks the name, so
+    /// after a lost reply only the marker can tell whether to send the request again.
     pub async fn create_credential(
         &self,
         mut flat: Json,

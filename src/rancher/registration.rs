@@ -50,7 +50,12 @@ impl Rancher {
         ttl_minutes: u64,
         deadline: &Deadline,
     ) -> Result<(), Error> {
-        let token = json!({"type": "clusterRegistrationToken", "clusterId": management_id, "name": name, "ttl": ttl_minutes});
+        let token = json!({
+            "type": "clusterRegistrationToken",
+            "clusterId": management_id,
+            "name": name,
+            "ttl": ttl_minutes,
+        });
         let request = Request::post(["v3", COLLECTION], &token);
         loop {
             match self.client.send(&request, deadline).await {
@@ -79,12 +84,24 @@ impl Rancher {
         id: &str,
         deadline: &Deadline,
     ) -> Result<Check<RegistrationToken>, Error> {
-        match self.client.send(&Request::get(["v3", COLLECTION, id]).optional(), deadline).await {
+        match self
+            .client
+            .send(&Request::get(["v3", COLLECTION, id]).optional(), deadline)
+            .await
+        {
             Ok(reply) => Ok(RegistrationToken::complete(reply).map_or_else(
-                || Check::Pending("the registration token has no commands yet, which lasts while Rancher's server-url setting is empty".into()),
+                || {
+                    Check::Pending(
+                        "the registration token has no commands yet, which lasts while Rancher's \
+                         server-url setting is empty"
+                            .into(),
+                    )
+                },
                 Check::Done,
             )),
-            Err(error) if error.is_invisible() => Ok(Check::Pending(format!("the registration token cannot be read yet ({error})"))),
+            Err(error) if error.is_invisible() => Ok(Check::Pending(format!(
+                "the registration token cannot be read yet ({error})"
+            ))),
             Err(error) => Err(error),
         }
     }

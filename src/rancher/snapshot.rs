@@ -115,7 +115,8 @@ impl Rancher {
         Ok(snapshots)
     }
 
-    /// A snapshot in the cluster's namespace, whichever cluster it is of; `None` if none is visible.
+    /// A snapshot in the cluster's namespace, whichever cluster it is of; `None` if none is
+    /// visible.
     pub async fn snapshot(
         &self,
         cluster: &Cluster,

@@ -108,7 +108,8 @@ fn lost_quorum(target: &Machine, staying: &[&Machine]) -> Option<String> {
     let (left, up_now) = (up.len() + down.len(), up.len() + usize::from(is_up(target)));
     if up_now < quorum(left + 1) {
         Some(format!(
-            "etcd has lost quorum, with {up_now} of {} up, so it cannot drop a member. Repair a member, or restore a snapshot.",
+            "etcd has lost quorum, with {up_now} of {} up, so it cannot drop a member. Repair a \
+             member, or restore a snapshot.",
             counted(left + 1, "member")
         ))
     } else if up.len() < quorum(left) {

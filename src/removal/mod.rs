@@ -117,8 +117,8 @@ impl<'a> Removal<'a> {
         };
         gone.await.map_err(|error| {
             failed(error).advise(
-                "The deletion goes on in Rancher, and running this again waits for it. If the drain is stuck, as on a pod \
-                 disruption budget, set force to skip it.",
+                "The deletion goes on in Rancher, and running this again waits for it. If the \
+                 drain is stuck, as on a pod disruption budget, set force to skip it.",
             )
         })?;
         progress(&format!(
@@ -283,7 +283,9 @@ fn not_found(cluster: &Cluster, machines: &Machines, name: &str) -> Diagnostic {
             listed(namesakes.iter().map(|machine| machine.name()))
         )
     } else if machines.may_be_incomplete {
-        "It may have been removed already, or the token's user may not have access to it yet. The rke2_nodes data source lists the names.".into()
+        "It may have been removed already, or the token's user may not have access to it yet. The \
+         rke2_nodes data source lists the names."
+            .into()
     } else {
         "It may have been removed already. The rke2_nodes data source lists the names.".into()
     };

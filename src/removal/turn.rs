@@ -91,7 +91,12 @@ impl Removal<'_> {
             .await?;
         unlisted.retain(|node| node.is_etcd());
         let names = listed(unlisted.iter().map(|node| node.name()));
-        Ok((!unlisted.is_empty()).then(|| format!("the token's user sees no machine for etcd node {names}, so quorum cannot be checked")))
+        Ok((!unlisted.is_empty()).then(|| {
+            format!(
+                "the token's user sees no machine for etcd node {names}, so quorum cannot be \
+                 checked"
+            )
+        }))
     }
 
     /// A standard user's list comes from a cache, which can lack a claim made a moment ago.

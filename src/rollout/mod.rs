@@ -187,8 +187,8 @@ fn lag(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
         )
     } else if control_plane.is_behind() || !(applied.is_null() || is_current(applied)) {
         Some(
-            "Rancher has not started on the change and gives no reason. If this lasts, its log has the error, \
-             often a missing or unauthorized Secret"
+            "Rancher has not started on the change and gives no reason. If this lasts, its log \
+             has the error, often a missing or unauthorized Secret"
                 .into(),
         )
     } else {

@@ -30,7 +30,8 @@ pub const CUSTOMIZATION: &[Field] = &[
         "/schedulingCustomization",
         Layout::First,
         SCHEDULING,
-        "Priority and disruption budget. Needs Rancher's feature `cluster-agent-scheduling-customization`.",
+        "Priority and disruption budget. Needs Rancher's feature \
+         `cluster-agent-scheduling-customization`.",
     ),
 ];
 

@@ -18,19 +18,30 @@ use crate::rancher::DEFAULT_NAMESPACE;
 use crate::terraform::Value;
 
 pub const FIELDS: &[Field] = &[
-    Field::text("name", "/metadata/name", "The cluster's name in Rancher.").identifying().forces_replacement(),
-    Field::text("fleet_namespace", "/metadata/namespace", "The Fleet workspace that holds the cluster.")
-        .assumed(Literal::Text(DEFAULT_NAMESPACE))
+    Field::text("name", "/metadata/name", "The cluster's name in Rancher.")
+        .identifying()
         .forces_replacement(),
+    Field::text(
+        "fleet_namespace",
+        "/metadata/namespace",
+        "The Fleet workspace that holds the cluster.",
+    )
+    .assumed(Literal::Text(DEFAULT_NAMESPACE))
+    .forces_replacement(),
     Field::labels("/metadata/labels"),
     Field::annotations("/metadata/annotations"),
     Field::text(
         "kubernetes_version",
         "/spec/kubernetesVersion",
-        "The RKE2 or K3s version, such as `v1.32.5+rke2r1` or `v1.32.5+k3s1`. A change restarts every node in place.",
+        "The RKE2 or K3s version, such as `v1.32.5+rke2r1` or `v1.32.5+k3s1`. A change restarts \
+         every node in place.",
     )
     .required(),
-    Field::text("cloud_credential_secret_name", "/spec/cloudCredentialSecretName", "The id of the cloud credential for pools that name none."),
+    Field::text(
+        "cloud_credential_secret_name",
+        "/spec/cloudCredentialSecretName",
+        "The id of the cloud credential for pools that name none.",
+    ),
     Field::text(
         "default_pod_security_admission_configuration_template_name",
         "/spec/defaultPodSecurityAdmissionConfigurationTemplateName",
@@ -41,20 +52,27 @@ pub const FIELDS: &[Field] = &[
         "/spec/defaultClusterRoleForProjectMembers",
         "The cluster role that members of any project get.",
     ),
-    Field::flag("enable_network_policy", "/spec/enableNetworkPolicy", "Isolate the networks of projects from each other.").sticky(),
+    Field::flag(
+        "enable_network_policy",
+        "/spec/enableNetworkPolicy",
+        "Isolate the networks of projects from each other.",
+    )
+    .sticky(),
     Field::blocks(
         "agent_env_vars",
         "/spec/agentEnvVars",
         Layout::Keyed("name"),
         ENV_VAR,
-        "Environment variables of Rancher's agents. They are part of the node commands, which change with them. \
-         Proxy variables and those that start with `RKE2_` restart every node without draining.",
+        "Environment variables of Rancher's agents. They are part of the node commands, which \
+         change with them. Proxy variables and those that start with `RKE2_` restart every node \
+         without draining.",
     ),
     Field::block(
         "local_auth_endpoint",
         "/spec/localClusterAuthEndpoint",
         AUTH_ENDPOINT,
-        "The authorized cluster endpoint, which reaches the API server without going through Rancher.",
+        "The authorized cluster endpoint, which reaches the API server without going through \
+         Rancher.",
     ),
     Field::blocks(
         "cluster_agent_deployment_customization",
@@ -71,7 +89,13 @@ pub const FIELDS: &[Field] = &[
         "Scheduling and resources of the Fleet agent.",
     ),
     // Without it Rancher takes a cluster for an imported one.
-    Field::block("rke_config", "/spec/rkeConfig", rke_config::RKE_CONFIG, "How RKE2 or K3s is set up.").always_sent(),
+    Field::block(
+        "rke_config",
+        "/spec/rkeConfig",
+        rke_config::RKE_CONFIG,
+        "How RKE2 or K3s is set up.",
+    )
+    .always_sent(),
 ];
 
 const ENV_VAR: &[Field] = &[

@@ -17,42 +17,132 @@ const fn seconds(name: &'static str, pointer: &'static str, doc: &'static str) -
 }
 
 pub const POOL: &[Field] = &[
-    Field::text("name", "/name", "The pool's name, by which it is matched. Renaming a pool deletes its machines.")
-        .identifying()
-        .copied_to("/displayName"),
-    Field::block("machine_config", "/machineConfigRef", MACHINE_CONFIG, "What the machines are built from. Another config rebuilds them.").required(),
-    Field::text("cloud_credential_secret_name", "/cloudCredentialSecretName", "The id of a cloud credential to use instead of the cluster's."),
+    Field::text(
+        "name",
+        "/name",
+        "The pool's name, by which it is matched. Renaming a pool deletes its machines.",
+    )
+    .identifying()
+    .copied_to("/displayName"),
+    Field::block(
+        "machine_config",
+        "/machineConfigRef",
+        MACHINE_CONFIG,
+        "What the machines are built from. Another config rebuilds them.",
+    )
+    .required(),
+    Field::text(
+        "cloud_credential_secret_name",
+        "/cloudCredentialSecretName",
+        "The id of a cloud credential to use instead of the cluster's.",
+    ),
     Field::flag("etcd_role", "/etcdRole", "Run etcd on these machines."),
-    Field::flag("control_plane_role", "/controlPlaneRole", "Run the control plane on these machines."),
-    Field::flag("worker_role", "/workerRole", "Run workloads on these machines."),
+    Field::flag(
+        "control_plane_role",
+        "/controlPlaneRole",
+        "Run the control plane on these machines.",
+    ),
+    Field::flag(
+        "worker_role",
+        "/workerRole",
+        "Run workloads on these machines.",
+    ),
     Field::count(
         "quantity",
         "/quantity",
-        "The number of machines; lowering it deletes the oldest. For an autoscaled pool it is only the starting size.",
+        "The number of machines; lowering it deletes the oldest. For an autoscaled pool it is \
+         only the starting size.",
     )
     .assumed(Literal::Int(1)),
-    Field::count("autoscaling_min_size", "/autoscalingMinSize", "The fewest machines that the autoscaler may leave. Needs Rancher 2.13.").nullable(),
-    Field::count("autoscaling_max_size", "/autoscalingMaxSize", "The most machines that the autoscaler may create. Needs Rancher 2.13.").nullable(),
-    Field::flag("paused", "/paused", "Stop creating and replacing this pool's machines. An apply does not wait for a paused pool."),
-    Field::text("machine_os", "/machineOS", "The operating system: `linux` or `windows`.").assumed(Literal::Text("linux")),
+    Field::count(
+        "autoscaling_min_size",
+        "/autoscalingMinSize",
+        "The fewest machines that the autoscaler may leave. Needs Rancher 2.13.",
+    )
+    .nullable(),
+    Field::count(
+        "autoscaling_max_size",
+        "/autoscalingMaxSize",
+        "The most machines that the autoscaler may create. Needs Rancher 2.13.",
+    )
+    .nullable(),
+    Field::flag(
+        "paused",
+        "/paused",
+        "Stop creating and replacing this pool's machines. An apply does not wait for a paused \
+         pool.",
+    ),
+    Field::text(
+        "machine_os",
+        "/machineOS",
+        "The operating system: `linux` or `windows`.",
+    )
+    .assumed(Literal::Text("linux")),
     HOSTNAME_LENGTH_LIMIT,
-    Field::flag("drain_before_delete", "/drainBeforeDelete", "Drain a machine before deleting it. `upgrade_strategy` does not cover that."),
-    seconds("node_drain_timeout", "/drainBeforeDeleteTimeout", "Seconds to allow for that drain; 0 for no limit."),
-    seconds("node_startup_timeout_seconds", "/nodeStartupTimeout", "Seconds that a new machine has to join before it is replaced."),
+    Field::flag(
+        "drain_before_delete",
+        "/drainBeforeDelete",
+        "Drain a machine before deleting it. `upgrade_strategy` does not cover that.",
+    ),
+    seconds(
+        "node_drain_timeout",
+        "/drainBeforeDeleteTimeout",
+        "Seconds to allow for that drain; 0 for no limit.",
+    ),
+    seconds(
+        "node_startup_timeout_seconds",
+        "/nodeStartupTimeout",
+        "Seconds that a new machine has to join before it is replaced.",
+    ),
     seconds(
         "unhealthy_node_timeout_seconds",
         "/unhealthyNodeTimeout",
         "Seconds that a node may be unhealthy before its machine is replaced; 0 never replaces it.",
     ),
-    Field::text("max_unhealthy", "/maxUnhealthy", "Replace nothing while more than this number or percentage is unhealthy."),
-    Field::text("unhealthy_range", "/unhealthyRange", "Replace machines only while the unhealthy count is in this range, such as `[1-2]`."),
-    Field::block("rolling_update", "/rollingUpdate", ROLLING_UPDATE, "The pace at which machines are rebuilt."),
-    Field::new("labels", "/machineDeploymentLabels", Codec::TextMap, "Labels of the pool's MachineDeployment. They do not reach nodes: use `machine_labels`.")
-        .rule(Rule::Labels),
-    Field::new("annotations", "/machineDeploymentAnnotations", Codec::TextMap, "Annotations of the pool's MachineDeployment.").rule(Rule::Annotations),
-    Field::new("machine_labels", "/labels", Codec::TextMap, "Labels of the pool's nodes. A change restarts them; a removal reaches only new nodes.")
-        .rule(Rule::Labels),
-    Field::blocks("taints", "/taints", Layout::List, TAINT, "Taints of the pool's nodes. A change restarts them; a removal reaches only new nodes."),
+    Field::text(
+        "max_unhealthy",
+        "/maxUnhealthy",
+        "Replace nothing while more than this number or percentage is unhealthy.",
+    ),
+    Field::text(
+        "unhealthy_range",
+        "/unhealthyRange",
+        "Replace machines only while the unhealthy count is in this range, such as `[1-2]`.",
+    ),
+    Field::block(
+        "rolling_update",
+        "/rollingUpdate",
+        ROLLING_UPDATE,
+        "The pace at which machines are rebuilt.",
+    ),
+    Field::new(
+        "labels",
+        "/machineDeploymentLabels",
+        Codec::TextMap,
+        "Labels of the pool's MachineDeployment. They do not reach nodes: use `machine_labels`.",
+    )
+    .rule(Rule::Labels),
+    Field::new(
+        "annotations",
+        "/machineDeploymentAnnotations",
+        Codec::TextMap,
+        "Annotations of the pool's MachineDeployment.",
+    )
+    .rule(Rule::Annotations),
+    Field::new(
+        "machine_labels",
+        "/labels",
+        Codec::TextMap,
+        "Labels of the pool's nodes. A change restarts them; a removal reaches only new nodes.",
+    )
+    .rule(Rule::Labels),
+    Field::blocks(
+        "taints",
+        "/taints",
+        Layout::List,
+        TAINT,
+        "Taints of the pool's nodes. A change restarts them; a removal reaches only new nodes.",
+    ),
 ];
 
 const MACHINE_CONFIG: &[Field] = &[

@@ -8,7 +8,8 @@ pub const RKE_CONFIG: &[Field] = &[
         "machine_global_config",
         "/machineGlobalConfig",
         Codec::Yaml,
-        "Settings for every node, as YAML 1.1. It is owned whole. A change restarts the nodes that use the setting.",
+        "Settings for every node, as YAML 1.1. It is owned whole. A change restarts the nodes \
+         that use the setting.",
     ),
     Field::new(
         "chart_values",
@@ -19,7 +20,8 @@ pub const RKE_CONFIG: &[Field] = &[
     Field::text(
         "additional_manifest",
         "/additionalManifest",
-        "Kubernetes objects, as YAML, that the cluster applies. An object that leaves the text is deleted from the cluster.",
+        "Kubernetes objects, as YAML, that the cluster applies. An object that leaves the text is \
+         deleted from the cluster.",
     ),
     Field::count(
         "provision_generation",
@@ -46,8 +48,8 @@ pub const RKE_CONFIG: &[Field] = &[
         "/machinePools",
         Layout::Shared("name"),
         pools::POOL,
-        "Machines that Rancher creates; leave it out for nodes that join by the node command. Pools are matched by \
-         name, and one that was never configured is left alone.",
+        "Machines that Rancher creates; leave it out for nodes that join by the node command. \
+         Pools are matched by name, and one that was never configured is left alone.",
     ),
     Field::blocks(
         "machine_pool_defaults",
@@ -85,7 +87,8 @@ pub const RKE_CONFIG: &[Field] = &[
         "/dataDirectories",
         Layout::First,
         DATA_DIRECTORIES,
-        "Where nodes keep their data. Needs Rancher 2.9, and cannot change once the cluster exists.",
+        "Where nodes keep their data. Needs Rancher 2.9, and cannot change once the cluster \
+         exists.",
     ),
     triggers::SNAPSHOT,
     triggers::RESTORE,

@@ -6,7 +6,8 @@ const SELECTOR: Field = Field::block(
     "machine_label_selector",
     "/machineLabelSelector",
     LABEL_SELECTOR,
-    "Which machines this is for, by the labels of the Machine and not of the Node. Without it, all.",
+    "Which machines this is for, by the labels of the Machine and not of the Node. Without it, \
+     all.",
 );
 
 pub const CONFIG: &[Field] = &[

@@ -8,8 +8,8 @@ use crate::fields::{Codec, Field, Rule};
 const GENERATION: Field = Field::count(
     "generation",
     "/generation",
-    "The operation runs once each time this rises above every value it has had. Creating the cluster, lowering it, \
-     and removing or re-adding the block run nothing.",
+    "The operation runs once each time this rises above every value it has had. Creating the \
+     cluster, lowering it, and removing or re-adding the block run nothing.",
 )
 .required();
 
@@ -39,8 +39,8 @@ pub const RESTORE_NAME: Field = Field::text(
 pub const RESTORE_MODE: Field = Field::text(
     "restore_rke_config",
     "/restoreRKEConfig",
-    "What to roll back besides the data. For the version or all settings, the cluster's configuration must be \
-     changed to match the snapshot's.",
+    "What to roll back besides the data. For the version or all settings, the cluster's \
+     configuration must be changed to match the snapshot's.",
 )
 .rule(Rule::OneOf(&["none", "kubernetesVersion", "all"]));
 
@@ -56,13 +56,15 @@ pub const SERVICES: Field = Field::new(
     "services",
     "/services",
     Codec::TextSet,
-    "The services whose certificates to rotate, such as `api-server`, `etcd` or `kubelet`. Empty means all.",
+    "The services whose certificates to rotate, such as `api-server`, `etcd` or `kubelet`. Empty \
+     means all.",
 );
 
 pub const ROTATE_KEYS: Field = Field::block(
     "rotate_encryption_keys",
     "/rotateEncryptionKeys",
     &[GENERATION],
-    "Takes a snapshot, then rotates the keys that encrypt Secrets. Each server restarts three times.",
+    "Takes a snapshot, then rotates the keys that encrypt Secrets. Each server restarts three \
+     times.",
 )
 .unsent();

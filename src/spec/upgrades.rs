@@ -6,13 +6,14 @@ pub const STRATEGY: &[Field] = &[
     Field::text(
         "control_plane_concurrency",
         "/controlPlaneConcurrency",
-        "How many control-plane nodes change at once: a number or a percentage. Empty means 1, and `\"0\"` all. \
-         Nodes with the etcd role always go one at a time.",
+        "How many control-plane nodes change at once: a number or a percentage. Empty means 1, \
+         and `\"0\"` all. Nodes with the etcd role always go one at a time.",
     ),
     Field::text(
         "worker_concurrency",
         "/workerConcurrency",
-        "How many workers change at once: a number or a percentage. Empty means 1, and `\"0\"` all.",
+        "How many workers change at once: a number or a percentage. Empty means 1, and `\"0\"` \
+         all.",
     ),
     Field::block(
         "control_plane_drain_options",

@@ -56,16 +56,16 @@ pub fn parse_mapping(text: &str) -> Result<Map<String, Json>, Error> {
     };
     if let Some((second, _)) = documents.next() {
         return Err(second.error(
-            "a second YAML document starts here, but only one is allowed; \
-             remove the `---` line to join them",
+            "a second YAML document starts here, but only one is allowed; remove the `---` line \
+             to join them",
         ));
     }
     match value {
         Json::Object(entries) => Ok(entries),
         Json::Array(_) => Err(start.error("expected `key: value` lines, but this is a list")),
         _ => Err(start.error(
-            "expected `key: value` lines, but this is a single value; \
-             a key ends with a colon and a space",
+            "expected `key: value` lines, but this is a single value; a key ends with a colon and \
+             a space",
         )),
     }
 }

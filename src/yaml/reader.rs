@@ -228,8 +228,8 @@ impl<'a> Reader<'a> {
                     entries.insert(name, value);
                 }
                 _ => {
-                    let cause = "a key cannot be a list or a mapping; \
-                                 put text such as `{{ name }}` in quotes";
+                    let cause = "a key cannot be a list or a mapping; put text such as `{{ name \
+                                 }}` in quotes";
                     return Err(key_at.error(cause).into());
                 }
             }

@@ -236,7 +236,8 @@ impl Rancher {
         self.change_world(cluster, |world| world.down = down);
     }
 
-    /// Keeps an operation at a phase, such as `Shutdown` or `Reencrypt`, until [`thaw`](Self::thaw).
+    /// Keeps an operation at a phase, such as `Shutdown` or `Reencrypt`, until
+    /// [`thaw`](Self::thaw).
     /// An empty phase is the first, and the only one of a certificate rotation.
     pub fn freeze(&self, cluster: &str, operation: Operation, phase: &str) {
         self.change_world(cluster, |world| {

@@ -1,4 +1,5 @@
-//! Finding clusters that exist: import, generated configuration, `terraform query`, the data source.
+//! Finding clusters that exist: import, generated configuration, `terraform query`, the data
+//! source.
 
 use acceptance_tests::{Cli, Kind, On, Rig, eventually};
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
-//! The two clusters of terraform-provider-rancher2#993, changed over and over beside another writer,
-//! on the Rancher that deletes every node of a cluster that loses its finalizers.
+//! The two clusters of terraform-provider-rancher2#993, changed over and over beside another
+//! writer, on the Rancher that deletes every node of a cluster that loses its finalizers.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;

@@ -32,7 +32,8 @@ fn released_states() -> Vec<Value> {
     states
 }
 
-/// Makes the objects of the released states: a snapshot ran at generation 3, which was then lowered.
+/// Makes the objects of the released states: a snapshot ran at generation 3, which was then
+/// lowered.
 fn create(rig: &Rig) -> Workspace {
     let terraform = rig.terraform();
     terraform.write(fs::read_to_string(directory().join("main.tf")).unwrap());
@@ -59,7 +60,8 @@ fn objects(rig: &Rig, workspace: &Workspace) -> [Value; 4] {
     ]
 }
 
-/// What differs from one Rancher to the next, each with the made-up value that a released state has.
+/// What differs from one Rancher to the next, each with the made-up value that a released state
+/// has.
 fn particulars(rig: &Rig, workspace: &Workspace) -> Vec<(String, String)> {
     let [cluster, config, credential, secret] = objects(rig, workspace);
     let [ours, token, sync] = [

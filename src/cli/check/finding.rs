@@ -82,8 +82,8 @@ pub fn judge_version(version: &str) -> [Finding; 2] {
         ),
         Some(numbers) if numbers < EMPTY_APPLY_FIXED => (
             Grade::Note,
-            "affected: a write that erases a cluster's finalizers can delete all its machines. This provider never sends one, but \
-             rancher2 does. Upgrade to 2.7.5 or later",
+            "affected: a write that erases a cluster's finalizers can delete all its machines. \
+             This provider never sends one, but rancher2 does. Upgrade to 2.7.5 or later",
         ),
         Some(_) => (
             Grade::Ok,
@@ -100,7 +100,8 @@ pub fn judge_finalizers(clusters: &[Cluster]) -> Vec<Finding> {
             .filter(|wanted| !cluster.finalizers().any(|held| held == *wanted))
             .collect();
         let detail = format!(
-            "{} lacks {}. Rancher adds them within moments; if it does not, see its log, and do not delete the cluster",
+            "{} lacks {}. Rancher adds them within moments; if it does not, see its log, and do \
+             not delete the cluster",
             cluster.reference(),
             listed(&missing)
         );

@@ -25,10 +25,11 @@ pub struct UserData;
 impl Function for UserData {
     fn description(&self) -> &'static str {
         "Returns a boot script that registers an EC2 instance as a custom node. It reads the \
-         instance's name and address through IMDSv2, verifies Rancher's CA before running anything, \
-         and is safe to run twice. If a step fails it exits with an error and leaves the systemd \
-         unit `rke2-user-data` to keep trying. The script holds the registration token, so treat \
-         it as a secret. Equal arguments give equal bytes, in every release of the provider."
+         instance's name and address through IMDSv2, verifies Rancher's CA before running \
+         anything, and is safe to run twice. If a step fails it exits with an error and leaves \
+         the systemd unit `rke2-user-data` to keep trying. The script holds the registration \
+         token, so treat it as a secret. Equal arguments give equal bytes, in every release of \
+         the provider."
     }
 
     fn parameters(&self) -> Vec<Attribute> {

@@ -53,8 +53,8 @@ fn parse(stored: Option<proto::RawState>) -> Reply<Json> {
     json.ok().filter(Json::is_object).ok_or_else(|| {
         Diagnostic::error(
             "Cannot read the stored state",
-            "The resource's attributes are not a JSON object. Restore the state from a backup, \
-             or remove the resource from the state and import it again.",
+            "The resource's attributes are not a JSON object. Restore the state from a backup, or \
+             remove the resource from the state and import it again.",
         )
     })
 }

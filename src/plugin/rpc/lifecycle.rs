@@ -88,7 +88,8 @@ pub async fn plan(
         planned: managed.encode(&plan.value, diagnostics),
         identity: managed.identity(&plan.value, diagnostics),
         requires_replace: plan.replace.into_iter().map(Into::into).collect(),
-        // Echoed even with no prior: a replacement is planned as a create, and its delete gets this.
+        // Echoed even with no prior: a replacement is planned as a create, and its delete gets
+        // this.
         private: request.private,
         ..Default::default()
     })

@@ -11,13 +11,17 @@ pub async fn unless_in_use(credential: &Tracked<'_>) -> Result<(), Diagnostic> {
     let users = lasting_users(credential).await.map_err(failed)?;
     if !users.is_empty() {
         return Err(Diagnostic::error(
-                format!("Cloud credential {} is in use", credential::id(&credential.reference)),
-                format!("It is used by {}, so it was not deleted.", listed(users)),
-            )
-            .advise(
-                "Give those another credential, or destroy them, and apply that first. To swap credentials in one apply, \
-                 this resource needs create_before_destroy. To rotate a secret, edit it in place.",
-            ));
+            format!(
+                "Cloud credential {} is in use",
+                credential::id(&credential.reference)
+            ),
+            format!("It is used by {}, so it was not deleted.", listed(users)),
+        )
+        .advise(
+            "Give those another credential, or destroy them, and apply that first. To swap \
+             credentials in one apply, this resource needs create_before_destroy. To rotate a \
+             secret, edit it in place.",
+        ));
     }
     credential
         .rancher
@@ -27,7 +31,8 @@ pub async fn unless_in_use(credential: &Tracked<'_>) -> Result<(), Diagnostic> {
     credential.await_removal().await.map_err(failed)
 }
 
-/// What uses the credential. Clusters that are being deleted are waited for: they need it to delete their machines.
+/// What uses the credential. Clusters that are being deleted are waited for: they need it to delete
+/// their machines.
 async fn lasting_users(credential: &Tracked<'_>) -> Result<Vec<String>, Error> {
     let look = || async {
         let clusters = credential

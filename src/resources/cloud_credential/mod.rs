@@ -24,7 +24,8 @@ use schema::FIELDS;
 
 const WHAT: &str = "cloud credential";
 const TIMEOUTS: Timeouts = Timeouts { minutes: 10 };
-const FORMS: &str = "The id is the one that a cluster refers to, such as cattle-global-data:cc-x7k2p, or just cc-x7k2p.";
+const FORMS: &str = "The id is the one that a cluster refers to, such as \
+    cattle-global-data:cc-x7k2p, or just cc-x7k2p.";
 
 pub struct CloudCredential(pub Arc<Session>);
 
@@ -131,11 +132,15 @@ impl Resource for CloudCredential {
                         ..Tracking::default()
                     });
                     outcome.state = Some(State { value, private });
-                    return Err(error.advise("It may have been created, so it is kept in state as tainted, and the next plan finds out."));
+                    return Err(error.advise(
+                        "It may have been created, so it is kept in state as tainted, and the \
+                         next plan finds out.",
+                    ));
                 }
                 return Err(match failed.error {
                     Error::Invalid(reason) if reason.contains("Config field must be set") => error.advise(format!(
-                        "Rancher takes {} only while that driver is active. An administrator can activate it under Cluster Management, Drivers.",
+                        "Rancher takes {} only while that driver is active. An administrator can \
+                         activate it under Cluster Management, Drivers.",
                         driver.block
                     )),
                     _ => error,
@@ -211,10 +216,16 @@ impl Resource for CloudCredential {
         }
         let mut credential = Tracked::new(self.0.briefly()?, WHAT, reference, &[])?;
         let flat = credential::flatten(&credential.find_to_import(FORMS).await?);
-        let driver = DRIVERS.iter().find(|driver| flat[driver.member()].is_object()).ok_or_else(|| {
-            let detail = format!("{given} is a Secret, but not a credential for any of this resource's driver blocks.");
-            Diagnostic::error(format!("Cannot import {WHAT}"), detail)
-        })?;
+        let driver = DRIVERS
+            .iter()
+            .find(|driver| flat[driver.member()].is_object())
+            .ok_or_else(|| {
+                let detail = format!(
+                    "{given} is a Secret, but not a credential for any of this resource's driver \
+                     blocks."
+                );
+                Diagnostic::error(format!("Cannot import {WHAT}"), detail)
+            })?;
         let mut value = schema::read_all(driver, &flat);
         value.set("id", credential::id(&credential.reference));
         drop_bookkeeping(&mut value);
@@ -265,7 +276,10 @@ impl CloudCredential {
 fn driver_of(value: &Value) -> Result<&'static Driver, Diagnostic> {
     let name = value.get("driver").text();
     Driver::named(name).ok_or_else(|| {
-        let detail = format!("The state has the driver {name:?}. Remove the resource with `terraform state rm`, and import it.");
+        let detail = format!(
+            "The state has the driver {name:?}. Remove the resource with `terraform state rm`, \
+             and import it."
+        );
         Diagnostic::error("Unknown driver of a cloud credential", detail)
     })
 }

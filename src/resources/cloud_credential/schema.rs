@@ -55,9 +55,14 @@ pub fn block() -> Block {
             Attribute::computed(
                 "id",
                 Type::String,
-                "An id such as `cattle-global-data:cc-x7k2p`, for a cluster's `cloud_credential_secret_name`.",
+                "An id such as `cattle-global-data:cc-x7k2p`, for a cluster's \
+                 `cloud_credential_secret_name`.",
             ),
-            Attribute::computed("driver", Type::String, "The driver that the block is for. A change replaces the resource."),
+            Attribute::computed(
+                "driver",
+                Type::String,
+                "The driver that the block is for. A change replaces the resource.",
+            ),
         ])
         .with_block(TIMEOUTS.block())
 }
@@ -155,7 +160,8 @@ pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
     value
 }
 
-/// The state of an imported credential. It has the secrets, so that a matching configuration plans no change.
+/// The state of an imported credential. It has the secrets, so that a matching configuration plans
+/// no change.
 pub fn read_all(driver: &Driver, flat: &Json) -> Value {
     let mut value = fields::read_all(&FIELDS, flat);
     let secrets = driver

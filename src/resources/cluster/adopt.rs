@@ -75,7 +75,8 @@ pub fn move_from(source: &Stored) -> Result<Known, Diagnostic> {
                 "Cannot move from schema version {} of {UPSTREAM_TYPE}",
                 source.version
             ),
-            "That state is newer than this provider knows. Upgrade this provider, or use a removed block and an import instead.",
+            "That state is newer than this provider knows. Upgrade this provider, or use a \
+             removed block and an import instead.",
         ));
     }
     let mut stored = source.json.clone();
@@ -138,7 +139,8 @@ pub struct ClusterLister(pub Arc<Session>);
 impl Lister for ClusterLister {
     fn schema(&self) -> Block {
         Block::new(
-            "Finds the RKE2 and K3s clusters that the token's user can see, so that `terraform query` can import a fleet.",
+            "Finds the RKE2 and K3s clusters that the token's user can see, so that `terraform \
+             query` can import a fleet.",
             [Attribute::optional(
                 "fleet_namespace",
                 Type::String,

@@ -9,8 +9,8 @@ use crate::rancher::{Cluster, Rancher};
 use crate::terraform::{Change, Diagnostic, Outcome, Value};
 use crate::{rollout, spec};
 
-const UNTAINT: &str = "The cluster exists and is in state, marked as tainted, so the next apply would replace it. To keep it, \
-                       run `terraform untaint` with this resource's address.";
+const UNTAINT: &str = "The cluster exists and is in state, marked as tainted, so the next apply \
+    would replace it. To keep it, run `terraform untaint` with this resource's address.";
 
 pub async fn create(
     session: &Session,

@@ -156,10 +156,12 @@ fn refusal(id: &str, act: &str, machines: Result<usize, &str>) -> Diagnostic {
             counted(count, "machine")
         ),
         Err(reason) => format!(
-            "{act} it would delete any machines that it has, and they could not be counted: {reason}."
+            "{act} it would delete any machines that it has, and they could not be counted: \
+             {reason}."
         ),
     };
     Diagnostic::error(format!("Cluster {id} is protected from deletion"), loss).advise(format!(
-        "To do it on purpose, set deletion_protection = false and apply that first. Where that cannot be applied, run with {OVERRIDE}={id}."
+        "To do it on purpose, set deletion_protection = false and apply that first. Where that \
+         cannot be applied, run with {OVERRIDE}={id}."
     ))
 }

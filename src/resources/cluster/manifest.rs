@@ -27,7 +27,8 @@ impl fmt::Display for ObjectId {
     }
 }
 
-/// The objects in a manifest, sorted. An error completes "additional_manifest …" and quotes nothing.
+/// The objects in a manifest, sorted. An error completes "additional_manifest …" and quotes
+/// nothing.
 pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
     let mut found = Vec::new();
     for document in
@@ -35,8 +36,8 @@ pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
     {
         if text(&document.value["kind"]).is_empty() {
             return Err(format!(
-                "has a document at line {} that is not a Kubernetes object, which would keep the whole manifest from \
-                 being applied; give it a kind, and check its indentation",
+                "has a document at line {} that is not a Kubernetes object, which would keep the \
+                 whole manifest from being applied; give it a kind, and check its indentation",
                 document.line
             ));
         }

@@ -139,7 +139,7 @@ pub fn token_expiry_warning(known: &Known) -> Option<Diagnostic> {
     registration_token::expiry_warning(
         known.value.block(TOKEN),
         &format!("The registration token of {}", known.reference()),
-        "Rancher then replaces it, which changes node_command and any user data built from it. Build user data from an \
-         rke2_registration_token with a long ttl instead.",
+        "Rancher then replaces it, which changes node_command and any user data built from it. \
+         Build user data from an rke2_registration_token with a long ttl instead.",
     )
 }

@@ -172,8 +172,8 @@ async fn has_old_webhook(session: &Session) -> Result<bool, Diagnostic> {
     Ok(injected::rewrites_arguments(text(&setting["value"])))
 }
 
-/// Puts the state's `quantity` in `config` for each pool that is autoscaled and stays so. It is only
-/// a starting size, and after a move or an import state has the autoscaler's.
+/// Puts the state's `quantity` in `config` for each pool that is autoscaled and stays so. It is
+/// only a starting size, and after a move or an import state has the autoscaler's.
 fn keep_stored_quantities(prior: &Known, config: &mut Value) {
     let owned = prior.private.tracking.owned.as_ref();
     let intent = fields::plan(spec::FIELDS, &prior.value, config, owned).intent;

@@ -150,7 +150,11 @@ fn other_pools_warning(what: &str, state: &Value, cluster: &Cluster) -> Option<D
     (!others.is_empty()).then(|| {
         Diagnostic::warning(
             format!("{what} has pools that this resource does not manage"),
-            format!("These were never configured here, and are left alone: {}. To manage one, add a machine_pools block with its name.", listed(others)),
+            format!(
+                "These were never configured here, and are left alone: {}. To manage one, add a \
+                 machine_pools block with its name.",
+                listed(others)
+            ),
         )
     })
 }

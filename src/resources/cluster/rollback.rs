@@ -49,9 +49,19 @@ impl Review<'_> {
             }
         });
         Err(Diagnostic::error(
-            format!("The configuration of {} does not match the snapshot", cluster.reference()),
-            format!("This restore makes Rancher put back the snapshot's values, and Terraform would then undo that. These differ: {}.", listed(undone)),
+            format!(
+                "The configuration of {} does not match the snapshot",
+                cluster.reference()
+            ),
+            format!(
+                "This restore makes Rancher put back the snapshot's values, and Terraform would \
+                 then undo that. These differ: {}.",
+                listed(undone)
+            ),
         )
-        .advise("Set them as they were when the snapshot was taken, in the same change, or restore with restore_rke_config = \"none\"."))
+        .advise(
+            "Set them as they were when the snapshot was taken, in the same change, or restore \
+             with restore_rke_config = \"none\".",
+        ))
     }
 }

@@ -128,11 +128,13 @@ impl Memory {
                 superseded: false, ..
             }) => "An earlier apply started it, and it has finished. ",
             _ => {
-                "An earlier apply started it, and another request takes its place, so it may not have finished. "
+                "An earlier apply started it, and another request takes its place, so it may not \
+                 have finished. "
             }
         };
         format!(
-            "{history}A {operation} runs only when its generation rises above {}, the highest that this cluster has had.",
+            "{history}A {operation} runs only when its generation rises above {}, the highest \
+             that this cluster has had.",
             seen.max(applied)
         )
     }
@@ -222,7 +224,8 @@ pub fn idle_changes(prior: &Known, planned: &Value, due: &[Request]) -> Vec<Diag
             Diagnostic::warning(
                 format!("The apply may run a {operation} of {cluster}"),
                 format!(
-                    "{name} is not known until apply, and is checked then. If its generation rises, it does this: {}",
+                    "{name} is not known until apply, and is checked then. If its generation \
+                     rises, it does this: {}",
                     operation.block().doc
                 ),
             )

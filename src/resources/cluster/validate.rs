@@ -76,7 +76,11 @@ fn cluster_name(name: &str) -> Result<(), String> {
         .strip_prefix("c-")
         .is_some_and(|rest| rest.len() == 5 && !rest.contains('-'));
     if !label::is_dns_label(name) || name.len() < 2 {
-        Err("must be 2 to 63 lower-case letters, digits and hyphens, starting and ending with a letter or digit".into())
+        Err(
+            "must be 2 to 63 lower-case letters, digits and hyphens, starting and ending with a \
+             letter or digit"
+                .into(),
+        )
     } else if name == "local" || looks_like_an_id {
         Err(
             "is reserved by Rancher; choose a name other than local, or c- and five characters"
@@ -97,7 +101,8 @@ fn namespace(name: &str) -> Result<(), String> {
 fn pool_name(name: &str) -> Result<(), String> {
     require(
         name.is_empty() || (label::is_subdomain(name) && name.len() <= 63),
-        "must be up to 63 lower-case letters, digits and hyphens, since machines are named after it",
+        "must be up to 63 lower-case letters, digits and hyphens, since machines are named after \
+         it",
     )
 }
 
@@ -115,7 +120,8 @@ fn global_config(text: &str) -> Result<(), String> {
         config
             .get("kube-apiserver-arg")
             .is_none_or(|args| args.is_array() || args.is_null()),
-        "must give kube-apiserver-arg as a list, even for one argument, since Rancher takes no other form",
+        "must give kube-apiserver-arg as a list, even for one argument, since Rancher takes no \
+         other form",
     )
 }
 

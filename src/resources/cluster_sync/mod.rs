@@ -238,11 +238,14 @@ impl ClusterSync {
             .await
         };
         ready.await.map_err(|error| {
-            let diagnostic = failure(format!("confirm that cluster {} is ready", cluster.reference()), &error);
+            let diagnostic = failure(
+                format!("confirm that cluster {} is ready", cluster.reference()),
+                &error,
+            );
             match error {
                 Error::TimedOut(_) => diagnostic.advise(format!(
-                    "Apply again to go on waiting, or raise timeouts.{step}. A machine whose host is gone holds the cluster up \
-                     until rke2_remove_node removes it."
+                    "Apply again to go on waiting, or raise timeouts.{step}. A machine whose host \
+                     is gone holds the cluster up until rke2_remove_node removes it."
                 )),
                 _ => diagnostic,
             }

@@ -8,11 +8,12 @@ use crate::terraform::{Attribute, Block, Presence, Type, Value};
 
 pub const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };
 
-const DESCRIPTION: &str = "Waits until a cluster is ready: its present spec has reached every node, Rancher can reach its API, and \
-    each role has enough ready nodes. Make whatever runs in the cluster depend on it, and make it depend on whatever launches the \
-    nodes.\n\n\
-    It changes nothing in the cluster. It holds one kubeconfig token, which is renewed only once it has lapsed and is revoked on \
-    destroy. A `moved` block takes over a `rancher2_cluster_sync`.";
+const DESCRIPTION: &str = "Waits until a cluster is ready: its present spec has reached every \
+    node, Rancher can reach its API, and each role has enough ready nodes. Make whatever runs in \
+    the cluster depend on it, and make it depend on whatever launches the nodes.\n\n\
+    It changes nothing in the cluster. It holds one kubeconfig token, which is renewed only once \
+    it has lapsed and is revoked on destroy. A `moved` block takes over a \
+    `rancher2_cluster_sync`.";
 
 /// A node's plain texts: the attribute, its member in Rancher, and its description.
 const NODE_TEXTS: [(&str, &str, &str); 11] = [
@@ -92,19 +93,20 @@ pub fn block() -> Block {
         defaulted(
             "state_confirm",
             Type::Number,
-            "For how many checks, five seconds apart, the cluster must be ready without a break. That time is added to the \
-             timeout. Defaults to `1`.",
+            "For how many checks, five seconds apart, the cluster must be ready without a break. \
+             That time is added to the timeout. Defaults to `1`.",
         ),
         defaulted(
             "wait_catalogs",
             Type::Bool,
-            "Also waits until the cluster's chart repositories have been downloaded. Defaults to `false`.",
+            "Also waits until the cluster's chart repositories have been downloaded. Defaults to \
+             `false`.",
         ),
         defaulted(
             "synced",
             Type::Bool,
-            "A refresh sets this to `false` while the cluster is not ready, so that the next apply waits again. Set it to \
-             `false` yourself to wait only once. Defaults to `true`.",
+            "A refresh sets this to `false` while the cluster is not ready, so that the next \
+             apply waits again. Set it to `false` yourself to wait only once. Defaults to `true`.",
         ),
         Attribute {
             deprecated: true,
@@ -151,7 +153,8 @@ fn node_attributes() -> Vec<Attribute> {
         ),
         map((
             "system_info",
-            "`kubelet_version`, `kube_proxy_version`, `container_runtime_version`, `kernel_version` and `operating_system`.",
+            "`kubelet_version`, `kube_proxy_version`, `container_runtime_version`, \
+             `kernel_version` and `operating_system`.",
         )),
     ];
     texts

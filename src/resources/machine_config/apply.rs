@@ -64,7 +64,8 @@ pub async fn create(
     Ok(())
 }
 
-/// Creates the object, without those `defaults` that an older driver turns out to lack: nobody asked for them.
+/// Creates the object, without those `defaults` that an older driver turns out to lack: nobody
+/// asked for them.
 async fn post(
     config: &Tracked<'_>,
     mut object: Json,

@@ -113,7 +113,8 @@ impl Resource for MachineConfig {
         else {
             return Ok(());
         };
-        // Not a refusal: Terraform deletes a config before it updates the cluster that drops the pool.
+        // Not a refusal: Terraform deletes a config before it updates the cluster that drops the
+        // pool.
         let users = Users::find(config.rancher, &object, &config.reference, &config.deadline).await;
         config
             .delete()
@@ -123,8 +124,9 @@ impl Resource for MachineConfig {
             Diagnostic::warning(
                 format!("Machine config {} was in use", config.reference),
                 format!(
-                    "The machines of {} stay, but Rancher applies no change to that cluster while a pool names a config that is gone. \
-                     With create_before_destroy, Terraform updates the cluster first.",
+                    "The machines of {} stay, but Rancher applies no change to that cluster while \
+                     a pool names a config that is gone. With create_before_destroy, Terraform \
+                     updates the cluster first.",
                     users.names()
                 ),
             )
@@ -134,7 +136,8 @@ impl Resource for MachineConfig {
 
     async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
         let forms = format!(
-            "The id is kind/namespace/name, such as Amazonec2Config/fleet-default/nc-web-x7k2p. The kinds are {}.",
+            "The id is kind/namespace/name, such as Amazonec2Config/fleet-default/nc-web-x7k2p. \
+             The kinds are {}.",
             listed(DRIVERS.iter().map(|driver| driver.kind.name))
         );
         let id = match target {
@@ -224,7 +227,10 @@ fn namespace(value: &Value) -> &str {
 fn locate(value: &Value) -> Result<(&'static Driver, ObjectRef), Diagnostic> {
     let kind = value.get("kind").text();
     let driver = Driver::of_kind(kind).ok_or_else(|| {
-        let detail = format!("The state has the kind {kind:?}. Remove the resource with `terraform state rm`, and import it.");
+        let detail = format!(
+            "The state has the kind {kind:?}. Remove the resource with `terraform state rm`, and \
+             import it."
+        );
         Diagnostic::error("Unknown kind of machine config", detail)
     })?;
     Ok((

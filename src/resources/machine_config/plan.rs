@@ -18,7 +18,8 @@ pub struct Planned {
 }
 
 impl Planned {
-    /// If machines are at stake, a verb for the summary, and a sentence that lacks only the machines.
+    /// If machines are at stake, a verb for the summary, and a sentence that lacks only the
+    /// machines.
     pub fn rebuild(&self, driver: &Driver) -> Option<(&'static str, String)> {
         if !self.plan.replace.is_empty() {
             let cause = "If the new config differs from this one, moving the pools to it rebuilds";
@@ -125,7 +126,8 @@ mod tests {
         schema::block().conform(&json!({"generate_name": "a", "amazonec2_config": [options]}))
     }
 
-    /// The options that change when `stored`, last applied with `applied`, is planned with `config`.
+    /// The options that change when `stored`, last applied with `applied`, is planned with
+    /// `config`.
     fn plan(stored: Json, applied: Option<Json>, config: &Value) -> (Planned, Json) {
         let driver = Driver::written_in(config).unwrap();
         let mut prior = self::config(json!({}));

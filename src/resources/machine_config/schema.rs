@@ -49,17 +49,31 @@ pub fn block() -> Block {
             Attribute::required(
                 "generate_name",
                 Type::String,
-                "The middle of the name: `web` gives one like `nc-web-x7k2p`. A change replaces the resource.",
+                "The middle of the name: `web` gives one like `nc-web-x7k2p`. A change replaces \
+                 the resource.",
             ),
             Attribute::optional(
                 "wait_for_rollout",
                 Type::Bool,
-                "Whether an edit waits until the machines are rebuilt. By default it waits if the cluster was healthy before.",
+                "Whether an edit waits until the machines are rebuilt. By default it waits if the \
+                 cluster was healthy before.",
             ),
             Attribute::computed("id", Type::String, "The config's `namespace/name`."),
-            Attribute::computed("kind", Type::String, "The kind, for a pool's `machine_config`."),
-            Attribute::computed("name", Type::String, "The name, for a pool's `machine_config`."),
-            Attribute::computed("resource_version", Type::String, "The object's version when it was last read."),
+            Attribute::computed(
+                "kind",
+                Type::String,
+                "The kind, for a pool's `machine_config`.",
+            ),
+            Attribute::computed(
+                "name",
+                Type::String,
+                "The name, for a pool's `machine_config`.",
+            ),
+            Attribute::computed(
+                "resource_version",
+                Type::String,
+                "The object's version when it was last read.",
+            ),
             Impact::attribute(),
         ])
         .with_block(TIMEOUTS.block())

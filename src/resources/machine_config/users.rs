@@ -163,12 +163,17 @@ impl Users {
             Ok(()) => "the token's user cannot see the pools' MachineDeployments".to_owned(),
             Err(Error::TimedOut(reason)) if !deadline.has_passed() => {
                 format!(
-                    "{reason}. A pool ignores options that its driver gained after the pool was created"
+                    "{reason}. A pool ignores options that its driver gained after the pool was \
+                     created"
                 )
             }
             Err(error) => {
-                return Err(failure(format!("finish rebuilding {}", self.names()), &error)
-                    .advise("The change is stored and Rancher carries on with it. Raise the timeout to wait longer."));
+                return Err(
+                    failure(format!("finish rebuilding {}", self.names()), &error).advise(
+                        "The change is stored and Rancher carries on with it. Raise the timeout \
+                         to wait longer.",
+                    ),
+                );
             }
         };
         diagnostics.push(Diagnostic::warning(

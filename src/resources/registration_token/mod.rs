@@ -20,10 +20,12 @@ use crate::terraform::{
     Schema, State, Type, Value,
 };
 
-const DESCRIPTION: &str = "A token that joins nodes to a cluster, with a lifetime of its own. Use it in launch templates: from \
-    Rancher 2.15 the cluster's own token rotates every 30 days, after which instances that boot with it cannot join.\n\n\
-    Its commands stay known and unchanged through changes of the cluster, except that they follow `agent_env_vars` at the next \
-    refresh. Plans warn in its last seven days. Destroying it revokes it, which does not affect nodes that have joined.";
+const DESCRIPTION: &str = "A token that joins nodes to a cluster, with a lifetime of its own. Use \
+    it in launch templates: from Rancher 2.15 the cluster's own token rotates every 30 days, \
+    after which instances that boot with it cannot join.\n\n\
+    Its commands stay known and unchanged through changes of the cluster, except that they follow \
+    `agent_env_vars` at the next refresh. Plans warn in its last seven days. Destroying it \
+    revokes it, which does not affect nodes that have joined.";
 
 /// Rancher gives its own cluster agent the token whose name sorts first, so ours must follow
 /// these, or creating and revoking one would restart the agent.
@@ -87,8 +89,8 @@ impl Resource for RegistrationTokenResource {
             diagnostics.extend(expiry_warning(
                 &prior.value,
                 &format!("Registration token {}", prior.value.get("id").text()),
-                "Replace this resource with `apply -replace`, so that launch templates get a new token first. Nodes that have \
-                 joined are not affected.",
+                "Replace this resource with `apply -replace`, so that launch templates get a new \
+                 token first. Nodes that have joined are not affected.",
             ));
         }
         Ok(plan)
@@ -107,7 +109,8 @@ impl Resource for RegistrationTokenResource {
         };
         match rancher.refresh_registration_token(id, &deadline).await {
             Ok(Some(token)) => record(&token, &mut state.value),
-            // Rancher blanks the commands while it cannot read the secret, and that must not reach user data.
+            // Rancher blanks the commands while it cannot read the secret, and that must not reach
+            // user data.
             Ok(None) => {}
             Err(error) => {
                 confirm_gone(rancher, prior, ("read", error), &deadline).await?;
@@ -133,7 +136,8 @@ impl Resource for RegistrationTokenResource {
             )
         };
 
-        // The name is ours before the request leaves, so state finds the token whatever becomes of the reply.
+        // The name is ours before the request leaves, so state finds the token whatever becomes of
+        // the reply.
         let name = format!("{NAME_PREFIX}{:012x}", fastrand::u64(..1 << 48));
         let id = registration::id(cluster.management_id(), &name);
         let state = outcome.state.insert(State {
@@ -157,7 +161,8 @@ impl Resource for RegistrationTokenResource {
             .map_err(failed)?;
         set_outputs(&token, &mut state.value);
         if !change.config.get("ttl").is_null() && !ttl::expires(&state.value) {
-            let detail = "This Rancher does not rotate registration tokens, so the token is valid until it is destroyed.";
+            let detail = "This Rancher does not rotate registration tokens, so the token is valid \
+                          until it is destroyed.";
             outcome
                 .diagnostics
                 .push(Diagnostic::warning("ttl has no effect", detail).at("ttl"));
@@ -198,14 +203,16 @@ impl Resource for RegistrationTokenResource {
         let (cluster_id, name) = parts.filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
             Diagnostic::error(
                 "Invalid import id",
-                "Give the cluster and the token's name, as in fleet-default/prod:nodes or c-m-abcd1234:nodes.",
+                "Give the cluster and the token's name, as in fleet-default/prod:nodes or \
+                 c-m-abcd1234:nodes.",
             )
         })?;
         if RANCHERS_OWN.contains(&name) {
             return Err(Diagnostic::error(
                 format!("Cannot import {name}"),
-                "That is Rancher's own token, which the cluster's agent uses and a destroy would revoke. Read it from the \
-                 cluster's cluster_registration_token, or create a separate token.",
+                "That is Rancher's own token, which the cluster's agent uses and a destroy would \
+                 revoke. Read it from the cluster's cluster_registration_token, or create a \
+                 separate token.",
             ));
         }
         let (rancher, deadline) = self.0.briefly()?;

@@ -3,8 +3,9 @@
 use crate::fields::duration;
 use crate::terraform::{Diagnostic, Path, Plan, Value};
 
-pub const DESCRIPTION: &str = "How long the token lasts before Rancher rotates it, in whole minutes from `30m` up, such as `720h`. A new token \
-    gets `8760h`, one year. Changing it replaces the token. It has no effect on a Rancher that does not rotate tokens, where \
+pub const DESCRIPTION: &str = "How long the token lasts before Rancher rotates it, in whole \
+    minutes from `30m` up, such as `720h`. A new token gets `8760h`, one year. Changing it \
+    replaces the token. It has no effect on a Rancher that does not rotate tokens, where \
     `expires_at` is empty.";
 
 pub const DEFAULT: &str = "8760h";
@@ -17,8 +18,8 @@ pub fn minutes(ttl: &str) -> Result<u64, Diagnostic> {
     let problem = match duration::parse(ttl) {
         None => "ttl must be a duration in hours or minutes, such as 8760h for a year or 90m.",
         Some(length) if length.as_secs() / 60 < SHORTEST_MINUTES => {
-            "Rancher would raise this to 30 minutes without a word, and 0 does not mean never. Use 30m or more, such as 87600h \
-             for ten years."
+            "Rancher would raise this to 30 minutes without a word, and 0 does not mean never. \
+             Use 30m or more, such as 87600h for ten years."
         }
         Some(length) if length.as_secs() / 60 > LONGEST_MINUTES => {
             "ttl can be at most 876000h, which is a century."

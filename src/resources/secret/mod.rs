@@ -173,8 +173,8 @@ impl Resource for Secret {
             };
             let written = secret.update(edit).await.map_err(|error| match error {
                 Error::Forbidden(_) => secret.failure("update", &error).advise(
-                    "The Secret and its state are unchanged. Apply with a token that may get and patch it, or declare a \
-                     second Secret under another name and use that.",
+                    "The Secret and its state are unchanged. Apply with a token that may get and \
+                     patch it, or declare a second Secret under another name and use that.",
                 ),
                 _ => secret.failure("update", &error),
             })?;
@@ -195,8 +195,8 @@ impl Resource for Secret {
         };
         deleted.map_err(|error| match error {
             Error::Forbidden(_) => secret.failure("delete", &error).advise(
-                "The Secret stays in Rancher and in state. Have an administrator delete it and run again, or leave it \
-                 behind with `terraform state rm`.",
+                "The Secret stays in Rancher and in state. Have an administrator delete it and \
+                 run again, or leave it behind with `terraform state rm`.",
             ),
             _ => secret.failure("delete", &error),
         })
@@ -254,8 +254,9 @@ impl Secret {
                 clusters.retain(|cluster| cluster.hands_to_nodes(reference));
                 clusters.first()?;
                 format!(
-                    "Rancher copies it to the nodes of {}. New content restarts rke2 on those that get it, as the cluster's \
-                     upgrade_strategy allows, unless it is a file marked dynamic. This resource does not wait for that.",
+                    "Rancher copies it to the nodes of {}. New content restarts rke2 on those \
+                     that get it, as the cluster's upgrade_strategy allows, unless it is a file \
+                     marked dynamic. This resource does not wait for that.",
                     listed(clusters.iter().map(|cluster| cluster.reference()))
                 )
             }
@@ -287,8 +288,9 @@ async fn find(
 fn unreadable_warning(reference: &ObjectRef) -> Diagnostic {
     Diagnostic::warning(
         format!("Secret {reference} cannot be read back"),
-        "The token's user may not read it: Rancher lets a standard user create Secrets, but not read, change or delete \
-         them. It stays in state as it was last written, and a change made in Rancher goes unnoticed.",
+        "The token's user may not read it: Rancher lets a standard user create Secrets, but not \
+         read, change or delete them. It stays in state as it was last written, and a change made \
+         in Rancher goes unnoticed.",
     )
     .advise("To manage it fully, have an administrator grant get, patch and delete on this Secret.")
 }

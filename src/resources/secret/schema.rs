@@ -140,7 +140,8 @@ pub fn new_data(prior: &Value, config: &Value) -> Option<Data> {
     (prior.is_null() || (DATA.changed(prior, config).is_some() && !is_there)).then_some(wanted)
 }
 
-/// Makes the change from `prior` to `wanted`. The data and the authorized clusters come from `config`.
+/// Makes the change from `prior` to `wanted`. The data and the authorized clusters come from
+/// `config`.
 pub fn write(prior: &Value, wanted: &Value, config: &Value, object: &mut Object) {
     let annotated = |table: &Value, arguments: &Value| {
         let (mut value, clusters) = (table.clone(), names(arguments.get(AUTHORIZED)).join(","));
@@ -185,7 +186,8 @@ pub fn refresh(prior: &Value, object: &Object) -> Value {
     value
 }
 
-/// The state of an imported Secret. It has the data, so that a matching configuration plans no change.
+/// The state of an imported Secret. It has the data, so that a matching configuration plans no
+/// change.
 pub fn read_all(object: &Object) -> Value {
     let mut value = fields::read_all(FIELDS, &object.0);
     value.set(DATA.plain, Value::Map(Default::default()));

@@ -131,7 +131,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Whether `timer` has been running on this `subject` for `duration`. A new subject restarts it.
+    /// Whether `timer` has been running on this `subject` for `duration`. A new subject restarts
+    /// it.
     fn has_waited(&mut self, timer: &'static str, subject: String, duration: Duration) -> bool {
         let started = match self.memory.timers.get(timer) {
             Some((current, started)) if *current == subject => *started,

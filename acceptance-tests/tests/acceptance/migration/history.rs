@@ -1,4 +1,5 @@
-//! One cluster with a past: old states, values that the configuration no longer has, and the way back.
+//! One cluster with a past: old states, values that the configuration no longer has, and the way
+//! back.
 
 use acceptance_tests::{Cli, Kind, Operation, Rig, Workspace};
 use serde_json::{Value, json};

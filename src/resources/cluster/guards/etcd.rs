@@ -7,19 +7,23 @@ use crate::resources::cluster::edit::Transition;
 pub fn danger(change: &Transition, census: &Census) -> Option<String> {
     let (members, kept) = survivors(Role::Etcd, change, census);
     let (control_planes, control_planes_kept) = survivors(Role::ControlPlane, change, census);
-    let safely = "Add the new machines in one apply, and take the old ones away a few at a time in later ones.";
+    let safely = "Add the new machines in one apply, and take the old ones away a few at a time \
+                  in later ones.";
     if members > 0 && kept == 0 {
         Some(format!(
-            "This change leaves none of its {members} existing etcd machines, so the cluster's data is lost and only a restore brings it back. {safely}"
+            "This change leaves none of its {members} existing etcd machines, so the cluster's \
+             data is lost and only a restore brings it back. {safely}"
         ))
     } else if (members - kept) * 2 > members {
         Some(format!(
-            "This change removes {} of its {members} etcd members at once. That loses the quorum, and only a restore brings it back. {safely}",
+            "This change removes {} of its {members} etcd members at once. That loses the quorum, \
+             and only a restore brings it back. {safely}",
             members - kept
         ))
     } else if control_planes > 0 && control_planes_kept == 0 {
         Some(format!(
-            "This change leaves none of its {control_planes} existing control-plane machines, so the API server goes away. {safely}"
+            "This change leaves none of its {control_planes} existing control-plane machines, so \
+             the API server goes away. {safely}"
         ))
     } else {
         None

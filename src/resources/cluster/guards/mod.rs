@@ -42,7 +42,10 @@ pub fn check_immutable(change: &Transition) -> Result<(), Diagnostic> {
     if Distribution::of(before) != Distribution::of(after) {
         return Err(Diagnostic::error(
             "A cluster cannot switch between RKE2 and K3s",
-            format!("Going from {before} to {after} would install one over the other on every node, and lose the cluster's data. Create a new cluster instead."),
+            format!(
+                "Going from {before} to {after} would install one over the other on every node, \
+                 and lose the cluster's data. Create a new cluster instead."
+            ),
         )
         .at("kubernetes_version"));
     }
@@ -59,7 +62,8 @@ pub fn check_immutable(change: &Transition) -> Result<(), Diagnostic> {
     if directories(&change.before) != directories(&change.after) {
         return Err(Diagnostic::error(
             "Data directories cannot change",
-            "Nodes would start again from empty directories, without the cluster's data. Put data_directories back as it was, or create a new cluster.",
+            "Nodes would start again from empty directories, without the cluster's data. Put \
+             data_directories back as it was, or create a new cluster.",
         )
         .at(in_rke_config("data_directories")));
     }
@@ -137,11 +141,23 @@ fn check_shown(live: &Transition, shown: &Transition) -> Result<(), Diagnostic> 
         return Ok(());
     };
     let loss = match change {
-        PoolChange::Resized { from, to } => format!("has {from} machines in Rancher, and this would shrink it to {to}"),
-        PoolChange::Removed { .. } => "has machines in Rancher, and this would delete them".to_owned(),
-        _ => "has other roles or another machine config in Rancher, and this would change or rebuild its machines".to_owned(),
+        PoolChange::Resized { from, to } => {
+            format!("has {from} machines in Rancher, and this would shrink it to {to}")
+        }
+        PoolChange::Removed { .. } => {
+            "has machines in Rancher, and this would delete them".to_owned()
+        }
+        _ => "has other roles or another machine config in Rancher, and this would change or \
+              rebuild its machines"
+            .to_owned(),
     };
-    Err(Diagnostic::error(format!("Pool {pool} is not as the plan assumes"), format!("Pool {pool} {loss}, which the plan does not show. Nothing was written."))
-        .advise("If the plan is old, plan again. Otherwise apply the pool with the values that it has in Rancher first, and change it after that.")
-        .at(in_rke_config("machine_pools")))
+    Err(Diagnostic::error(
+        format!("Pool {pool} is not as the plan assumes"),
+        format!("Pool {pool} {loss}, which the plan does not show. Nothing was written."),
+    )
+    .advise(
+        "If the plan is old, plan again. Otherwise apply the pool with the values that it has in \
+         Rancher first, and change it after that.",
+    )
+    .at(in_rke_config("machine_pools")))
 }

@@ -20,11 +20,14 @@ const KEYS: [&str; 5] = [
 pub fn danger(change: &Transition) -> Option<String> {
     KEYS.into_iter().find_map(|key| {
         let (before, after) = (values(&change.before, key), values(&change.after, key));
-        let shown = |values: &BTreeSet<String>| Vec::from_iter(values.iter().map(String::as_str)).join(" or ");
+        let shown = |values: &BTreeSet<String>| {
+            Vec::from_iter(values.iter().map(String::as_str)).join(" or ")
+        };
         (before != after).then(|| {
             format!(
-                "{key} would change from {} to {}. RKE2 cannot change that on a running cluster: pods lose their network and \
-                 servers cannot rejoin. Put the setting back, or create a new cluster.",
+                "{key} would change from {} to {}. RKE2 cannot change that on a running cluster: \
+                 pods lose their network and servers cannot rejoin. Put the setting back, or \
+                 create a new cluster.",
                 shown(&before),
                 shown(&after)
             )

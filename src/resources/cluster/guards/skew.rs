@@ -22,15 +22,16 @@ pub fn danger(change: &Transition, census: &Census) -> Option<String> {
     let (oldest, newest) = (running.iter().min()?, running.iter().max()?);
     if wanted.minors_after(oldest) > 1 {
         Some(format!(
-            "Nodes run {oldest}, so {wanted} would skip a minor version, which can corrupt the cluster's data. Upgrade to v{}.{} first, \
-             and let that roll out.",
+            "Nodes run {oldest}, so {wanted} would skip a minor version, which can corrupt the \
+             cluster's data. Upgrade to v{}.{} first, and let that roll out.",
             oldest.major,
             oldest.minor.saturating_add(1)
         ))
     } else if wanted.minors_after(newest) < 0 {
         Some(format!(
-            "Nodes run {newest}, and {wanted} cannot read the data that it has written. To go back a minor version, restore a snapshot \
-             from before the upgrade with restore_rke_config = \"kubernetesVersion\"."
+            "Nodes run {newest}, and {wanted} cannot read the data that it has written. To go \
+             back a minor version, restore a snapshot from before the upgrade with \
+             restore_rke_config = \"kubernetesVersion\"."
         ))
     } else {
         None

@@ -36,7 +36,8 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
         let (before, after) = change.texts(&format!("/spec/rkeConfig/upgradeStrategy/{member}"));
         if after == "0" && before != after {
             let detail = format!(
-                "A {name} of \"0\" means no limit, so a change takes all of these nodes down at once. Use \"1\" for one at a time."
+                "A {name} of \"0\" means no limit, so a change takes all of these nodes down at \
+                 once. Use \"1\" for one at a time."
             );
             warn(
                 "has unlimited concurrency",
@@ -48,7 +49,8 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
     let size = change.after.text(MANIFEST).len();
     if size > LARGE_MANIFEST && change.changes(MANIFEST) {
         let detail = format!(
-            "It is {} KiB. From about 380 KiB, and sometimes far less, Rancher cannot send it to nodes and says so only in its log.",
+            "It is {} KiB. From about 380 KiB, and sometimes far less, Rancher cannot send it to \
+             nodes and says so only in its log.",
             size >> 10
         );
         warn(
@@ -86,7 +88,8 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
         let (before, after) = (setting(&change.before, key), setting(&change.after, key));
         if before != after && !(is_default(&before) && is_default(&after)) {
             let detail = format!(
-                "A server whose {key} differs from the others' cannot join them. Follow RKE2's migration steps for it."
+                "A server whose {key} differs from the others' cannot join them. Follow RKE2's \
+                 migration steps for it."
             );
             warn(
                 "changes a critical setting",
@@ -98,7 +101,8 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
     let is_aws =
         |cluster| setting(cluster, "cloud-provider-name").is_some_and(|name| name == "aws");
     if is_aws(&change.before) != is_aws(&change.after) {
-        let detail = "With cloud-provider-name: aws a node takes its private DNS name, so this can register every host a second time.";
+        let detail = "With cloud-provider-name: aws a node takes its private DNS name, so this \
+                      can register every host a second time.";
         warn(
             "may rename its nodes",
             detail.into(),
@@ -171,7 +175,11 @@ fn why_dropped(
 ) -> Option<String> {
     let is_listed = known.map(|known| known.contains_key(key));
     if is_listed != Some(true) && is_never_passed_on(key) {
-        return Some("is valid in RKE2, but Rancher does not pass it on; deliver it in a config.yaml.d file with machine_selector_files".into());
+        return Some(
+            "is valid in RKE2, but Rancher does not pass it on; deliver it in a config.yaml.d \
+             file with machine_selector_files"
+                .into(),
+        );
     }
     if let Some(known) = known.filter(|_| is_listed == Some(false)) {
         let nearest = known

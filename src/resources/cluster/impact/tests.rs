@@ -35,7 +35,8 @@ fn machines(cluster: &Object) -> Vec<Machine> {
         .collect()
 }
 
-/// [`cluster`], and the same with values set. Paths start at `rkeConfig` unless they start with `/`.
+/// [`cluster`], and the same with values set. Paths start at `rkeConfig` unless they start with
+/// `/`.
 fn change(edits: &[(&str, Json)]) -> Transition {
     let mut after = cluster();
     for (path, value) in edits {

@@ -88,13 +88,16 @@ impl Scene<'_> {
                 counted(from - to, "machine")
             ),
             PoolChange::Rebuilt => format!(
-                "rebuilds the {its_machines} of pool {name}, unless the new machine config has the same values"
+                "rebuilds the {its_machines} of pool {name}, unless the new machine config has \
+                 the same values"
             ),
             PoolChange::NewRoles => format!(
-                "changes the roles of pool {name} in place, which leaves old taints behind; a new pool is safer"
+                "changes the roles of pool {name} in place, which leaves old taints behind; a new \
+                 pool is safer"
             ),
             PoolChange::Relabelled => format!(
-                "changes the labels or taints of pool {name} (Rancher 2.7 may rebuild its machines for that)"
+                "changes the labels or taints of pool {name} (Rancher 2.7 may rebuild its \
+                 machines for that)"
             ),
         })
     }
@@ -180,7 +183,10 @@ impl Scene<'_> {
             return restarts;
         }
         let is_reconfigured = |machine: &&&Machine| {
-            self.effects.iter().any(|effect| matches!(effect, Effect::Reconfigure(nodes) if nodes.include(machine, self.change, self.filter)))
+            self.effects.iter().any(|effect| match effect {
+                Effect::Reconfigure(nodes) => nodes.include(machine, self.change, self.filter),
+                _ => false,
+            })
         };
         let reconfigured =
             Some(staying.iter().filter(is_reconfigured).count()).filter(|count| *count > 0);

@@ -44,7 +44,12 @@ impl Apply<'_> {
             );
         }
         self.save();
-        ran.map_err(|error| error.advise("Apply again to resume waiting for it, or to retry it if it failed. It never runs twice."))?;
+        ran.map_err(|error| {
+            error.advise(
+                "Apply again to resume waiting for it, or to retry it if it failed. It never runs \
+                 twice.",
+            )
+        })?;
 
         let can_settle = was_healthy || operation == Operation::Restore || request.is_resumed();
         if can_settle
@@ -72,7 +77,8 @@ impl Apply<'_> {
         .await
     }
 
-    /// Notes how requests ended before a later one hides it. If this fails, the next refresh does it.
+    /// Notes how requests ended before a later one hides it. If this fails, the next refresh does
+    /// it.
     async fn remember_operations(&mut self, cluster: Cluster) -> Cluster {
         let Ok(cluster) = self.rancher.reread(&cluster, &self.deadline).await else {
             return cluster;

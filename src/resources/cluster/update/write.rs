@@ -80,8 +80,15 @@ impl Apply<'_> {
             self.wait(&cluster).await?;
         } else if before.has_been_ready() && planned.get("wait_for_rollout").is_null() {
             self.outcome.diagnostics.push(Diagnostic::warning(
-                format!("The change to cluster {} is stored, but not known to be rolled out", cluster.reference()),
-                format!("The cluster was not healthy before it ({}), so the apply did not wait. Set wait_for_rollout = true to wait all the same.", before.message()),
+                format!(
+                    "The change to cluster {} is stored, but not known to be rolled out",
+                    cluster.reference()
+                ),
+                format!(
+                    "The cluster was not healthy before it ({}), so the apply did not wait. Set \
+                     wait_for_rollout = true to wait all the same.",
+                    before.message()
+                ),
             ));
         }
         Ok(())
