@@ -8,7 +8,7 @@ use crate::fields::Owned;
 use crate::kube::{Marker, Object};
 use crate::terraform::Diagnostic;
 
-/// Which object a resource stands for, and which of its values it owns.
+/// Which object a resource stands for, which of its values it owns, and whether they have arrived.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tracking {
@@ -20,6 +20,9 @@ pub struct Tracking {
     /// `None` from a move or import until the first apply, since neither sees the configuration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owned: Option<Owned>,
+    /// Set while the last apply's change has not been seen to reach the nodes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rolling_out: bool,
 }
 
 /// Whether the object that has a resource's name is that resource's.

@@ -22,6 +22,7 @@ mod read;
 mod schema;
 #[cfg(test)]
 mod tests;
+pub mod untracked;
 mod validate;
 mod write;
 

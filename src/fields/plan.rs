@@ -3,6 +3,8 @@
 //! Terraform demands that a configured argument is planned as written or as it was in state at the
 //! same position, and that there are exactly as many blocks as are written.
 
+use std::slice::from_ref;
+
 use super::items::Keyed;
 use super::{Field, Kind, Layout, Owned, equivalent, intent};
 use crate::terraform::{Path, Value};
@@ -26,22 +28,26 @@ pub fn plan(fields: &[Field], prior: &Value, config: &Value, owned: Option<&Owne
 
     let configured = Owned::by(fields, config);
     let mut left_alone = configured.others_in(fields, &intent);
-    if owned.is_some() {
-        let still_shown = configured.others_in(fields, &value);
-        left_alone.retain(|path| !still_shown.contains(path));
+    if let Some(owned) = owned {
+        // Under an unknown, `configured` lacks values that the resource owns and may yet remove.
+        let (others, still_shown) = (
+            owned.others_in(fields, &intent),
+            configured.others_in(fields, &value),
+        );
+        left_alone.retain(|path| others.contains(path) && !still_shown.contains(path));
     }
 
-    let is_unchanged = !fields
+    keep_prior_spelling(fields, prior, config, &mut value);
+    for field in fields
         .iter()
-        .any(|field| value.get(field.name).has_unknown())
-        && equivalent(fields, prior, &intent)
-        && can_stand_for(fields, prior, config);
-    if is_unchanged {
-        fields
-            .iter()
-            .for_each(|field| value.set(field.name, prior.get(field.name).clone()));
-    } else {
-        keep_prior_spelling(fields, prior, &mut value);
+        .filter(|field| matches!(field.kind, Kind::SharedMap))
+    {
+        let name = field.name;
+        let is_unchanged =
+            !value.get(name).has_unknown() && equivalent(from_ref(field), prior, &intent);
+        if is_unchanged && !prior.get(name).is_null() {
+            value.set(name, prior.get(name).clone());
+        }
     }
 
     let replacing = fields
@@ -150,26 +156,30 @@ fn can_stand_for(fields: &[Field], prior: &Value, config: &Value) -> bool {
     })
 }
 
-/// Keeps reformatted text out of a plan that changes something else.
-/// Collections are exempt: half known at plan and equal at apply, they would change between the
-/// two.
-fn keep_prior_spelling(fields: &[Field], prior: &Value, planned: &mut Value) {
+/// Plans as it was whatever still means the same, so that another spelling is no change.
+///
+/// Each value decides for itself. Terraform plans again at apply, when the unknowns are known, and
+/// demands the same answer for the rest.
+fn keep_prior_spelling(fields: &[Field], prior: &Value, config: &Value, planned: &mut Value) {
+    if prior.is_null() {
+        return;
+    }
     for field in fields {
-        let (prior, Some(planned)) = (prior.get(field.name), planned.get_mut(field.name)) else {
-            continue;
-        };
-        match (field.kind, prior) {
-            (Kind::Value(codec), Value::String(_)) if codec.same(field, prior, planned) => {
-                *planned = prior.clone()
+        // Upstream's state has these sorted. Other blocks follow the configuration's order, as
+        // Terraform's marks on sensitive values do.
+        let may_stand = matches!(field.kind, Kind::Value(_) | Kind::Blocks(Layout::Map(_), _));
+        let (name, alone) = (field.name, from_ref(field));
+        if may_stand && equivalent(alone, prior, planned) && can_stand_for(alone, prior, config) {
+            planned.set(name, prior.get(name).clone());
+        } else if let (Kind::Blocks(_, inner), Some(blocks)) = (field.kind, planned.get_mut(name)) {
+            for (index, block) in blocks.items_mut().iter_mut().enumerate() {
+                keep_prior_spelling(
+                    inner,
+                    prior.get(name).at(index),
+                    config.get(name).at(index),
+                    block,
+                );
             }
-            (Kind::Blocks(_, inner), _) => {
-                prior
-                    .items()
-                    .iter()
-                    .zip(planned.items_mut())
-                    .for_each(|(prior, planned)| keep_prior_spelling(inner, prior, planned));
-            }
-            _ => {}
         }
     }
 }

@@ -192,6 +192,41 @@ fn with_foreign_values(mut live: Json) -> Json {
     live
 }
 
+/// Makes some arguments unknown. Not those of a map, whose order in state may be upstream's.
+fn with_unknowns(fields: &[Field], config: &Value, random: &mut fastrand::Rng) -> Value {
+    let mut partial = config.clone();
+    for field in fields.iter().filter(|field| !field.forces_replacement) {
+        let value = match field.kind {
+            Kind::Blocks(Layout::Map(_), _) => continue,
+            _ if random.u8(..8) == 0 => Value::Unknown,
+            Kind::Blocks(_, inner) => {
+                let blocks = config.get(field.name).items().iter();
+                Value::list(blocks.map(|block| with_unknowns(inner, block, random)))
+            }
+            _ => continue,
+        };
+        partial.set(field.name, value);
+    }
+    partial
+}
+
+/// Terraform's check at apply: the path at which a final plan departs from the one that was shown.
+fn departure(shown: &Value, last: &Value) -> Option<String> {
+    let under = |step: &dyn std::fmt::Display, shown, last| {
+        Some(format!("/{step}{}", departure(shown, last)?))
+    };
+    match (shown, last) {
+        (Value::Unknown, _) => None,
+        (Value::List(a), Value::List(b)) if a.len() == b.len() => {
+            (0..a.len()).find_map(|index| under(&index, &a[index], &b[index]))
+        }
+        (Value::Map(a), Value::Map(b)) if a.len() == b.len() => a
+            .iter()
+            .find_map(|(key, value)| under(key, value, last.get(key))),
+        _ => (shown != last).then(|| format!(": {shown:?} became {last:?}")),
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 96, ..seeded() })]
 
@@ -222,6 +257,26 @@ proptest! {
         let shown = changed_paths(&alone_before, &alone.live);
         changed.retain(|path| path.strip_suffix("dynamicSchemaSpec").is_none_or(|pool| !shown.contains(&format!("{pool}name"))));
         prop_assert_eq!(changed, shown);
+    }
+
+    #[test]
+    fn a_plan_holds_once_its_unknowns_are_known(first in configuration(FIELDS), second in configuration(FIELDS), seed: u64) {
+        let created = Applied::created(&first);
+        for mut cluster in [Applied::imported(with_foreign_values(created.live.clone())), created] {
+            for config in [&first, &second] {
+                let partial = with_unknowns(FIELDS, config, &mut fastrand::Rng::with_seed(seed));
+                prop_assert_eq!(departure(&cluster.plan(&partial).value, &cluster.plan(config).value), None);
+            }
+        }
+    }
+
+    #[test]
+    fn state_and_its_untracked_blocks_make_the_whole_spec(ours in configuration(FIELDS), theirs in configuration(FIELDS)) {
+        let live = Applied::created(&theirs).live;
+        let state = refresh(FIELDS, &Applied::created(&ours).state, &live);
+        let kept = encode(&untracked::find(FIELDS, &state, &live));
+        let whole = encode(&untracked::join(FIELDS, &state, &read_all(FIELDS, &kept.0)));
+        prop_assert_eq!(crate::spec::differences(whole.spec(), &live["spec"]), [""; 0]);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::Record;
+use super::{Record, restore};
 use crate::common::Impact;
 use crate::fields::{self, Field};
 use crate::kube::{Object, text};
@@ -181,7 +181,7 @@ impl Request {
     }
 
     /// Whether this is a restore that makes Rancher rewrite the cluster's spec.
-    pub fn rewrites_spec(&self) -> bool {
-        matches!(self.restore_mode(), "kubernetesVersion" | "all")
+    pub(super) fn rewrites_spec(&self) -> bool {
+        restore::rewrites_spec(self.restore_mode())
     }
 }

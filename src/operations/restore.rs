@@ -34,6 +34,11 @@ const REWRITTEN_BY_ALL: [&[&str]; 11] = [
     &["rkeConfig", "networking"],
 ];
 
+/// Whether a restore in this mode puts back part of the cluster's spec too.
+pub fn rewrites_spec(mode: &str) -> bool {
+    matches!(mode, "kubernetesVersion" | "all")
+}
+
 /// What Rancher will copy from a snapshot into the cluster's spec.
 pub struct Rewrite {
     snapshot_spec: Json,

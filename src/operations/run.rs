@@ -57,6 +57,26 @@ impl Runner<'_> {
         self.run_one(request, diagnostics).await
     }
 
+    /// Waits until no operation is running, whoever asked for it. One that a user cannot follow is
+    /// not waited for.
+    pub async fn await_idle(&self) -> Result<(), Error> {
+        let look = || async {
+            Ok(match self.look().await {
+                Ok((cluster, control_plane)) => {
+                    running(&cluster, &control_plane).map_or(Check::Done(()), Check::Pending)
+                }
+                Err(Error::Forbidden(_)) => Check::Done(()),
+                Err(error) => return Err(error),
+            })
+        };
+        until(
+            &format!("the operations of {}", self.cluster.reference()),
+            self.deadline,
+            look,
+        )
+        .await
+    }
+
     fn run_one<'a>(
         &'a self,
         request: &'a Request,
@@ -185,8 +205,7 @@ impl Runner<'_> {
                  of rke2-server on the etcd nodes has the cause."
             }
             (Progress::Superseded, _) => {
-                "Another writer replaced or removed the request before it was seen to finish. It \
-                 is not made again unless you ask anew."
+                "Another writer replaced or removed the request before it was seen to finish."
             }
             _ => {
                 (self.report)(&format!("{what} has finished"));
@@ -292,18 +311,19 @@ impl Runner<'_> {
     }
 }
 
+fn running(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
+    Operation::ALL.iter().find_map(|operation| {
+        let state = operation.under_way(cluster, control_plane)?;
+        Some(format!("a {operation} is still running ({state})"))
+    })
+}
+
 /// Why no operation should start now; `None` if one can.
 fn busy(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
-    let running = Operation::ALL.iter().find_map(|other| {
-        Some(format!(
-            "a {other} is still running ({})",
-            other.under_way(cluster, control_plane)?
-        ))
-    });
     // An operation installs the spec's version, on all etcd nodes at once and without draining.
     let applied = text(&control_plane.applied_spec()["kubernetesVersion"]);
     let is_upgrading = !applied.is_empty() && applied != cluster.kubernetes_version();
-    running.or_else(|| {
+    running(cluster, control_plane).or_else(|| {
         is_upgrading.then(|| {
             format!(
                 "the upgrade to {} is still rolling out",

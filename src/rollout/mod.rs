@@ -23,6 +23,9 @@ const POOL_SETTLING: Duration = Duration::from_millis(300);
 /// Rancher reports a missing machine config or credential until its caches catch up.
 const SPEC_ERROR_GRACE: Duration = Duration::from_secs(45);
 
+pub const CARRIES_ON: &str = "The change is stored and Rancher carries on with it. Plans warn \
+    until it has finished. To have later applies wait longer, raise their timeout.";
+
 /// Looks once at whether the cluster, as just read, is rolled out and healthy.
 pub async fn check(
     rancher: &Rancher,
@@ -53,10 +56,34 @@ pub fn wait<'a>(
             deadline,
         )
         .await;
-        Err(unfinished.advise(
-        "The change is stored and Rancher carries on with it. Raise the timeout to wait longer.",
-    ))
+        Err(unfinished.advise(match error {
+            Error::TimedOut(_) | Error::Interrupted => CARRIES_ON,
+            _ => "The change is stored. Correct the cause, and apply again.",
+        }))
     })
+}
+
+/// For the refreshes after a wait that did not end well; `None` once the rollout has finished.
+pub async fn reminder(
+    rancher: &Rancher,
+    cluster: &Cluster,
+    what: &str,
+    deadline: &Deadline,
+) -> Option<Diagnostic> {
+    match check(rancher, cluster, deadline).await {
+        Ok(Check::Done(())) => None,
+        Ok(Check::Pending(reason)) => Some(Diagnostic::warning(
+            format!("{what} is still rolling out the last apply"),
+            format!("Last heard: {reason}."),
+        )),
+        Err(error) => Some(
+            failure(
+                format!("check the rollout of {}", cluster.reference()),
+                &error,
+            )
+            .into_warning(),
+        ),
+    }
 }
 
 async fn poll(rancher: &Rancher, cluster: &Cluster, deadline: &Deadline) -> Result<(), Error> {

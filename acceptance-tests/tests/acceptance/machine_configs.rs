@@ -118,7 +118,16 @@ fn an_edit_says_what_it_rebuilds_and_returns_when_that_is_done() {
         .var("limit", "1s")
         .apply()
         .fails_with("still has its old machine template");
-    terraform.assert_empty_plan();
+    rig.hold("prod", Hold::Rollout);
+    rig.release("prod", Hold::Controllers);
+    rig.settle("prod");
+    terraform
+        .plan()
+        .assert_empty()
+        .warns("is still rolling out");
+    rig.release("prod", Hold::Rollout);
+    rig.settle("prod");
+    terraform.plan().assert_empty().has_no_warnings();
 }
 
 #[test]
@@ -246,7 +255,7 @@ fn bad_input_is_refused_without_the_network() {
           google_credential_config { auth_encoded_json = "key.json" }
         }
         resource "rke2_secret_v2" "this" {
-          cluster_id          = "fleet-default/prod"
+          cluster_id          = "a/b/c"
           name                = "a"
           data                = { "a/b" = "c" }
           authorized_clusters = ["a,b"]
@@ -260,7 +269,7 @@ fn bad_input_is_refused_without_the_network() {
         "disk_bus conflicts with disk_info",
         "Harvester needs network_info",
         "must be the JSON of a key file",
-        "is not a management id",
+        "names no cluster",
         "Each key of data must be",
         "\"a,b\" is not a cluster's name",
     ] {

@@ -207,3 +207,142 @@ fn the_webhooks_entries_survive_a_change_to_the_lists_that_hold_them() {
         terraform.assert_empty_plan();
     }
 }
+
+#[test]
+fn a_new_block_changes_what_it_sets_in_rancher_and_the_plan_knows_it() {
+    let rig = Rig::new();
+    rig.seed_machine_config("nc-theirs");
+    let terraform = rig.terraform();
+    terraform.write(cluster("")).apply().succeeds();
+    let pool = json!({
+        "name": "web", "quantity": 2, "workerRole": true, "drainBeforeDelete": true, "labels": {"a": "1"},
+        "machineConfigRef": {"kind": "Amazonec2Config", "name": "nc-theirs"},
+    });
+    let theirs = json!({
+        "localClusterAuthEndpoint": {"enabled": true, "fqdn": "api.test"},
+        "rkeConfig": {
+            "machinePools": [pool],
+            "registries": {"configs": {"a.test": {"insecureSkipVerify": true}, "b.test": {"insecureSkipVerify": true}}},
+        },
+    });
+    rig.patch(Kind::Cluster, "demo", json!({"spec": theirs}));
+    rig.join_nodes("demo", 1, 0);
+    let applies = |arguments: &str, impact: &str| {
+        terraform.write(cluster(arguments)).apply().succeeds();
+        assert_eq!(terraform.resource(THIS)["change_impact"], impact);
+        rig.cluster("demo")["spec"].take()
+    };
+
+    let endpoint = "local_auth_endpoint { enabled = false }\n";
+    let spec = applies(endpoint, "restart");
+    assert_eq!(
+        spec["localClusterAuthEndpoint"],
+        json!({"fqdn": "api.test"})
+    );
+    terraform.assert_empty_plan();
+
+    let with_pool = |arguments: &str| {
+        format!(
+            "{endpoint}rke_config {{\n machine_pools {{\n name = \"web\"\n worker_role = true\n {arguments}\n \
+             machine_config {{\n kind = \"Amazonec2Config\"\n name = \"nc-theirs\"\n }}\n }}\n}}"
+        )
+    };
+    // The diff has only the default quantity, and not the two machines.
+    terraform
+        .write(cluster(&with_pool("")))
+        .plan()
+        .fails_with("would shrink it to 1");
+    let adopted =
+        with_pool("quantity = 2\n drain_before_delete = false\n machine_labels = { a = 2 }");
+    let pool = applies(&adopted, "restart")["rkeConfig"]["machinePools"][0].take();
+    assert_eq!(pool["labels"], json!({"a": "2"}));
+    assert_ne!(pool["drainBeforeDelete"], true);
+    terraform.assert_empty_plan();
+
+    let registry = "rke_config {\n registries {\n configs {\n hostname = \"a.test\"\n insecure = false\n }\n }";
+    let spec = applies(&adopted.replace("rke_config {", registry), "restart");
+    let configs = &spec["rkeConfig"]["registries"]["configs"];
+    assert_ne!(configs["a.test"]["insecureSkipVerify"], true);
+    assert_eq!(configs["b.test"]["insecureSkipVerify"], true);
+}
+
+#[test]
+fn writing_out_what_rancher_already_has_sends_nothing() {
+    let rig = Rig::new();
+    let spec = json!({"kubernetesVersion": "v1.30.5+rke2r1", "rkeConfig": {"dataDirectories": {"k8sDistro": "/data"}}});
+    rig.create(
+        Kind::Cluster,
+        json!({"metadata": {"name": "demo"}, "spec": spec}),
+    );
+    rig.settle("demo");
+    let terraform = rig.terraform();
+    terraform.write(cluster("")).import(THIS, "demo").succeeds();
+    terraform.apply().succeeds();
+
+    let mark = rig.mark();
+    terraform.write(cluster(
+        "rke_config {\n data_directories { k8s_distro = \"/data\" }\n}",
+    ));
+    terraform.apply().succeeds();
+    assert_eq!(terraform.resource(THIS)["change_impact"], "none");
+    rig.assert_no_writes_since(mark);
+}
+
+#[test]
+fn reordering_blocks_and_unknowns_that_stay_the_same_send_nothing() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let late = r#"
+        variable "order" { default = ["A", "B"] }
+        variable "revision" { default = 1 }
+        resource "terraform_data" "late" {
+          input            = "same"
+          triggers_replace = var.revision
+        }"#;
+    let arguments = r#"
+        labels = { late = terraform_data.late.output }
+        dynamic "agent_env_vars" {
+          for_each = var.order
+          content {
+            name  = agent_env_vars.value
+            value = { A = "plain", B = sensitive("hunter2") }[agent_env_vars.value]
+          }
+        }
+        rke_config {
+          registries {
+            dynamic "mirrors" {
+              for_each = var.order
+              content { hostname = mirrors.value }
+            }
+          }
+        }"#;
+    terraform
+        .write(cluster(arguments) + late)
+        .apply()
+        .succeeds();
+
+    let mark = rig.mark();
+    terraform.var("order", json!(["B", "A"])).var("revision", 2);
+    terraform.apply().succeeds();
+    terraform.run(&["show"]).succeeds().never_says("hunter2");
+    terraform.var("revision", 3).apply().succeeds();
+    rig.assert_no_writes_since(mark);
+}
+
+#[test]
+fn what_an_unknown_may_remove_is_not_called_left_alone() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let late =
+        "variable \"labels\" {}\nresource \"terraform_data\" \"late\" { input = var.labels }";
+    terraform.write(cluster("labels = terraform_data.late.output") + late);
+    terraform
+        .var("labels", json!({"a": "1"}))
+        .apply()
+        .succeeds();
+
+    let plan = terraform.var("labels", json!({})).plan();
+    plan.has_no_warnings();
+    plan.apply().succeeds();
+    assert!(rig.cluster("demo")["metadata"]["labels"]["a"].is_null());
+}

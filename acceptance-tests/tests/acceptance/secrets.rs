@@ -121,14 +121,18 @@ fn a_downstream_secret_is_gone_only_once_its_cluster_is() {
         Fault::Reply(Reply::object(200, &object)),
     );
     let terraform = rig.terraform();
-    terraform
-        .write(secret("data = {}").replace("local", &id))
-        .apply()
-        .succeeds();
-    assert_eq!(
-        terraform.resource(ADDRESS)["id"],
-        format!("{id}.fleet-default/files")
-    );
+    for cluster_id in [&id, "fleet-default/prod"] {
+        std::fs::write(terraform.state_file(), "").unwrap();
+        terraform
+            .write(secret("data = {}").replace("local", cluster_id))
+            .apply()
+            .succeeds();
+        assert_eq!(
+            terraform.resource(ADDRESS)["id"],
+            format!("{id}.fleet-default/files")
+        );
+        terraform.assert_empty_plan();
+    }
 
     served.clear();
     terraform

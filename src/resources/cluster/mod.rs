@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 
 pub use adopt::{ClusterLister, observed};
 pub use schema::mirrored_attributes;
@@ -123,8 +124,9 @@ struct Private {
     #[serde(flatten)]
     tracking: Tracking,
     operations: triggers::Memory,
-    /// Set while the last apply's change has not been seen to reach the nodes.
-    rolling_out: bool,
+    /// The blocks that the last refresh found in Rancher and not in state, in Rancher's form.
+    #[serde(skip_serializing_if = "Json::is_null")]
+    untracked: Json,
 }
 
 impl Known {

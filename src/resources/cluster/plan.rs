@@ -1,11 +1,13 @@
 //! The planned value. It rests on nothing that moves with the cluster, since Terraform plans again
 //! at apply and demands the same answer. Checks against the live cluster are in `review`.
 
+use std::collections::BTreeSet;
+
 use super::edit::{Edit, Transition};
 use super::release_check::check_settings;
 use super::review::Review;
 use super::{Known, delete, impact, outputs, reference, triggers};
-use crate::common::{Impact, Session, failure, left_alone_warning};
+use crate::common::{Impact, Session, failure, left_alone_warning, listed};
 use crate::fields::{self, Planned};
 use crate::kube::{Object, Request, text};
 use crate::rancher::Pool;
@@ -83,6 +85,7 @@ pub async fn update(
             "A new name or fleet_namespace replaces the cluster. Replacing",
         )
         .await?;
+        diagnostics.extend(lost_configs_warning(&prior.value, &value));
         return Ok(Plan { value, replace });
     }
     diagnostics.extend(left_alone_warning(
@@ -90,11 +93,12 @@ pub async fn update(
         &left_alone,
     ));
     diagnostics.extend(outputs::token_expiry_warning(prior));
+    diagnostics.extend(triggers::abandoned(prior, &value));
     if value == prior.value {
         return Ok(Plan { value, replace });
     }
 
-    let edit = Edit::new(prior, &value);
+    let edit = Edit::new(prior, config, &value);
     let requests = triggers::due(prior, &value);
     diagnostics.extend(triggers::idle_changes(prior, &value, &requests));
     Review {
@@ -130,6 +134,37 @@ pub async fn update(
         outputs::planned_token(&prior.value, &value, &edit.shown),
     );
     Ok(Plan { value, replace })
+}
+
+/// A machine config belongs to the cluster that first uses it, and is deleted with that cluster.
+fn lost_configs_warning(prior: &Value, planned: &Value) -> Option<Diagnostic> {
+    let configs = |value: &Value| -> BTreeSet<String> {
+        let pools = value
+            .block("rke_config")
+            .get("machine_pools")
+            .items()
+            .iter();
+        let names = pools.filter_map(|pool| pool.block("machine_config").get("name").as_str());
+        names.map(str::to_owned).collect()
+    };
+    let kept = &configs(prior) & &configs(planned);
+    (!kept.is_empty()).then(|| {
+        Diagnostic::warning(
+            format!(
+                "The replacement of cluster {} would not come up",
+                reference(prior)
+            ),
+            format!(
+                "Its pools still name {}, and Rancher deletes a machine config with the cluster \
+                 that used it.",
+                listed(kept)
+            ),
+        )
+        .advise(
+            "Replace those machine configs in the same apply, with -replace or a new \
+             generate_name.",
+        )
+    })
 }
 
 /// Puts the state's `machine_global_config` in `config` if the two differ only by what the pod

@@ -1,15 +1,18 @@
 //! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
 
+use serde_json::Value as Json;
+
 use super::{Known, adopt, outputs};
 use crate::common::{
     Identity, Session, Tracking, failure, kube_config, listed, registration_token,
     unconfigured_warning,
 };
-use crate::kube::{Check, Deadline, Error};
+use crate::fields::{self, untracked};
+use crate::kube::{Deadline, Error};
 use crate::rancher::{Cluster, Rancher};
+use crate::rollout;
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
-use crate::{fields, rollout};
 
 /// `None` only if the cluster definitely does not exist.
 pub async fn refresh(
@@ -45,11 +48,12 @@ pub async fn refresh(
     if is_just_moved {
         adopt::recover_drain_options(&mut known.value, &cluster);
     }
-    known.value = fields::refresh(
-        spec::FIELDS,
-        &known.value,
-        &injected::hide(&cluster, &spec::encode(&known.value)),
-    );
+    let live = injected::hide(&cluster, &spec::encode(&known.value));
+    known.value = fields::refresh(spec::FIELDS, &known.value, &live);
+    known.private.untracked = match untracked::find(spec::FIELDS, &known.value, &live) {
+        Value::Null => Json::Null,
+        blocks => spec::encode(&blocks).0,
+    };
     if cluster.is_terminating() {
         diagnostics.push(Diagnostic::warning(
             format!("{what} is being deleted"),
@@ -94,16 +98,10 @@ pub async fn refresh(
             .into_warning(),
         );
     }
-    if known.private.rolling_out {
-        match rollout::check(rancher, &cluster, &deadline).await {
-            Ok(Check::Done(())) => known.private.rolling_out = false,
-            Ok(Check::Pending(reason)) => diagnostics.push(Diagnostic::warning(
-                format!("{what} is still rolling out the last apply"),
-                format!("Last heard: {reason}."),
-            )),
-            Err(error) => diagnostics
-                .push(failure(format!("check the rollout of {reference}"), &error).into_warning()),
-        }
+    if known.private.tracking.rolling_out {
+        let warning = rollout::reminder(rancher, &cluster, &what, &deadline).await;
+        known.private.tracking.rolling_out = warning.is_some();
+        diagnostics.extend(warning);
     }
     if outputs::wants_kube_config(&known.value) && !cluster.management_id().is_empty() {
         let renewed = kube_config::renewed(

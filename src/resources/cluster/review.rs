@@ -7,7 +7,7 @@ use super::release_check::check_settings;
 use super::{Known, guards, impact, triggers};
 use crate::common::{Impact, Session, failure, listed};
 use crate::kube::{Deadline, Error};
-use crate::operations::{self, Allowances, Checked, Operation, Request};
+use crate::operations::{self, Allowances, Checked, Operation, Request, restore};
 use crate::rancher::{Cluster, Machine, Rancher};
 use crate::spec;
 use crate::terraform::{Diagnostic, Diagnostics, Value};
@@ -67,12 +67,11 @@ impl Review<'_> {
             announcements.push((request.operation.impact(), checked.announcement));
         }
         let change = self.edit.on(&after_operations);
-        let awaits_rewrite = requests.iter().any(|request| {
-            request.rewrites_spec()
-                && triggers::block(self.planned, request.operation).has_unknown()
-        });
-        if !awaits_rewrite && !triggers::block(self.planned, Operation::Restore).is_unknown() {
-            guards::check(&change, shown, &census, self.allowed())?;
+        // A rollback looks like a downgrade until its block is known. The apply checks it then.
+        let restore = triggers::block(self.planned, Operation::Restore);
+        let mode = restore.get("restore_rke_config");
+        if !(restore.has_unknown() && (mode.is_unknown() || restore::rewrites_spec(mode.text()))) {
+            guards::check(&change, &self.edit.diffed(), &census, self.allowed())?;
         }
 
         if self.snapshots_first(&change, requests) && census.may_have_machines() {

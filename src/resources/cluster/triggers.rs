@@ -41,14 +41,10 @@ impl Memory {
         deadline: &Deadline,
     ) -> Result<(), Error> {
         self.record = Record::of(cluster);
-        let open = |operation: Operation| {
-            self.record
-                .request(operation)
-                .filter(|_| self.ending(operation).is_none())
-        };
         let open: Vec<_> = Operation::ALL
             .into_iter()
-            .filter_map(|operation| Some((operation, open(operation)?)))
+            .filter(|operation| self.is_open(*operation))
+            .filter_map(|operation| Some((operation, self.record.request(operation)?)))
             .collect();
         if open.is_empty() {
             return Ok(());
@@ -83,6 +79,15 @@ impl Memory {
                     .insert(operation.block().name.to_owned(), highest);
             }
         }
+    }
+
+    pub fn was_superseded(&self, operation: Operation) -> bool {
+        self.ending(operation)
+            .is_some_and(|ending| ending.superseded)
+    }
+
+    fn is_open(&self, operation: Operation) -> bool {
+        self.record.request(operation).is_some() && self.ending(operation).is_none()
     }
 
     fn applied(&self, operation: Operation, state: &Value) -> i64 {
@@ -208,6 +213,28 @@ pub fn due(prior: &Known, planned: &Value) -> Vec<Request> {
         requests.retain(|request| !request.is_resumed());
     }
     requests
+}
+
+/// Warns of each request that is still running although its block has been lowered or removed.
+pub fn abandoned(prior: &Known, planned: &Value) -> Vec<Diagnostic> {
+    let memory = &prior.private.operations;
+    let is_abandoned = |operation: &Operation| {
+        memory.is_open(*operation)
+            && !block(planned, *operation).get("generation").is_unknown()
+            && generation(planned, *operation) < memory.record.seen(*operation)
+    };
+    let warning = |operation| {
+        Diagnostic::warning(
+            format!("A {operation} of {} is still running", prior.reference()),
+            "An earlier apply started it, and lowering or removing its block does not stop it. \
+             Put the block back to wait for it.",
+        )
+    };
+    Operation::ALL
+        .into_iter()
+        .filter(is_abandoned)
+        .map(warning)
+        .collect()
 }
 
 /// Warns of each block that changes and yet runs nothing, or that cannot be judged before apply.

@@ -144,21 +144,23 @@ pub async fn update(
         .map_err(|error| config.failure("update", &error))?;
     let mut value = change.planned.clone();
     value.set("resource_version", written.stored.resource_version());
-    outcome.state = Some(config.applied(value, &FIELDS, &change.config));
 
     // The driver may have put back the very default that was taken out.
     let options = |object: &Object| fields::read_all(driver.options, &object.0);
-    match watched.filter(|_| options(&written.before) != options(&written.stored)) {
-        Some((before, users)) => {
-            users
-                .await_rebuild(
-                    config.rancher,
-                    &before,
-                    &config.deadline,
-                    &mut outcome.diagnostics,
-                )
-                .await
-        }
-        None => Ok(()),
+    let watched = watched.filter(|_| options(&written.before) != options(&written.stored));
+    config.tracking.rolling_out |= watched.is_some();
+    outcome.state = Some(config.applied(value.clone(), &FIELDS, &change.config));
+    if let Some((before, users)) = watched {
+        users
+            .await_rebuild(
+                config.rancher,
+                &before,
+                &config.deadline,
+                &mut outcome.diagnostics,
+            )
+            .await?;
+        config.tracking.rolling_out = false;
+        outcome.state = Some(config.state(value));
     }
+    Ok(())
 }

@@ -14,12 +14,12 @@ use crate::common::{
     Impact, Session, Timeouts, Tracked, Tracking, decode_private, drop_bookkeeping, import_miss,
     left_alone_warning, listed, unconfigured_warning,
 };
-use crate::fields;
 use crate::kube::{Error, ObjectRef, label};
 use crate::rancher::DEFAULT_NAMESPACE;
 use crate::terraform::{
     Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
 };
+use crate::{fields, rollout};
 use drivers::{DRIVERS, Driver};
 use schema::FIELDS;
 use users::Users;
@@ -88,6 +88,19 @@ impl Resource for MachineConfig {
             .find(diagnostics)
             .await
             .map_err(|error| config.failure("read", &error))?;
+        if config.tracking.rolling_out
+            && let Ok(users) = users_of(&config).await
+        {
+            let what = format!("Machine config {}", config.reference);
+            let warning = match users {
+                Some(users) => {
+                    rollout::reminder(config.rancher, &users.cluster, &what, &config.deadline).await
+                }
+                None => None,
+            };
+            config.tracking.rolling_out = warning.is_some();
+            diagnostics.extend(warning);
+        }
         Ok(found.map(|object| config.state(schema::refresh(driver, &prior.value, &object))))
     }
 

@@ -12,15 +12,15 @@ use crate::kube::{Object, label};
 use crate::rancher::DEFAULT_NAMESPACE;
 use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
-const DESCRIPTION: &str = "\
-How a node driver builds the machines of a pool. It takes exactly one driver block.
-
-**Changing anything in the driver block rebuilds every machine of the pools that use the config.** The plan names \
-them, and sets `change_impact` to `replace`. An option that is left out, `\"\"` or `[]` gets its default when the \
-config is created, and is left alone after that; taking an option out of the configuration resets it.
-
-A config serves one cluster, and Rancher deletes it with that cluster. Rancher also deletes configs that no pool has \
-used, each night.";
+const DESCRIPTION: &str = "How a node driver builds the machines of a pool. It takes exactly one \
+    driver block.\n\n\
+    **Changing anything in the driver block rebuilds every machine of the pools that use the \
+    config.** The plan names them, and sets `change_impact` to `replace`. An option that is left \
+    out gets the default given here when the config is created, and one that is `\"\"` or `[]` \
+    gets the driver's own. Either is left alone after that. Taking an option out of the \
+    configuration resets it.\n\n\
+    A config serves one cluster, and Rancher deletes it with that cluster. Rancher also deletes \
+    configs that no pool has used, each night.";
 
 const METADATA: &[Field] = &[
     Field::text(

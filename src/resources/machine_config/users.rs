@@ -169,10 +169,8 @@ impl Users {
             }
             Err(error) => {
                 return Err(
-                    failure(format!("finish rebuilding {}", self.names()), &error).advise(
-                        "The change is stored and Rancher carries on with it. Raise the timeout \
-                         to wait longer.",
-                    ),
+                    failure(format!("finish rebuilding {}", self.names()), &error)
+                        .advise(rollout::CARRIES_ON),
                 );
             }
         };

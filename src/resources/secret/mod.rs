@@ -8,10 +8,12 @@ use async_trait::async_trait;
 
 use crate::common::{
     Session, Timeouts, Tracked, Tracking, create_object, decode_private, drop_bookkeeping,
-    encode_private, import_miss, left_alone_warning, listed, unconfigured_warning,
+    encode_private, import_miss, left_alone_warning, listed, require_managed_cluster,
+    unconfigured_warning,
 };
 use crate::fields::{self, Owned};
-use crate::kube::{Error, Object, ObjectRef, Request, label};
+use crate::kube::{Deadline, Error, Object, ObjectRef, Request, label};
+use crate::rancher::Rancher;
 use crate::rancher::secret::SECRET;
 use crate::terraform::{
     Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
@@ -119,12 +121,8 @@ impl Resource for Secret {
     }
 
     async fn create(&self, change: &Change, outcome: &mut Outcome) -> Result<(), Diagnostic> {
-        let Tracked {
-            rancher,
-            deadline,
-            reference,
-            ..
-        } = self.track("create", &change.planned, &[])?;
+        let (rancher, deadline) = self.0.within(TIMEOUTS.limit(&change.planned, "create"))?;
+        let reference = resolve(rancher, &change.planned, &deadline).await?;
         let (mut value, id) = (change.planned.clone(), id(&reference));
         value.set("id", id.as_str());
         let mut object = Object(reference.skeleton());
@@ -203,14 +201,21 @@ impl Resource for Secret {
     }
 
     async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
-        let given = match target {
-            Import::Id(id) => id.trim().to_owned(),
-            Import::Identity(identity) => id(&locate(identity)),
+        let (rancher, deadline) = self.0.briefly()?;
+        let (reference, cluster_id) = match target {
+            Import::Id(id) => {
+                let reference = parse_id(id.trim()).ok_or_else(|| import_miss(WHAT, id, FORMS))?;
+                let cluster_id = Value::from(reference.cluster.as_str());
+                (reference, cluster_id)
+            }
+            Import::Identity(identity) => (
+                resolve(rancher, identity, &deadline).await?,
+                identity.get("cluster_id").clone(),
+            ),
         };
-        let reference = parse_id(&given).ok_or_else(|| import_miss(WHAT, &given, FORMS))?;
-        let mut secret = Tracked::new(self.0.briefly()?, WHAT, reference, &[])?;
+        let mut secret = Tracked::new((rancher, deadline), WHAT, reference, &[])?;
         let mut value = schema::read_all(&secret.find_to_import(FORMS).await?);
-        value.set("cluster_id", secret.reference.cluster.as_str());
+        value.set("cluster_id", cluster_id);
         value.set("id", id(&secret.reference));
         drop_bookkeeping(&mut value);
         Ok(secret.state(value))
@@ -295,7 +300,28 @@ fn unreadable_warning(reference: &ObjectRef) -> Diagnostic {
     .advise("To manage it fully, have an administrator grant get, patch and delete on this Secret.")
 }
 
+/// The Secret in state. Its id has the cluster's management id, however `cluster_id` is spelled.
 fn locate(value: &Value) -> ObjectRef {
+    parse_id(value.get("id").text()).unwrap_or_else(|| as_written(value))
+}
+
+/// A management id is taken as it is, since a user may have a Secret in a cluster that they cannot read.
+async fn resolve(
+    rancher: &Rancher,
+    value: &Value,
+    deadline: &Deadline,
+) -> Result<ObjectRef, Diagnostic> {
+    let mut reference = as_written(value);
+    let is_management_id = reference.cluster == LOCAL
+        || (reference.cluster.starts_with("c-") && !reference.cluster.contains('/'));
+    if !is_management_id {
+        let cluster = require_managed_cluster(rancher, &reference.cluster, deadline).await?;
+        cluster.management_id().clone_into(&mut reference.cluster);
+    }
+    Ok(reference)
+}
+
+fn as_written(value: &Value) -> ObjectRef {
     let namespace = Some(value.get("namespace").text()).filter(|name| !name.is_empty());
     ObjectRef {
         cluster: value.get("cluster_id").text().to_owned(),

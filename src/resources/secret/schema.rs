@@ -6,6 +6,7 @@ use super::TIMEOUTS;
 use crate::common::{SecretArgument, Timeouts, secret_argument};
 use crate::fields::{self, Field, Literal};
 use crate::kube::{Object, label};
+use crate::rancher::ClusterId;
 use crate::rancher::secret::{self, Data};
 use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
@@ -27,7 +28,7 @@ const AUTHORIZING: [&str; 2] = [
 
 #[rustfmt::skip]
 pub const FIELDS: &[Field] = &[
-    Field::text("cluster_id", "", "The cluster that holds the Secret: `local` for Rancher's own, or a `c-m-…` id.")
+    Field::text("cluster_id", "", "The cluster that holds the Secret: `local` for Rancher's own, `namespace/name` or a `c-m-…` id.")
         .identifying().unsent().forces_replacement(),
     Field::text("name", "/metadata/name", "The Secret's name.").identifying().forces_replacement(),
     Field::text("namespace", "/metadata/namespace", "The Secret's namespace.")
@@ -50,7 +51,7 @@ pub fn block() -> Block {
                 "The names of the clusters that may use the Secret in `machine_selector_files` or as a `secret://` \
                  setting. It sets the two annotations that Rancher checks. A registry login needs none.",
             ),
-            Attribute::computed("id", Type::String, "The Secret's `cluster_id.namespace/name`."),
+            Attribute::computed("id", Type::String, "The cluster's management id, `.`, and the Secret's `namespace/name`."),
             Attribute::computed("resource_version", Type::String, "The object's version when it was last read."),
         ])
         .with_block(TIMEOUTS.block())
@@ -65,10 +66,13 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     };
 
     let text = |name| Some(config.get(name).text()).filter(|text| !text.is_empty());
-    if let Some(id) = text("cluster_id").filter(|id| !label::is_dns_label(id)) {
+    if let Some(id) = text("cluster_id").filter(|id| ClusterId::parse(id).is_none()) {
         refuse(
             "cluster_id",
-            format!("{id:?} is not a management id. Use \"local\", or a cluster's cluster_v1_id."),
+            format!(
+                "{id:?} names no cluster. Use \"local\" for Rancher's own. {}",
+                ClusterId::FORMS
+            ),
         );
     }
     for (name, is_valid) in [

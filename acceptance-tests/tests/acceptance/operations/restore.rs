@@ -245,6 +245,11 @@ fn the_plan_warns_of_a_known_fault_and_of_a_restore_that_it_cannot_see_yet() {
     rig.settle(CLUSTER);
     warns_of_the_fault("kubernetesVersion");
 
+    // Nor is it a downgrade while it is unknown.
+    let upgrade = json!({"spec": {"kubernetesVersion": "v1.28.3+rke2r1"}});
+    rig.patch(Kind::Cluster, CLUSTER, upgrade);
+    rig.settle(CLUSTER);
+
     for argument in ["var.restore.name", "var.restore.generation"] {
         let late = format!("resource \"terraform_data\" \"late\" {{ input = {argument} }}");
         terraform.write(CONFIGURATION.replace(argument, "terraform_data.late.output") + &late);

@@ -106,3 +106,44 @@ fn a_rotation_that_timed_out_is_resumed_before_anything_else_is_written() {
     assert_eq!(writes(&rig, mark), ["kubernetesVersion"]);
     assert_eq!(rig.operations(CLUSTER), [CertificateRotation]);
 }
+
+#[test]
+fn an_upgrade_waits_for_a_restore_whose_block_was_reverted() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    create(&rig, &terraform);
+    rig.freeze(CLUSTER, Restore, "Shutdown");
+    terraform.var("restore", restore(&rig.add_snapshot(CLUSTER), 1, "none"));
+    terraform
+        .var("timeout", BRIEFLY)
+        .apply()
+        .fails_with("phase Shutdown");
+
+    terraform
+        .var("restore", Value::Null)
+        .var("timeout", "2m")
+        .var("kubernetes", NEXT_VERSION);
+    apply_once_released(&rig, &terraform, || rig.thaw(CLUSTER, Restore))
+        .succeeds()
+        .warns("A restore of fleet-default/demo is still running");
+    assert_eq!(
+        status(&rig)["appliedSpec"]["kubernetesVersion"],
+        NEXT_VERSION
+    );
+    terraform.plan().assert_empty().has_no_warnings();
+}
+
+#[test]
+fn a_request_that_another_writer_replaces_says_how_to_ask_again() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    create(&rig, &terraform);
+    rig.freeze(CLUSTER, Snapshot, "Started");
+    let apply = terraform.var("snapshot", 1).spawn_apply();
+    rig.wait_for_phase(CLUSTER, "Started");
+    in_dashboard(&rig, json!({"etcdSnapshotCreate": {"generation": 7}}));
+    apply
+        .wait()
+        .fails_with("Raise its generation")
+        .never_says("Apply again");
+}

@@ -1,9 +1,9 @@
 //! Deletion protection.
 
 use acceptance_tests::{Cli, Fault, Kind, On, Rig};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{CLUSTER, DEMO, configured, custom_cluster};
+use super::{CLUSTER, DEMO, configured, custom_cluster, pool_cluster, servers, workers};
 
 const PROTECTED: &str = "Cluster fleet-default/demo is protected from deletion";
 
@@ -83,4 +83,17 @@ fn machines_that_cannot_be_listed_are_assumed_to_exist() {
     terraform.destroy().succeeds();
     assert_eq!(rig.find(Kind::Cluster, DEMO), None);
     assert_eq!(terraform.resource(CLUSTER), Value::Null);
+}
+
+#[test]
+fn a_replacement_is_warned_of_the_machine_configs_that_go_with_the_old_cluster() {
+    let rig = Rig::new();
+    let terraform = pool_cluster(&rig, json!({"main": servers(1), "web": workers(1)}));
+    terraform
+        .env("RKE2_ALLOW_DESTROY", "fleet-default/demo")
+        .var("name", "renamed");
+    terraform
+        .plan()
+        .succeeds()
+        .warns("Its pools still name nc-demo");
 }

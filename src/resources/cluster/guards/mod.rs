@@ -73,12 +73,12 @@ pub fn check_immutable(change: &Transition) -> Result<(), Diagnostic> {
 /// Refuses `live`, the change as it would really be made, unless it is safe or `allowed`.
 pub fn check(
     live: &Transition,
-    shown: &Transition,
+    diffed: &Transition,
     census: &Census,
     allowed: &Value,
 ) -> Result<(), Diagnostic> {
     check_immutable(live)?;
-    check_shown(live, shown)?;
+    check_shown(live, diffed)?;
     // What is unknown at plan time is checked at apply.
     if allowed.has_unknown() || !census.may_have_machines() {
         return Ok(());
@@ -121,8 +121,8 @@ pub fn check(
 }
 
 /// Refuses a loss of machines that the plan's diff does not show.
-fn check_shown(live: &Transition, shown: &Transition) -> Result<(), Diagnostic> {
-    let shown = pool_changes(shown);
+fn check_shown(live: &Transition, diffed: &Transition) -> Result<(), Diagnostic> {
+    let shown = pool_changes(diffed);
     let is_shown = |pool: &str, change: PoolChange| {
         shown
             .iter()

@@ -23,7 +23,7 @@ pub async fn update(
     outcome: &mut Outcome,
 ) -> Result<(), Diagnostic> {
     let planned = &change.planned;
-    let edit = Edit::new(prior, planned);
+    let edit = Edit::new(prior, &change.config, planned);
     let requests = triggers::due(prior, planned);
     let by_default = requests
         .iter()
@@ -92,10 +92,10 @@ impl Apply<'_> {
     }
 
     async fn wait(&mut self, cluster: &Cluster) -> Result<(), Diagnostic> {
-        self.known.private.rolling_out = true;
+        self.known.private.tracking.rolling_out = true;
         self.save();
         rollout::wait(self.rancher, cluster, &self.deadline).await?;
-        self.known.private.rolling_out = false;
+        self.known.private.tracking.rolling_out = false;
         self.save();
         Ok(())
     }

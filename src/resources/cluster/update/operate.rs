@@ -1,6 +1,7 @@
 //! The step of an apply that runs one snapshot, restore or rotation.
 
 use super::Apply;
+use crate::common::failure;
 use crate::operations::{Operation, Request, Runner};
 use crate::rancher::Cluster;
 use crate::resources::cluster::triggers;
@@ -45,10 +46,12 @@ impl Apply<'_> {
         }
         self.save();
         ran.map_err(|error| {
-            error.advise(
+            error.advise(if self.known.private.operations.was_superseded(operation) {
+                "Raise its generation to run it again."
+            } else {
                 "Apply again to resume waiting for it, or to retry it if it failed. It never runs \
-                 twice.",
-            )
+                 twice."
+            })
         })?;
 
         let can_settle = was_healthy || operation == Operation::Restore || request.is_resumed();
@@ -75,6 +78,29 @@ impl Apply<'_> {
         }
         .run(request, &mut self.outcome.diagnostics)
         .await
+    }
+
+    /// A running operation would install a new version itself, on all etcd nodes at once.
+    pub(super) async fn await_idle(&self, cluster: &Cluster) -> Result<(), Diagnostic> {
+        if self.review.planned.get("wait_for_rollout").as_bool() == Some(false) {
+            return Ok(());
+        }
+        let runner = Runner {
+            rancher: self.rancher,
+            cluster,
+            deadline: &self.deadline,
+            report: &|_| {},
+        };
+        runner.await_idle().await.map_err(|error| {
+            failure(
+                format!("start the upgrade of cluster {}", cluster.reference()),
+                &error,
+            )
+            .advise(
+                "Nothing was written. Apply again once that has finished, or set wait_for_rollout \
+                 = false to upgrade regardless.",
+            )
+        })
     }
 
     /// Notes how requests ended before a later one hides it. If this fails, the next refresh does

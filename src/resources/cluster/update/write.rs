@@ -97,33 +97,23 @@ impl Apply<'_> {
     async fn write(&mut self, snapshots_first: bool) -> Result<Written, Diagnostic> {
         let (edit, reference) = (self.review.edit, self.known.reference());
         let failed = |error: Error| failure(format!("update cluster {reference}"), &error);
-        let mut census = None;
+        let (diffed, mut census) = (edit.diffed(), None);
         if !impact::effects(&edit.shown).is_empty() {
             let cluster = self.read().await?;
             let taken = Census::take(self.rancher, &cluster, &self.deadline)
                 .await
                 .map_err(failed)?;
             let change = edit.on(&cluster);
-            if snapshots_first
-                && change.changes("/spec/kubernetesVersion")
-                && cluster.has_been_ready()
-            {
-                guards::check(&change, &edit.shown, &taken, self.review.allowed())?;
-                let stopped = |error: Diagnostic| {
-                    error.advise(
-                        "The upgrade was not started, since snapshot_before_upgrade is set.",
-                    )
-                };
-                self.run_request(&cluster, &Request::precaution())
-                    .await
-                    .map_err(stopped)?;
+            if change.changes("/spec/kubernetesVersion") && cluster.has_been_ready() {
+                guards::check(&change, &diffed, &taken, self.review.allowed())?;
+                self.prepare_upgrade(&cluster, snapshots_first).await?;
             }
             census = Some(taken);
         }
         let checked_edit = |live: &Object| {
             let change = edit.on(live);
             if let Some(census) = &census {
-                guards::check(&change, &edit.shown, census, self.review.allowed())
+                guards::check(&change, &diffed, census, self.review.allowed())
                     .map_err(Stopped::Refused)?;
             }
             Ok(change.after)
@@ -141,6 +131,20 @@ impl Apply<'_> {
                 Stopped::Refused(refusal) => refusal,
                 Stopped::Failed(error) => failed(error),
             })
+    }
+
+    async fn prepare_upgrade(
+        &mut self,
+        cluster: &Cluster,
+        snapshots_first: bool,
+    ) -> Result<(), Diagnostic> {
+        if !snapshots_first {
+            return self.await_idle(cluster).await;
+        }
+        let taken = self.run_request(cluster, &Request::precaution()).await;
+        taken.map_err(|error| {
+            error.advise("The upgrade was not started, since snapshot_before_upgrade is set.")
+        })
     }
 
     /// Moves state to the plan, except for the operations and outputs that are still to come.
@@ -173,6 +177,7 @@ impl Apply<'_> {
             }
         }
         self.known.value = value;
+        self.known.private.untracked.take();
         self.known.private.tracking.owned = Some(Owned::by(spec::FIELDS, self.review.config));
         self.save();
         verdict.map_err(|error| {

@@ -1,0 +1,135 @@
+//! Blocks that Rancher has and state lacks, since the configuration does not write them.
+//!
+//! A plan that adds such a block changes values that exist. Only these tell it which.
+
+use serde_json::Value as Json;
+
+use super::items::Keyed;
+use super::{Field, Kind, Layout, Owned, read_all};
+use crate::terraform::Value;
+
+/// The blocks in `live` that `state` lacks, within those that lead to them; null if there are none.
+pub fn find(fields: &[Field], state: &Value, live: &Json) -> Value {
+    let mut found = Value::Null;
+    for (field, layout, inner) in blocks(fields) {
+        let (tracked, stored) = (state.get(field.name), field.within(live));
+        let others = if tracked.items().is_empty() {
+            let all = read_all(std::slice::from_ref(field), live);
+            all.get(field.name).items().to_vec()
+        } else if let Some(key) = layout.key() {
+            let tracked = Keyed::blocks(tracked, key);
+            let in_item = |(id, item): (String, Json)| {
+                let Some(block) = tracked.get(&id) else {
+                    return Some(read_all(inner, &item));
+                };
+                let mut nested = non_null(find(inner, block, &item))?;
+                nested.set(key, block.get(key).clone());
+                Some(nested)
+            };
+            let items = Keyed::stored(layout, stored).0.into_iter();
+            items.filter_map(in_item).collect()
+        } else if layout.is_single() {
+            Vec::from_iter(non_null(find(inner, layout.pick(tracked), stored)))
+        } else {
+            Vec::new()
+        };
+        if !others.is_empty() {
+            found.set(field.name, Value::List(others));
+        }
+    }
+    found
+}
+
+/// `state` together with what [`find`] found.
+pub fn join(fields: &[Field], state: &Value, found: &Value) -> Value {
+    let mut whole = state.clone();
+    for (field, layout, inner) in blocks(fields) {
+        let (tracked, others) = (state.get(field.name), found.get(field.name));
+        let joined = match layout.key() {
+            _ if others.items().is_empty() => continue,
+            _ if tracked.items().is_empty() => others.clone(),
+            Some(key) => {
+                let (tracked, others) = (Keyed::blocks(tracked, key), Keyed::blocks(others, key));
+                let ours = tracked
+                    .0
+                    .iter()
+                    .map(|(id, item)| join(inner, item, others.block(id)));
+                let theirs = others.0.iter().filter(|(id, _)| tracked.get(id).is_none());
+                Value::list(ours.chain(theirs.map(|(_, item)| (*item).clone())))
+            }
+            None if layout.is_single() => {
+                Value::list([join(inner, layout.pick(tracked), others.at(0))])
+            }
+            None => continue,
+        };
+        whole.set(field.name, joined);
+    }
+    whole
+}
+
+/// `prior` with the values of `whole` that a new block sets to `false` or `0`. A write takes those
+/// for "not set", and sends them only if it sees what they replace.
+pub fn reveal_zeroed(
+    fields: &[Field],
+    prior: &Value,
+    planned: &Value,
+    whole: &Value,
+    configured: &Owned,
+) -> Value {
+    let mut revealed = prior.clone();
+    for field in fields
+        .iter()
+        .filter(|field| !field.unsent && configured.has(field.name))
+    {
+        let [prior, planned, whole] = [prior, planned, whole].map(|value| value.get(field.name));
+        let under = configured.under(field.name);
+        let value = match field.kind {
+            Kind::Value(_)
+                if prior.is_null() && matches!(planned, Value::Bool(false) | Value::Int(0)) =>
+            {
+                whole.clone()
+            }
+            Kind::Blocks(layout, inner) if layout.is_single() => {
+                let [prior, planned, whole] =
+                    [prior, planned, whole].map(|blocks| layout.pick(blocks));
+                Value::list(non_null(reveal_zeroed(inner, prior, planned, whole, under)))
+            }
+            Kind::Blocks(Layout::Keyed(key) | Layout::Map(key) | Layout::Shared(key), inner) => {
+                let [priors, planned, whole] =
+                    [prior, planned, whole].map(|blocks| Keyed::blocks(blocks, key));
+                let reveal = |id: &str| {
+                    reveal_zeroed(
+                        inner,
+                        priors.block(id),
+                        planned.block(id),
+                        whole.block(id),
+                        under.under(id),
+                    )
+                };
+                let new = planned.0.iter().filter(|(id, _)| priors.get(id).is_none());
+                let new = new.filter_map(|(id, item)| {
+                    let mut revealed = non_null(reveal(id))?;
+                    revealed.set(key, item.get(key).clone());
+                    Some(revealed)
+                });
+                Value::list(priors.0.iter().map(|(id, _)| reveal(id)).chain(new))
+            }
+            _ => continue,
+        };
+        if !value.is_null() && value != field.unset() {
+            revealed.set(field.name, value);
+        }
+    }
+    revealed
+}
+
+fn blocks(fields: &[Field]) -> impl Iterator<Item = (&Field, Layout, &'static [Field])> {
+    fields.iter().filter_map(|field| match field.kind {
+        Kind::Blocks(layout, inner) if !field.unsent => Some((field, layout, inner)),
+        _ => None,
+    })
+}
+
+fn non_null(value: Value) -> Option<Value> {
+    (!value.is_null()).then_some(value)
+}
