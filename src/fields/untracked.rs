@@ -67,9 +67,11 @@ pub fn join(fields: &[Field], state: &Value, found: &Value) -> Value {
     whole
 }
 
-/// `prior` with the values of `whole` that a new block sets to `false` or `0`. A write takes those
-/// for "not set", and sends them only if it sees what they replace.
-pub fn reveal_zeroed(
+/// `prior` with the values of `whole` that a new block replaces, where a write must see them: it
+/// takes `false` and `0` for "not set", and would put a taint beside the one of the same key.
+///
+/// Terraform's diff hides an empty string, so that waits for the next plan, which shows it.
+pub fn reveal_replaced(
     fields: &[Field],
     prior: &Value,
     planned: &Value,
@@ -92,13 +94,21 @@ pub fn reveal_zeroed(
             Kind::Blocks(layout, inner) if layout.is_single() => {
                 let [prior, planned, whole] =
                     [prior, planned, whole].map(|blocks| layout.pick(blocks));
-                Value::list(non_null(reveal_zeroed(inner, prior, planned, whole, under)))
+                Value::list(non_null(reveal_replaced(
+                    inner, prior, planned, whole, under,
+                )))
+            }
+            Kind::Blocks(Layout::List, _) if prior.items().is_empty() => {
+                let keys: Vec<_> = planned.items().iter().map(|item| item.get("key")).collect();
+                let is_replaced =
+                    |item: &&Value| !item.get("key").is_null() && keys.contains(&item.get("key"));
+                Value::list(whole.items().iter().filter(is_replaced).cloned())
             }
             Kind::Blocks(Layout::Keyed(key) | Layout::Map(key) | Layout::Shared(key), inner) => {
                 let [priors, planned, whole] =
                     [prior, planned, whole].map(|blocks| Keyed::blocks(blocks, key));
                 let reveal = |id: &str| {
-                    reveal_zeroed(
+                    reveal_replaced(
                         inner,
                         priors.block(id),
                         planned.block(id),

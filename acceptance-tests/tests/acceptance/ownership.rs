@@ -216,6 +216,7 @@ fn a_new_block_changes_what_it_sets_in_rancher_and_the_plan_knows_it() {
     terraform.write(cluster("")).apply().succeeds();
     let pool = json!({
         "name": "web", "quantity": 2, "workerRole": true, "drainBeforeDelete": true, "labels": {"a": "1"},
+        "taints": [{"key": "k", "value": "old", "effect": "NoSchedule"}],
         "machineConfigRef": {"kind": "Amazonec2Config", "name": "nc-theirs"},
     });
     let theirs = json!({
@@ -252,10 +253,15 @@ fn a_new_block_changes_what_it_sets_in_rancher_and_the_plan_knows_it() {
         .write(cluster(&with_pool("")))
         .plan()
         .fails_with("would shrink it to 1");
-    let adopted =
-        with_pool("quantity = 2\n drain_before_delete = false\n machine_labels = { a = 2 }");
+    let adopted = with_pool(
+        "quantity = 2\n drain_before_delete = false\n machine_labels = { a = 2 }\n taints {\n key = \"k\"\n value = \"new\"\n }",
+    );
     let pool = applies(&adopted, "restart")["rkeConfig"]["machinePools"][0].take();
     assert_eq!(pool["labels"], json!({"a": "2"}));
+    assert_eq!(
+        pool["taints"],
+        json!([{"key": "k", "value": "new", "effect": "NoSchedule"}])
+    );
     assert_ne!(pool["drainBeforeDelete"], true);
     terraform.assert_empty_plan();
 
@@ -264,6 +270,28 @@ fn a_new_block_changes_what_it_sets_in_rancher_and_the_plan_knows_it() {
     let configs = &spec["rkeConfig"]["registries"]["configs"];
     assert_ne!(configs["a.test"]["insecureSkipVerify"], true);
     assert_eq!(configs["b.test"]["insecureSkipVerify"], true);
+}
+
+#[test]
+fn a_harmless_plan_is_refused_once_it_would_reach_the_nodes() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform.write(cluster("")).apply().succeeds();
+    let set_cni = |cni: &str| {
+        let config = json!({"rkeConfig": {"machineGlobalConfig": {"cni": cni}}});
+        rig.patch(Kind::Cluster, "demo", json!({"spec": config}));
+    };
+    set_cni("canal");
+    terraform.write(cluster(
+        "labels = { a = 1 }\n rke_config { machine_global_config = \"cni: canal\" }",
+    ));
+    let plan = terraform.plan();
+    assert_eq!(plan.change(THIS)["after"]["change_impact"], "none");
+
+    set_cni("cilium");
+    let mark = rig.mark();
+    plan.apply().fails_with("The plan reaches no node");
+    rig.assert_no_writes_since(mark);
 }
 
 #[test]

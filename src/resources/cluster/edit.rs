@@ -28,7 +28,7 @@ impl<'a> Edit<'a> {
         let others = fields::read_all(FIELDS, &known.private.untracked);
         let whole = untracked::join(FIELDS, state, &others);
         let prior =
-            untracked::reveal_zeroed(FIELDS, state, planned, &whole, &Owned::by(FIELDS, config));
+            untracked::reveal_replaced(FIELDS, state, planned, &whole, &Owned::by(FIELDS, config));
         let before = spec::encode(&whole);
         let after = edited(&prior, &intent, &before);
         Self {

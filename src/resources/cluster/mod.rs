@@ -124,7 +124,7 @@ struct Private {
     #[serde(flatten)]
     tracking: Tracking,
     operations: triggers::Memory,
-    /// The blocks that the last refresh found in Rancher and not in state, in Rancher's form.
+    /// The blocks that were last seen in Rancher and are not in state, in Rancher's form.
     #[serde(skip_serializing_if = "Json::is_null")]
     untracked: Json,
 }
@@ -146,6 +146,13 @@ impl Known {
 
     fn reference(&self) -> ObjectRef {
         reference(&self.value)
+    }
+
+    fn note_untracked(&mut self, live: &Json) {
+        self.private.untracked = match fields::untracked::find(spec::FIELDS, &self.value, live) {
+            Value::Null => Json::Null,
+            blocks => spec::encode(&blocks).0,
+        };
     }
 
     /// Tells whose cluster this is, and remembers it if it is ours.

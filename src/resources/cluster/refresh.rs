@@ -1,18 +1,15 @@
 //! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
 
-use serde_json::Value as Json;
-
 use super::{Known, adopt, outputs};
 use crate::common::{
     Identity, Session, Tracking, failure, kube_config, listed, registration_token,
     unconfigured_warning,
 };
-use crate::fields::{self, untracked};
 use crate::kube::{Deadline, Error};
 use crate::rancher::{Cluster, Rancher};
-use crate::rollout;
 use crate::spec::{self, injected};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
+use crate::{fields, rollout};
 
 /// `None` only if the cluster definitely does not exist.
 pub async fn refresh(
@@ -50,10 +47,7 @@ pub async fn refresh(
     }
     let live = injected::hide(&cluster, &spec::encode(&known.value));
     known.value = fields::refresh(spec::FIELDS, &known.value, &live);
-    known.private.untracked = match untracked::find(spec::FIELDS, &known.value, &live) {
-        Value::Null => Json::Null,
-        blocks => spec::encode(&blocks).0,
-    };
+    known.note_untracked(&live);
     if cluster.is_terminating() {
         diagnostics.push(Diagnostic::warning(
             format!("{what} is being deleted"),

@@ -10,7 +10,7 @@ mod tests;
 
 use super::census::Census;
 use super::edit::Transition;
-use super::impact::{PoolChange, pool_changes};
+use super::impact::{PoolChange, effects, pool_changes};
 use super::in_rke_config;
 use crate::kube::{Object, is_blank};
 use crate::rancher::Distribution;
@@ -118,6 +118,19 @@ pub fn check(
         }
     }
     Ok(())
+}
+
+/// For a change that was planned to reach no node, and so may have been applied without review.
+pub fn check_harmless(live: &Transition) -> Result<(), Diagnostic> {
+    if effects(live).is_empty() {
+        return Ok(());
+    }
+    Err(Diagnostic::error(
+        "The cluster is not as the plan assumes",
+        "The plan reaches no node, but the cluster has changed since, and now it would. Nothing \
+         was written.",
+    )
+    .advise("Plan again."))
 }
 
 /// Refuses a loss of machines that the plan's diff does not show.

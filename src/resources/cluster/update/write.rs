@@ -112,10 +112,11 @@ impl Apply<'_> {
         }
         let checked_edit = |live: &Object| {
             let change = edit.on(live);
-            if let Some(census) = &census {
-                guards::check(&change, &diffed, census, self.review.allowed())
-                    .map_err(Stopped::Refused)?;
+            match &census {
+                Some(census) => guards::check(&change, &diffed, census, self.review.allowed()),
+                None => guards::check_harmless(&change),
             }
+            .map_err(Stopped::Refused)?;
             Ok(change.after)
         };
         self.rancher
@@ -177,7 +178,7 @@ impl Apply<'_> {
             }
         }
         self.known.value = value;
-        self.known.private.untracked.take();
+        self.known.note_untracked(&self.review.edit.shown.after.0);
         self.known.private.tracking.owned = Some(Owned::by(spec::FIELDS, self.review.config));
         self.save();
         verdict.map_err(|error| {
