@@ -1,5 +1,6 @@
 //! `rke2_secret_v2`: a Secret that a cluster's spec refers to, or any other.
 
+mod address;
 mod schema;
 
 use std::sync::Arc;
@@ -8,21 +9,18 @@ use async_trait::async_trait;
 
 use crate::common::{
     Session, Timeouts, Tracked, Tracking, create_object, decode_private, drop_bookkeeping,
-    encode_private, import_miss, left_alone_warning, listed, require_managed_cluster,
-    unconfigured_warning,
+    encode_private, import_miss, left_alone_warning, listed, unconfigured_warning,
 };
 use crate::fields::{self, Owned};
-use crate::kube::{Deadline, Error, Object, ObjectRef, Request, label};
-use crate::rancher::Rancher;
-use crate::rancher::secret::SECRET;
+use crate::kube::{Error, Object, ObjectRef, Request};
 use crate::terraform::{
     Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
 };
-use schema::{AUTHORIZED, DATA, DEFAULT_NAMESPACE, FIELDS};
+use address::{LOCAL, id, locate, parse_id, resolve};
+use schema::{AUTHORIZED, DATA, FIELDS};
 
 const WHAT: &str = "Secret";
 const TIMEOUTS: Timeouts = Timeouts { minutes: 10 };
-const LOCAL: &str = "local";
 const FORMS: &str = "The id is cluster_id.namespace/name, such as local.fleet-default/registry.";
 
 pub struct Secret(pub Arc<Session>);
@@ -298,51 +296,4 @@ fn unreadable_warning(reference: &ObjectRef) -> Diagnostic {
          in Rancher goes unnoticed.",
     )
     .advise("To manage it fully, have an administrator grant get, patch and delete on this Secret.")
-}
-
-/// The Secret in state. Its id has the cluster's management id, however `cluster_id` is spelled.
-fn locate(value: &Value) -> ObjectRef {
-    parse_id(value.get("id").text()).unwrap_or_else(|| as_written(value))
-}
-
-/// A management id is taken as it is, since a user may have a Secret in a cluster that they cannot read.
-async fn resolve(
-    rancher: &Rancher,
-    value: &Value,
-    deadline: &Deadline,
-) -> Result<ObjectRef, Diagnostic> {
-    let mut reference = as_written(value);
-    let is_management_id = reference.cluster == LOCAL
-        || (reference.cluster.starts_with("c-") && !reference.cluster.contains('/'));
-    if !is_management_id {
-        let cluster = require_managed_cluster(rancher, &reference.cluster, deadline).await?;
-        cluster.management_id().clone_into(&mut reference.cluster);
-    }
-    Ok(reference)
-}
-
-fn as_written(value: &Value) -> ObjectRef {
-    let namespace = Some(value.get("namespace").text()).filter(|name| !name.is_empty());
-    ObjectRef {
-        cluster: value.get("cluster_id").text().to_owned(),
-        ..SECRET.named(
-            namespace.unwrap_or(DEFAULT_NAMESPACE),
-            value.get("name").text(),
-        )
-    }
-}
-
-fn id(reference: &ObjectRef) -> String {
-    format!("{}.{reference}", reference.cluster)
-}
-
-fn parse_id(id: &str) -> Option<ObjectRef> {
-    let (place, name) = id.split_once('/')?;
-    let (cluster, namespace) = place.split_once('.')?;
-    let is_valid =
-        label::is_dns_label(cluster) && label::is_dns_label(namespace) && label::is_subdomain(name);
-    is_valid.then(|| ObjectRef {
-        cluster: cluster.to_owned(),
-        ..SECRET.named(namespace, name)
-    })
 }
