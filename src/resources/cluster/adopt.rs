@@ -35,16 +35,13 @@ pub async fn import(session: &Session, target: &Import) -> Result<Known, Diagnos
 
 /// Everything in the cluster that a configuration could have set.
 fn arguments(cluster: &Cluster) -> Value {
-    let mut value = fields::read_all(spec::FIELDS, &injected::hide(cluster, &Object::default()));
+    let configurable = injected::hide(cluster, &Object::default());
+    let mut value = fields::read_all(spec::FIELDS, &configurable);
     triggers::adopt_blocks(&mut value, cluster);
     value.set("id", cluster.reference().to_string());
     value.set(Impact::ATTRIBUTE, Impact::None);
     // An `rke_config` made only to hold an operation's block lacks its other arguments.
-    fields::refresh(
-        spec::FIELDS,
-        &value,
-        &injected::hide(cluster, &Object::default()),
-    )
+    fields::refresh(spec::FIELDS, &value, &configurable)
 }
 
 /// The cluster's arguments and outputs, for the data source. It mints nothing.
@@ -66,19 +63,7 @@ pub async fn observed(
 }
 
 pub fn move_from(source: &Stored) -> Result<Known, Diagnostic> {
-    if source.type_name != UPSTREAM_TYPE {
-        return Err(source.unmovable());
-    }
-    if source.version > LATEST_UPSTREAM_VERSION {
-        return Err(Diagnostic::error(
-            format!(
-                "Cannot move from schema version {} of {UPSTREAM_TYPE}",
-                source.version
-            ),
-            "That state is newer than this provider knows. Upgrade this provider, or use a \
-             removed block and an import instead.",
-        ));
-    }
+    source.require(UPSTREAM_TYPE, LATEST_UPSTREAM_VERSION)?;
     let mut stored = source.json.clone();
     // Schema version 0 has a map of strings here.
     let selector_configs = stored

@@ -97,23 +97,25 @@ impl Apply<'_> {
     async fn write(&mut self, snapshots_first: bool) -> Result<Written, Diagnostic> {
         let (edit, reference) = (self.review.edit, self.known.reference());
         let failed = |error: Error| failure(format!("update cluster {reference}"), &error);
-        let (diffed, mut census) = (edit.diffed(), None);
+        let mut guarded = None;
         if !impact::effects(&edit.shown).is_empty() {
             let cluster = self.read().await?;
-            let taken = Census::take(self.rancher, &cluster, &self.deadline)
+            let census = Census::take(self.rancher, &cluster, &self.deadline)
                 .await
                 .map_err(failed)?;
-            let change = edit.on(&cluster);
+            let (change, diffed) = (edit.on(&cluster), edit.diffed());
             if change.changes("/spec/kubernetesVersion") && cluster.has_been_ready() {
-                guards::check(&change, &diffed, &taken, self.review.allowed())?;
+                guards::check(&change, &diffed, &census, self.review.allowed())?;
                 self.prepare_upgrade(&cluster, snapshots_first).await?;
             }
-            census = Some(taken);
+            guarded = Some((diffed, census));
         }
         let checked_edit = |live: &Object| {
             let change = edit.on(live);
-            match &census {
-                Some(census) => guards::check(&change, &diffed, census, self.review.allowed()),
+            match &guarded {
+                Some((diffed, census)) => {
+                    guards::check(&change, diffed, census, self.review.allowed())
+                }
                 None => guards::check_harmless(&change),
             }
             .map_err(Stopped::Refused)?;
