@@ -24,6 +24,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | Get a Rancher | [`Rig::new`], or [`Rig::with`] a [`Profile`] |
+//! | Run on a real Rancher too | [`Stage`] and [`scenarios!`], in `tests/portable` |
 //! | Run HCL | [`Rancher::terraform`], [`Rancher::tofu`] or [`Workspace::offline`]; then [`Workspace`], [`Run`], [`Plan`], [`Running`] |
 //! | Use a sample | [`Rancher::seed_sample`], [`Workspace::write_sample`], [`shared::differences_from_stored`] |
 //! | Read or write behind the client's back | [`Rancher::cluster`], [`Rancher::get`], [`Rancher::patch`], [`Rancher::update`], [`Kind`], [`condition`] |
@@ -49,6 +50,7 @@ mod ec2;
 mod harness;
 mod rancher;
 mod rig;
+mod stage;
 
 pub use ec2::{Instance, Metadata};
 pub use harness::plan::Plan;
@@ -65,6 +67,7 @@ pub use rancher::http::Reply;
 pub use rancher::json::condition;
 pub use rancher::kind::{Kind, MACHINE_CONFIG_KINDS};
 pub use rancher::log::{Mark, Request};
-pub use rancher::profile::Profile;
+pub use rancher::profile::{Behaviour, Profile};
 pub use rancher::world::{Health, Hold, Operation, Timing};
 pub use rig::{Rancher, Rig};
+pub use stage::{Event, Harm, Scenario, Stage, Variables, not_run, run_suite};

@@ -19,6 +19,7 @@ pub struct Running {
     command_line: String,
     output: TempDir,
     started: Instant,
+    longest: Duration,
 }
 
 impl Running {
@@ -38,7 +39,14 @@ impl Running {
             command_line,
             output,
             started,
+            longest: LONGEST_RUN,
         }
+    }
+
+    /// Lets it run for this long before it counts as hung.
+    pub(crate) fn allowing(self, longest: Option<Duration>) -> Self {
+        let longest = longest.unwrap_or(self.longest);
+        Self { longest, ..self }
     }
 
     /// The process id, which is also that of its process group.
@@ -69,7 +77,7 @@ impl Running {
 
     pub fn wait(mut self) -> Run {
         while self.is_running() {
-            let hung = self.started.elapsed() > LONGEST_RUN;
+            let hung = self.started.elapsed() > self.longest;
             assert!(!hung, "`{}` hangs:\n{}", self.command_line, self.printed());
             std::thread::sleep(Duration::from_millis(5));
         }

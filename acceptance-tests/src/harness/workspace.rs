@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -47,6 +48,7 @@ struct Settings {
     environment: BTreeMap<String, String>,
     variables: BTreeMap<String, Value>,
     build: Build,
+    longest_run: Option<Duration>,
 }
 
 /// A temporary root module with local state. Setters chain, and last until they are set again.
@@ -150,6 +152,10 @@ impl Workspace {
         self
     }
 
+    pub(crate) fn allow_runs_of(&self, longest: Duration) {
+        lock(&self.settings).longest_run = Some(longest);
+    }
+
     pub fn validate(&self) -> Run {
         self.run(&["validate"])
     }
@@ -191,7 +197,8 @@ impl Workspace {
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Running {
-        Running::spawn(self.command().args(arguments))
+        let longest = lock(&self.settings).longest_run;
+        Running::spawn(self.command().args(arguments)).allowing(longest)
     }
 
     /// The CLI, set up for this workspace as it is now, without arguments.

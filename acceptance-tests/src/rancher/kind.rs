@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::json::Json;
-use super::profile::Profile;
+use super::profile::{Behaviour, Profile};
 
 /// A kind of namespaced object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,9 +75,9 @@ impl Kind {
     }
 
     pub(crate) fn version(self, profile: Profile) -> &'static str {
-        match (self, profile) {
-            (Self::Machine | Self::MachineDeployment, Profile::V2_7) => "v1beta1",
-            (Self::Machine | Self::MachineDeployment, Profile::V2_15) => "v1beta2",
+        match (self, profile.has(Behaviour::ClusterApiV1Beta2)) {
+            (Self::Machine | Self::MachineDeployment, false) => "v1beta1",
+            (Self::Machine | Self::MachineDeployment, true) => "v1beta2",
             _ => "v1",
         }
     }

@@ -118,7 +118,7 @@ fn default_settings(profile: Profile, url: &str) -> BTreeMap<String, String> {
     ];
     match profile {
         Profile::V2_7 => settings.push(("kubeconfig-default-token-ttl-minutes", "0")),
-        Profile::V2_15 => settings.extend([
+        _ => settings.extend([
             ("kubeconfig-default-token-ttl-minutes", "43200"),
             ("crt-default-ttl-minutes", "43200"),
             ("agent-tls-mode", "strict"),

@@ -1,25 +1,106 @@
-//! The Rancher releases that the stand-in imitates.
+//! The Rancher releases that the stand-in imitates, as a table of behaviours.
 
-/// Which Rancher to imitate.
+use std::env;
+
+/// Which Rancher to imitate: 2.7.4, or the latest patch release of a minor version.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Profile {
-    /// 2.7.4: a CRD without list keys or newer fields, `v1beta1` machines, `kube-apiserver-arg`
-    /// shuffled under a pod security template, a cluster `Ready` that stays true through
-    /// rollouts, and the empty apply when finalizers are erased.
     V2_7,
-    /// 2.15.0: the `{token}` placeholder, tokens that expire, `v1beta2` machines,
-    /// `ext.cattle.io` kubeconfigs, a fourth finalizer and a stricter webhook.
+    V2_9,
+    V2_10,
+    V2_11,
+    V2_12,
+    V2_13,
+    V2_14,
     #[default]
     V2_15,
 }
 
+/// Something that only some releases do. The rest of the stand-in asks for these, and never for a
+/// version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Behaviour {
+    /// A cluster without finalizers has its control plane and machines deleted.
+    EmptyApply,
+    /// Cluster API is served as `v1beta2`. Before that, a machine's health freezes while its
+    /// cluster is out of reach.
+    ClusterApiV1Beta2,
+    /// The planner does nothing until there is a machine for each role.
+    PlannerNeedsAllRoles,
+    /// A drain depends on a hash of its own, which an operation's plan and a new server to join
+    /// leave alone. Before that, any change of the restart stamp drains.
+    DrainHash,
+    /// A waiting planner holds the cluster's Beacon, and no snapshot is listed meanwhile.
+    Beacon,
+    /// A restore cleans up pods and nodes, in phases of their own.
+    RestoreCleanup,
+    /// Snapshot objects come from `ETCDSnapshotFile`s, not from a ConfigMap.
+    SnapshotFiles,
+}
+
+impl Behaviour {
+    /// One column for each of [`Profile::ALL`].
+    #[rustfmt::skip]
+    fn row(self) -> [u8; 8] {
+        match self {
+            //                                  2.7 9  10 11 12 13 14 15
+            Self::EmptyApply =>                 [1, 0, 0, 0, 0, 0, 0, 0],
+            Self::ClusterApiV1Beta2 =>          [0, 0, 0, 0, 0, 0, 1, 1],
+            Self::PlannerNeedsAllRoles =>       [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::DrainHash =>                  [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::Beacon =>                     [0, 0, 0, 0, 0, 0, 0, 1],
+            Self::RestoreCleanup =>             [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::SnapshotFiles =>              [0, 0, 0, 1, 1, 1, 1, 1],
+        }
+    }
+}
+
 impl Profile {
+    pub const ALL: [Self; 8] = [
+        Self::V2_7,
+        Self::V2_9,
+        Self::V2_10,
+        Self::V2_11,
+        Self::V2_12,
+        Self::V2_13,
+        Self::V2_14,
+        Self::V2_15,
+    ];
+
+    /// The newest and the oldest.
     pub const BOTH: [Self; 2] = [Self::V2_15, Self::V2_7];
 
+    pub fn has(self, behaviour: Behaviour) -> bool {
+        behaviour.row()[self as usize] == 1
+    }
+
     pub fn version(self) -> &'static str {
-        match self {
-            Self::V2_7 => "v2.7.4",
-            Self::V2_15 => "v2.15.0",
+        [
+            "v2.7.4", "v2.9.12", "v2.10.12", "v2.11.16", "v2.12.12", "v2.13.8", "v2.14.4",
+            "v2.15.0",
+        ][self as usize]
+    }
+
+    /// Such as `2.12`.
+    pub fn minor(self) -> &'static str {
+        minor_of(self.version())
+    }
+
+    /// The profile for `2.12`, or for any `v2.12.3`.
+    pub fn named(version: &str) -> Option<Self> {
+        let named = |profile: &Self| profile.minor() == minor_of(version);
+        Self::ALL.into_iter().find(named)
+    }
+
+    /// The versions that `RIG_RANCHER` lists, such as `2.9,2.12` or `all`; or else `usual`.
+    pub fn chosen_or(usual: &[Self]) -> Vec<Self> {
+        let named = |name| {
+            Self::named(name).unwrap_or_else(|| panic!("RIG_RANCHER: there is no Rancher {name}"))
+        };
+        match env::var("RIG_RANCHER").as_deref() {
+            Err(_) => usual.to_vec(),
+            Ok("all") => Self::ALL.to_vec(),
+            Ok(list) => list.split(',').map(named).collect(),
         }
     }
 
@@ -31,13 +112,16 @@ impl Profile {
             "wrangler.cattle.io/cloud-config-secret-remover",
             "auth.cattle.io/capi-resources-cleanup",
         ];
-        match self {
-            Self::V2_7 => &ALL[..3],
-            Self::V2_15 => &ALL,
-        }
+        if self.is_old() { &ALL[..3] } else { &ALL }
     }
 
     pub(crate) fn is_old(self) -> bool {
         self == Self::V2_7
     }
+}
+
+fn minor_of(version: &str) -> &str {
+    let version = version.trim_start_matches('v');
+    let end = version.match_indices('.').nth(1);
+    end.map_or(version, |(end, _)| &version[..end])
 }

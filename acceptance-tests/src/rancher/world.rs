@@ -44,6 +44,10 @@ pub enum Health {
     Healthy,
     /// It takes plans, but its node is not ready and its kubelet probe fails.
     Unhealthy,
+    /// Its node is ready, but its kubelet probe fails.
+    FailingProbe,
+    /// Every plan that it is handed fails.
+    FailingInstall,
     /// It is gone: it takes no plan, and cannot be drained.
     Dead,
 }
@@ -78,11 +82,30 @@ pub enum Operation {
     KeyRotation,
 }
 
+/// Something that a node did: `started`, `restarted`, `cordoned` (just before a restart that was
+/// drained), `snapshot`, `stopped`, `restored FILE`, `keys STAGE`, or `ran STEPS` after each plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub node: String,
+    pub what: String,
+}
+
+impl Event {
+    pub(crate) fn new(node: &str, what: &str) -> Self {
+        Self {
+            node: node.into(),
+            what: what.into(),
+        }
+    }
+}
+
 /// One cluster's circumstances, kept by name: they may precede the cluster and outlast it.
 #[derive(Clone, Default)]
 pub(crate) struct World {
     pub holds: HashSet<Hold>,
     pub down: bool,
+    pub agent_down: bool,
+    pub events: Vec<Event>,
     pub health: HashMap<String, Health>,
     pub frozen: HashMap<Operation, String>,
     pub doomed: HashSet<Operation>,

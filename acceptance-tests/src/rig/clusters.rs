@@ -271,7 +271,7 @@ impl Rancher {
         });
     }
 
-    fn change_world<T>(&self, cluster: &str, change: impl FnOnce(&mut World) -> T) {
+    pub(super) fn change_world<T>(&self, cluster: &str, change: impl FnOnce(&mut World) -> T) {
         let key = Key::parse(cluster);
         self.state.world(&key, change);
         self.state.wake(&key);

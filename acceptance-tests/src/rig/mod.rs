@@ -2,6 +2,7 @@
 
 mod accounts;
 mod clusters;
+mod nodes;
 mod objects;
 mod requests;
 

@@ -9,7 +9,7 @@ use crate::rancher::State;
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, Verdict, set_condition, sha256, sha256_hex};
 use crate::rancher::kind::{Key, Kind};
-use crate::rancher::profile::Profile;
+use crate::rancher::profile::{Behaviour, Profile};
 use crate::rancher::world::Health;
 
 pub(crate) const CLUSTER_LABELS: [&str; 2] = [
@@ -35,6 +35,11 @@ impl Role {
 
     pub fn is_held_by(self, machine: &Value) -> bool {
         machine.label(self.labels()[0]) == "true"
+    }
+
+    /// As a node command takes it.
+    pub fn flag(self) -> &'static str {
+        ["--etcd", "--controlplane", "--worker"][self as usize]
     }
 
     pub(super) fn labels(self) -> &'static [&'static str] {
@@ -125,9 +130,10 @@ pub(super) fn spec(profile: Profile, cluster: &Key, group: &str, kind: &str, nam
 }
 
 pub(super) fn reference(profile: Profile, group: &str, kind: &str, name: &str) -> Value {
-    match profile {
-        Profile::V2_7 => json!({"apiVersion": format!("{group}/v1"), "kind": kind, "name": name}),
-        Profile::V2_15 => json!({"apiGroup": group, "kind": kind, "name": name}),
+    if profile.has(Behaviour::ClusterApiV1Beta2) {
+        json!({"apiGroup": group, "kind": kind, "name": name})
+    } else {
+        json!({"apiVersion": format!("{group}/v1"), "kind": kind, "name": name})
     }
 }
 
@@ -173,7 +179,7 @@ async fn remove(pass: &mut Pass<'_>, machine: &Value) -> Outcome<()> {
 
 fn status(pass: &Pass, machine: &Value) -> Value {
     let (old, health) = (
-        pass.state.profile.is_old(),
+        !pass.state.profile.has(Behaviour::ClusterApiV1Beta2),
         pass.world.health_of(machine.name()),
     );
     let plan = pass.memory.plans.get(machine.name());
@@ -197,7 +203,7 @@ fn status(pass: &Pass, machine: &Value) -> Value {
             "WaitingForNodeRef",
             "Waiting for a node to join",
         ),
-        (_, Health::Healthy) => Verdict::TRUE,
+        (_, Health::Healthy | Health::FailingProbe | Health::FailingInstall) => Verdict::TRUE,
         (_, Health::Unhealthy) => Verdict(
             "False",
             "NodeConditionsFailed",

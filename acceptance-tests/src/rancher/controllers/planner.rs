@@ -130,7 +130,8 @@ fn report(pass: &Pass, plane: &Value, status: &mut Value, step: &Step) {
             && pass.memory.plans.contains_key(machine.name())
             && pass.world.health_of(machine.name()) != Health::Dead
     };
-    if status["initialized"] == true && pass.members().iter().any(serves) {
+    if status["initialized"] == true && !pass.world.agent_down && pass.members().iter().any(serves)
+    {
         status["agentConnected"] = true.into();
     } else {
         status.take_field("agentConnected");

@@ -111,7 +111,7 @@ pub(crate) fn objects(
         // Names are opaque to clients. The random part keeps two snapshots of one second apart.
         let stem = match profile {
             Profile::V2_7 => format!("{}-{file}-{storage}", cluster.name()),
-            Profile::V2_15 => format!("{}-{storage}-{file}", cluster.name()),
+            _ => format!("{}-{storage}-{file}", cluster.name()),
         };
         json!({
             "metadata": {

@@ -1,0 +1,72 @@
+//! Runs portable tests on a real Rancher, or on the chosen versions of the stand-in.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+
+use super::Stage;
+use crate::rancher::profile::Profile;
+
+const LIVE_FLAG: &str = "--live";
+
+/// A test that runs on either server.
+#[derive(Clone, Copy)]
+pub struct Scenario {
+    /// Its module's path and its own name.
+    pub name: &'static str,
+    pub body: fn(&Stage),
+}
+
+/// Lists a module's scenarios, as its constant `SCENARIOS`.
+#[macro_export]
+macro_rules! scenarios {
+    ($($body:ident),* $(,)?) => {
+        pub const SCENARIOS: &[$crate::Scenario] = &[$($crate::Scenario {
+            name: concat!(module_path!(), "::", stringify!($body)),
+            body: $body,
+        }),*];
+    };
+}
+
+struct NotRun(String);
+
+/// Ends a scenario, which is then reported as ignored, with this reason.
+pub fn not_run(reason: &str) -> ! {
+    panic::resume_unwind(Box::new(NotRun(reason.into())))
+}
+
+/// The `main` of a test binary. It takes the usual arguments, and `--live`.
+pub fn run_suite(modules: &[&[Scenario]]) -> ExitCode {
+    let (live, arguments): (Vec<_>, Vec<_>) =
+        std::env::args().partition(|argument| argument == LIVE_FLAG);
+    let servers = match live.as_slice() {
+        [] => Profile::chosen_or(&[Profile::default()])
+            .into_iter()
+            .map(Some)
+            .collect(),
+        _ => vec![None],
+    };
+    let scenarios = modules.concat();
+    let trials = servers
+        .into_iter()
+        .flat_map(|server| scenarios.iter().map(move |one| trial(*one, server)));
+    libtest_mimic::run(&Arguments::from_iter(arguments), trials.collect()).exit_code()
+}
+
+fn trial(scenario: Scenario, stand_in: Option<Profile>) -> Trial {
+    let name = scenario.name.trim_start_matches("portable::");
+    let server = stand_in.map_or("live", Profile::minor);
+    Trial::ignorable_test(format!("{name}@{server}"), move || {
+        let stage = match stand_in {
+            Some(profile) => Stage::stand_in(profile),
+            None => Stage::live(&std::env::vars().collect()),
+        };
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| (scenario.body)(&stage)));
+        match outcome.map_err(|cause| cause.downcast::<NotRun>()) {
+            Ok(()) => Ok(Completion::Completed),
+            Err(Ok(reason)) => Ok(Completion::ignored_with(format!("not run: {}", reason.0))),
+            Err(Err(failure)) => panic::resume_unwind(failure),
+        }
+    })
+}

@@ -1,0 +1,9 @@
+//! The tests that run on both servers: the stand-in by default, and a real Rancher by `cargo live`.
+
+mod waits;
+
+fn main() -> std::process::ExitCode {
+    acceptance_tests::run_suite(&[
+        waits::SCENARIOS, // one a line, in order of name
+    ])
+}
