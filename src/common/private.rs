@@ -4,9 +4,9 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::Owned;
+use crate::fields::{self, Field, Owned};
 use crate::kube::{Marker, Object};
-use crate::terraform::Diagnostic;
+use crate::terraform::{Change, Diagnostic, Value};
 
 /// Which object a resource stands for, which of its values it owns, and whether they have arrived.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,11 @@ impl Tracking {
     /// What is known to be owned.
     pub fn owned(&self) -> &Owned {
         self.owned.as_ref().unwrap_or(Owned::nothing())
+    }
+
+    /// The configuration of a change as its plan saw it, with `ignore_changes` in force.
+    pub fn config_of(&self, table: &[Field], prior: &Value, change: &Change) -> Value {
+        fields::as_planned(table, prior, &change.planned, &change.config, self.owned())
     }
 }
 

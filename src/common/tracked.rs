@@ -4,7 +4,7 @@ use super::{Identity, Tracking, decode_private, encode_private, failure};
 use crate::fields::{Field, Owned};
 use crate::kube::{Check, Deadline, Error, Object, ObjectRef, Written, until};
 use crate::rancher::Rancher;
-use crate::terraform::{Diagnostic, Diagnostics, State, Value};
+use crate::terraform::{Change, Diagnostic, Diagnostics, State, Value};
 
 pub struct Tracked<'a> {
     pub rancher: &'a Rancher,
@@ -150,10 +150,10 @@ impl<'a> Tracked<'a> {
         }
     }
 
-    /// The state after a write, which makes what `config` sets the resource's own.
-    pub fn applied(&mut self, value: Value, fields: &[Field], config: &Value) -> State {
-        self.tracking.owned = Some(Owned::by(fields, config));
-        self.state(value)
+    /// After a write, makes what the change configures the resource's own.
+    pub fn take_ownership(&mut self, fields: &[Field], prior: &Value, change: &Change) {
+        let config = self.tracking.config_of(fields, prior, change);
+        self.tracking.owned = Some(Owned::by(fields, &config));
     }
 }
 

@@ -102,6 +102,23 @@ impl SecretArgument {
             .find(|name| prior.get(name) != planned.get(name))
     }
 
+    /// The value that a plan calls for writing, if any. Only a write-only one is taken from
+    /// `config`, which `ignore_changes` does not reach.
+    pub fn to_send<'a>(
+        self,
+        prior: &Value,
+        planned: &'a Value,
+        config: &'a Value,
+    ) -> Option<&'a Value> {
+        let value = match planned.get(self.plain) {
+            Value::Null => config.get(self.write_only),
+            plain if plain == prior.get(self.plain) => return None,
+            plain => plain,
+        };
+        let is_due = prior.is_null() || self.changed(prior, planned).is_some();
+        (is_due && !value.is_null()).then_some(value)
+    }
+
     /// Whether state has the value, and so may be refreshed with what Rancher holds.
     pub fn is_in_state(self, state: &Value) -> bool {
         !state.get(self.plain).is_null()
@@ -111,6 +128,28 @@ impl SecretArgument {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_the_plan_changes_is_sent() {
+        let plain = |text: &str| Value::object([("token", text.into())]);
+        let versioned = |version| Value::object([("token_wo_version", Value::Int(version))]);
+        let hidden = Value::object([("token_wo", "hidden".into())]);
+        for (prior, planned, config, sent) in [
+            (Value::Null, plain("a"), plain("a"), Some("a")),
+            (Value::Null, versioned(1), hidden.clone(), Some("hidden")),
+            (plain("a"), plain("b"), plain("b"), Some("b")),
+            (plain("a"), versioned(1), hidden.clone(), Some("hidden")),
+            (versioned(1), versioned(2), hidden.clone(), Some("hidden")),
+            (versioned(1), versioned(1), hidden.clone(), None),
+            // In the rest, the ordinary argument's changes are ignored.
+            (plain("rotated"), plain("rotated"), plain("a"), None),
+            (plain("rotated"), plain("rotated"), hidden, None),
+            (versioned(1), Value::Null, plain("a"), None),
+        ] {
+            let value = secret_argument!("token").to_send(&prior, &planned, &config);
+            assert_eq!(value.map(Value::text), sent, "{prior:?} to {planned:?}");
+        }
+    }
 
     #[test]
     fn exactly_one_form_is_needed() {

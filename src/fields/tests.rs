@@ -210,6 +210,22 @@ fn with_unknowns(fields: &[Field], config: &Value, random: &mut fastrand::Rng) -
     partial
 }
 
+fn without_sticky(fields: &[Field], config: &Value) -> Value {
+    let mut rest = config.clone();
+    for field in fields {
+        if let Kind::Blocks(_, inner) = field.kind {
+            let blocks = config.get(field.name).items().iter();
+            rest.set(
+                field.name,
+                Value::list(blocks.map(|block| without_sticky(inner, block))),
+            );
+        } else if field.sticky {
+            rest.set(field.name, Value::Null);
+        }
+    }
+    rest
+}
+
 /// Terraform's check at apply: the path at which a final plan departs from the one that was shown.
 fn departure(shown: &Value, last: &Value) -> Option<String> {
     let under = |step: &dyn std::fmt::Display, shown, last| {
@@ -257,6 +273,22 @@ proptest! {
         let shown = changed_paths(&alone_before, &alone.live);
         changed.retain(|path| path.strip_suffix("dynamicSchemaSpec").is_none_or(|pool| !shown.contains(&format!("{pool}name"))));
         prop_assert_eq!(changed, shown);
+    }
+
+    #[test]
+    fn a_plan_stands_for_its_configuration_unless_changes_are_ignored(first in configuration(FIELDS), second in configuration(FIELDS)) {
+        let mut cluster = Applied::created(&first);
+        cluster.live = with_foreign_values(cluster.live);
+        let (planned, owned) = (cluster.plan(&second).value, Owned::by(FIELDS, &first));
+        let honoured = as_planned(FIELDS, &cluster.state, &planned, &second, &owned);
+        let [actual, expected] = [&honoured, &second].map(|config| Owned::by(FIELDS, &without_sticky(FIELDS, config)));
+        prop_assert_eq!(actual, expected);
+
+        // With every change ignored, the plan is the prior state.
+        let honoured = as_planned(FIELDS, &cluster.state, &cluster.state, &second, &owned);
+        let (before, planned) = (cluster.live.clone(), cluster.plan(&honoured).value);
+        cluster.apply(&planned, &honoured);
+        prop_assert_eq!(cluster.live, before);
     }
 
     #[test]

@@ -34,7 +34,8 @@ pub struct Plan {
 /// What an apply was asked to do.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// The only place where write-only values appear.
+    /// As written, so without `ignore_changes`. It says which arguments are set, and is the only
+    /// place where write-only values appear. Every other value must come from `planned`.
     pub config: Value,
     pub planned: Value,
 }

@@ -1,9 +1,11 @@
 //! The tests that run on both servers: the stand-in by default, and a real Rancher by `cargo live`.
 
+mod ignore_changes;
 mod waits;
 
 fn main() -> std::process::ExitCode {
     acceptance_tests::run_suite(&[
+        ignore_changes::SCENARIOS,
         waits::SCENARIOS, // one a line, in order of name
     ])
 }

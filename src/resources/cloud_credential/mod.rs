@@ -115,7 +115,7 @@ impl Resource for CloudCredential {
             change.planned.clone(),
             json!({}),
         );
-        schema::write(driver, &Value::Null, &value, &change.config, &mut flat);
+        schema::write(driver, &Value::Null, &value, change, &mut flat);
 
         let id = match rancher.create_credential(flat, &deadline).await {
             Ok(id) => id,
@@ -150,7 +150,8 @@ impl Resource for CloudCredential {
         let mut credential =
             Tracked::new((rancher, deadline), WHAT, credential::reference(&id), &[])?;
         value.set("id", id);
-        outcome.state = Some(credential.applied(value.clone(), &FIELDS, &change.config));
+        credential.take_ownership(&FIELDS, &Value::Null, change);
+        outcome.state = Some(credential.state(value.clone()));
         // Until then, Rancher's webhook would refuse a cluster that names the credential.
         credential.await_access().await?;
         outcome.state = Some(credential.state(value));
@@ -179,7 +180,7 @@ impl Resource for CloudCredential {
         );
         let edit = |live: &Object| {
             let mut flat = credential::flatten(live);
-            schema::write(driver, &prior.value, &intent, &change.config, &mut flat);
+            schema::write(driver, &prior.value, &intent, change, &mut flat);
             credential::unflatten(&flat, live)
         };
         let written = credential
@@ -187,7 +188,8 @@ impl Resource for CloudCredential {
             .await
             .and_then(|written| written.verify());
         written.map_err(|error| credential.failure("update", &error))?;
-        outcome.state = Some(credential.applied(change.planned.clone(), &FIELDS, &change.config));
+        credential.take_ownership(&FIELDS, &prior.value, change);
+        outcome.state = Some(credential.state(change.planned.clone()));
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use super::drivers::{DRIVERS, Driver};
 use crate::common::{Timeouts, require_one_block};
 use crate::fields::{self, Field, Owned, Planned};
 use crate::kube::text;
-use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
+use crate::terraform::{Attribute, Block, Change, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
 The login with which Rancher builds machines or stores etcd snapshots. It takes exactly one driver block.
@@ -127,13 +127,14 @@ pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
     planned
 }
 
-/// Makes the change from `prior` to `wanted` in the flat form. Secrets come from `config`.
-pub fn write(driver: &Driver, prior: &Value, wanted: &Value, config: &Value, flat: &mut Json) {
-    let (prior_block, config) = (prior.block(driver.block), config.block(driver.block));
+/// Makes the change from `prior` to `wanted` in the flat form.
+pub fn write(driver: &Driver, prior: &Value, wanted: &Value, change: &Change, flat: &mut Json) {
+    let [before, planned, config] =
+        [prior, &change.planned, &change.config].map(|value| value.block(driver.block));
     // Secrets come first, so that the table never finds the driver's member empty and drops it.
     for secret in driver.secrets {
-        if prior.is_null() || secret.argument.changed(prior_block, config).is_some() {
-            flat[driver.member()][secret.key] = secret.argument.given(config).1.text().into();
+        if let Some(value) = secret.argument.to_send(before, planned, config) {
+            flat[driver.member()][secret.key] = value.text().into();
         }
     }
     fields::write(&FIELDS, prior, wanted, flat);

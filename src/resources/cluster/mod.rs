@@ -91,7 +91,15 @@ impl Resource for ClusterResource {
         change: &Change,
         outcome: &mut Outcome,
     ) -> Result<(), Diagnostic> {
-        update::update(&self.0, &Known::open(prior)?, change, outcome).await
+        let prior = Known::open(prior)?;
+        let change = Change {
+            config: prior
+                .private
+                .tracking
+                .config_of(spec::FIELDS, &prior.value, change),
+            planned: change.planned.clone(),
+        };
+        update::update(&self.0, &prior, &change, outcome).await
     }
 
     async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {

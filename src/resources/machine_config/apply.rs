@@ -149,7 +149,8 @@ pub async fn update(
     let options = |object: &Object| fields::read_all(driver.options, &object.0);
     let watched = watched.filter(|_| options(&written.before) != options(&written.stored));
     config.tracking.rolling_out |= watched.is_some();
-    outcome.state = Some(config.applied(value.clone(), &FIELDS, &change.config));
+    config.take_ownership(&FIELDS, &prior.value, change);
+    outcome.state = Some(config.state(value.clone()));
     if let Some((before, users)) = watched {
         users
             .await_rebuild(

@@ -84,7 +84,8 @@ impl Resource for Secret {
             );
         }
         if changed.is_some()
-            && (DATA.given(config).1.has_unknown() || schema::new_data(before, config).is_some())
+            && (DATA.given(config).1.has_unknown()
+                || schema::new_data(before, &value, config).is_some())
         {
             diagnostics.extend(self.restart_warning(&reference).await);
         }
@@ -124,7 +125,7 @@ impl Resource for Secret {
         let (mut value, id) = (change.planned.clone(), id(&reference));
         value.set("id", id.as_str());
         let mut object = Object(reference.skeleton());
-        schema::write(&Value::Null, &value, &change.config, &mut object);
+        schema::write(&Value::Null, &value, change, &mut object);
 
         let save = |tracking| {
             let private = encode_private(&Tracking {
@@ -160,11 +161,11 @@ impl Resource for Secret {
         // A change to state alone must work for a user who cannot read the Secret.
         let reaches_rancher = !fields::equivalent(FIELDS, before, &intent)
             || before.get(AUTHORIZED) != value.get(AUTHORIZED)
-            || schema::new_data(before, &change.config).is_some();
+            || schema::new_data(before, &change.planned, &change.config).is_some();
         if reaches_rancher {
             let edit = |live: &Object| {
                 let mut target = live.clone();
-                schema::write(before, &intent, &change.config, &mut target);
+                schema::write(before, &intent, change, &mut target);
                 target
             };
             let written = secret.update(edit).await.map_err(|error| match error {
@@ -179,7 +180,8 @@ impl Resource for Secret {
                 .map_err(|error| secret.failure("update", &error))?;
             value.set("resource_version", written.stored.resource_version());
         }
-        outcome.state = Some(secret.applied(value, FIELDS, &change.config));
+        secret.take_ownership(FIELDS, before, change);
+        outcome.state = Some(secret.state(value));
         Ok(())
     }
 

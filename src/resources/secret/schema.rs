@@ -8,7 +8,7 @@ use crate::fields::{self, Field, Literal};
 use crate::kube::{Object, label};
 use crate::rancher::ClusterId;
 use crate::rancher::secret::{self, Data};
-use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
+use crate::terraform::{Attribute, Block, Change, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
 A Kubernetes Secret, such as a registry login, a file for nodes or a cloud provider's configuration. One that a \
@@ -138,15 +138,14 @@ pub fn data_of(value: &Value) -> Data {
 }
 
 /// The data to write; `None` if the plan leaves it as it is.
-pub fn new_data(prior: &Value, config: &Value) -> Option<Data> {
-    let wanted = data_of(DATA.given(config).1);
+pub fn new_data(prior: &Value, planned: &Value, config: &Value) -> Option<Data> {
+    let wanted = data_of(DATA.to_send(prior, planned, config)?);
     let is_there = DATA.is_in_state(prior) && data_of(prior.get(DATA.plain)) == wanted;
-    (prior.is_null() || (DATA.changed(prior, config).is_some() && !is_there)).then_some(wanted)
+    (!is_there).then_some(wanted)
 }
 
-/// Makes the change from `prior` to `wanted`. The data and the authorized clusters come from
-/// `config`.
-pub fn write(prior: &Value, wanted: &Value, config: &Value, object: &mut Object) {
+/// Makes the change from `prior` to `wanted`, and that of the data and the authorized clusters.
+pub fn write(prior: &Value, wanted: &Value, change: &Change, object: &mut Object) {
     let annotated = |table: &Value, arguments: &Value| {
         let (mut value, clusters) = (table.clone(), names(arguments.get(AUTHORIZED)).join(","));
         let mut annotations = table.get("annotations").clone();
@@ -159,10 +158,10 @@ pub fn write(prior: &Value, wanted: &Value, config: &Value, object: &mut Object)
     fields::write(
         FIELDS,
         &annotated(prior, prior),
-        &annotated(wanted, config),
+        &annotated(wanted, &change.planned),
         &mut object.0,
     );
-    if let Some(data) = new_data(prior, config) {
+    if let Some(data) = new_data(prior, &change.planned, &change.config) {
         secret::set_data(object, &data);
     }
 }
