@@ -20,6 +20,24 @@ pub enum Profile {
 /// version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Behaviour {
+    /// Nodes may trust only the CA in `cacerts`, by the setting `agent-tls-mode`.
+    StrictAgentTls,
+    /// API keys and kubeconfigs expire by default.
+    TokensExpire,
+    /// The proxy to downstream clusters takes a bad token for an anonymous user, and answers 403.
+    AnonymousDownstream,
+    /// `ext.cattle.io` serves API keys and kubeconfigs.
+    ExtTokens,
+    /// `/v3/tokens` knows an API key from `ext.cattle.io`.
+    ExtKeyOnV3Tokens,
+    /// A registration token keeps its `ttl`, and is stored with `{token}` in its commands.
+    RegistrationTtl,
+    /// Registration tokens rotate: `crt-token-ttl-rotation` is on by default.
+    RegistrationRotation,
+    /// The Google driver has options for firewall rules and labels.
+    GoogleFirewallOptions,
+    /// The EC2 driver has options for IPv6.
+    Ec2Ipv6Options,
     /// A cluster without finalizers has its control plane and machines deleted.
     EmptyApply,
     /// Cluster API is served as `v1beta2`. Before that, a machine's health freezes while its
@@ -44,6 +62,15 @@ impl Behaviour {
     fn row(self) -> [u8; 8] {
         match self {
             //                                  2.7 9  10 11 12 13 14 15
+            Self::StrictAgentTls =>             [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::TokensExpire =>               [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::AnonymousDownstream =>        [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::ExtTokens =>                  [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::ExtKeyOnV3Tokens =>           [0, 0, 0, 0, 0, 0, 0, 1],
+            Self::RegistrationTtl =>            [0, 0, 0, 0, 0, 1, 1, 1],
+            Self::RegistrationRotation =>       [0, 0, 0, 0, 0, 0, 0, 1],
+            Self::GoogleFirewallOptions =>      [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::Ec2Ipv6Options =>             [0, 0, 0, 0, 0, 1, 1, 1],
             Self::EmptyApply =>                 [1, 0, 0, 0, 0, 0, 0, 0],
             Self::ClusterApiV1Beta2 =>          [0, 0, 0, 0, 0, 0, 1, 1],
             Self::PlannerNeedsAllRoles =>       [0, 1, 1, 1, 1, 1, 1, 1],
