@@ -128,7 +128,10 @@ impl Codec {
 
     /// The JSON to store for a value; `None` to store nothing, as Rancher does for zero.
     pub(super) fn stored(self, field: &Field, value: &Value) -> Option<Json> {
-        let json = self.encode(value).ok()?;
+        let mut json = self.encode(value).ok()?;
+        if let (Some(list), Json::Object(entries)) = (field.never_empty, &mut json) {
+            entries.retain(|key, value| key != list || !(value.is_null() || *value == json!([])));
+        }
         let is_sent = match &json {
             Json::Null => false,
             Json::String(text) => !text.is_empty(),

@@ -19,6 +19,8 @@ pub struct Field {
     pub rule: Rule,
     /// Sent even when empty, because Rancher tells empty from missing.
     pub always_sent: bool,
+    /// A key of a YAML mapping that counts as left out while it is null or an empty list.
+    pub never_empty: Option<&'static str>,
     /// Lives in state only: neither written to Rancher nor read from it.
     pub unsent: bool,
     /// Taking it out of the configuration keeps its value, as upstream does.
@@ -96,6 +98,7 @@ impl Field {
             fallback: None,
             rule: Rule::Any,
             always_sent: false,
+            never_empty: None,
             unsent: false,
             sticky: false,
             driver_option: false,
@@ -200,6 +203,13 @@ impl Field {
     pub const fn always_sent(self) -> Self {
         Self {
             always_sent: true,
+            ..self
+        }
+    }
+
+    pub const fn never_empty(self, key: &'static str) -> Self {
+        Self {
+            never_empty: Some(key),
             ..self
         }
     }

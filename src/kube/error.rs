@@ -45,6 +45,12 @@ pub enum Error {
         message: String,
         retry_after: Option<Duration>,
     },
+    /// The webhook ran and failed, which it does both on some input and while its cache is behind.
+    #[error(
+        "Rancher's webhook failed on the request, and its reason was cut off; it is in the log of \
+         rancher-webhook, in the namespace cattle-system of Rancher's own cluster"
+    )]
+    WebhookFailed,
     /// The request never got to Rancher.
     #[error("{0}")]
     Unreachable(String),
@@ -116,6 +122,7 @@ impl Error {
                 Self::AlreadyExists(message)
             }
             409 => Self::Conflict(message),
+            500 if let Some(failure) = Self::from_webhook(raw) => failure,
             501 => Self::NotServed(message),
             408 | 429 | 500..=599 => Self::Transient {
                 message,
@@ -131,6 +138,30 @@ impl Error {
                 _ => Self::Invalid(message),
             },
         }
+    }
+
+    /// A 500 that a webhook chose to give, as opposed to its being out of reach.
+    ///
+    /// Rancher's answers with the whole review, request first, of which Kubernetes quotes 2 KiB.
+    fn from_webhook(raw: &str) -> Option<Self> {
+        const CACHE_RACES: [&str; 2] = ["still exists", "failed to get secret"];
+        let reason = if raw.starts_with("admission webhook") {
+            redact(raw)
+        } else {
+            let (_, quoted) = raw.split_once("failed to call webhook: an error on the server (")?;
+            if !quoted.starts_with(r#""{\"kind\":\"AdmissionReview\""#) {
+                return None;
+            }
+            let Some(reason) = reason_in_review(quoted) else {
+                return Some(Self::WebhookFailed);
+            };
+            redact(&reason)
+        };
+        Some(if CACHE_RACES.iter().any(|race| reason.contains(race)) {
+            Self::transient(reason)
+        } else {
+            Self::Invalid(reason)
+        })
     }
 
     fn from_not_found(request: &Request, body: &Json, message: String) -> Self {
@@ -152,6 +183,14 @@ impl Error {
             ))
         }
     }
+}
+
+/// The message of the review that `quoted` starts with; `None` unless it is whole.
+fn reason_in_review(quoted: &str) -> Option<String> {
+    let mut strings = serde_json::Deserializer::from_str(quoted).into_iter::<String>();
+    let review: Json = serde_json::from_str(&strings.next()?.ok()?).ok()?;
+    let message = review["response"]["status"]["message"].as_str();
+    message.map(str::to_owned)
 }
 
 /// The names in a strict decoding error. What comes before them quotes the whole object.
@@ -203,6 +242,37 @@ mod tests {
             reply(422, json!({"message": message})),
             Error::UnknownFields(vec!["spec.a".into(), "spec.b[0].c".into()])
         );
+    }
+
+    #[test]
+    fn a_webhooks_own_500_is_an_outage_only_for_a_stale_cache() {
+        let failed = |body: &str| {
+            let message = format!(
+                "Internal error occurred: failed calling webhook \"x\": failed to call webhook: an \
+                 error on the server ({}) has prevented the request from succeeding",
+                json!(body)
+            );
+            reply(500, json!({"message": message}))
+        };
+        let review = |reason: &str| {
+            let response = json!({"status": {"message": reason}});
+            format!(r#"{{"kind":"AdmissionReview","request":"hunter2","response":{response}}}"#)
+        };
+        let denied = |reason: &str| {
+            let message = format!("admission webhook \"x\" denied the request: {reason}");
+            reply(500, json!({"message": message}))
+        };
+
+        assert_eq!(
+            failed(&review("no slice")),
+            Error::Invalid("no slice".into())
+        );
+        assert!(matches!(denied("no slice"), Error::Invalid(_)));
+        for race in ["the secret s still exists", "failed to get secret: s"] {
+            assert!(failed(&review(race)).is_transient() && denied(race).is_transient());
+        }
+        assert_eq!(failed(&review("no slice")[..50]), Error::WebhookFailed);
+        assert!(failed("no endpoints available").is_transient());
     }
 
     #[test]

@@ -6,6 +6,9 @@ use tokio::time::Instant;
 
 use super::{Client, Deadline, Error};
 
+/// After this long, a webhook that still fails is failing on the input.
+const WEBHOOK_CACHE_LAG: Duration = Duration::from_secs(5);
+
 /// Paces the attempts of one request, or of one read-and-write cycle.
 pub struct Retry<'a> {
     client: &'a Client,
@@ -33,6 +36,9 @@ impl<'a> Retry<'a> {
                 ..
             } => asked.saturating_add(jitter(pace(elapsed / 8, 50, 1_000))),
             error if error.is_transient() => jitter(pace(elapsed / 2, 100, 8_000)),
+            Error::WebhookFailed if elapsed < WEBHOOK_CACHE_LAG => {
+                jitter(pace(elapsed / 2, 200, 1_000))
+            }
             _ => return Err(error),
         };
         let time_left = self

@@ -8,7 +8,7 @@ use crate::kube::{ANNOTATION_PREFIX, Object, text};
 use crate::rancher::{CREATOR_ANNOTATION, Pool};
 
 const GLOBAL_CONFIG: &str = "/spec/rkeConfig/machineGlobalConfig";
-const API_SERVER_ARGS: &str = "kube-apiserver-arg";
+pub(super) const API_SERVER_ARGS: &str = "kube-apiserver-arg";
 const POD_SECURITY_ARG_PREFIX: &str = "admission-control-config-file=/etc/rancher/";
 const POD_SECURITY_ARG_SUFFIX: &str = "/config/rancher-psact.yaml";
 const CLOUD_CONFIG: &str = "cloud-provider-config";

@@ -1,5 +1,6 @@
 //! The `rke_config` block.
 
+use super::injected::API_SERVER_ARGS;
 use super::{AUTH_ENDPOINT, pools, selectors, triggers, upgrades};
 use crate::fields::{Codec, Field, Layout, Rule};
 
@@ -10,7 +11,9 @@ pub const RKE_CONFIG: &[Field] = &[
         Codec::Yaml,
         "Settings for every node, as YAML 1.1. It is owned whole. A change restarts the nodes \
          that use the setting.",
-    ),
+    )
+    // Rancher's webhook fails on an empty one.
+    .never_empty(API_SERVER_ARGS),
     Field::new(
         "chart_values",
         "/chartValues",

@@ -57,6 +57,7 @@ impl Backend {
     /// Wipes it for the next test, or stops it if that fails.
     pub fn release(self) {
         self.webhook.set_outage(false);
+        self.webhook.fail_next(0);
         if RUNTIME.block_on(self.wipe()).is_ok() {
             lock(&IDLE).push(self);
         }

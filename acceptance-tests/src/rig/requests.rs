@@ -81,6 +81,11 @@ impl Rancher {
         self.state.webhook.set_outage(outage);
     }
 
+    /// The webhook answers that many of users' writes with an error of its own.
+    pub fn fail_in_webhook(&self, writes: usize) {
+        self.state.webhook.fail_next(writes);
+    }
+
     /// Removes every fault and hook, and ends a webhook outage.
     pub fn clear_faults(&self) {
         lock(&self.state.rules).clear();

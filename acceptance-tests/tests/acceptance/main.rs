@@ -25,3 +25,4 @@ mod secrets;
 mod settings;
 mod state_format;
 mod user_data;
+mod webhook;

@@ -1,11 +1,12 @@
 //! Rancher's admission webhook, which kube-apiserver really calls.
 
+mod arguments;
 mod mutate;
 mod psact;
 mod validate;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
@@ -18,6 +19,7 @@ use crate::harness::pki::PKI;
 pub(crate) struct Webhook {
     kube: Kube,
     outage: AtomicBool,
+    failures: AtomicUsize,
 }
 
 /// One write that awaits admission.
@@ -42,6 +44,7 @@ impl Webhook {
         let webhook = Arc::new(Self {
             kube: kube.clone(),
             outage: AtomicBool::new(false),
+            failures: AtomicUsize::new(0),
         });
         let (listener, url) = http::listen().await;
         let served = webhook.clone();
@@ -77,6 +80,15 @@ impl Webhook {
         self.outage.store(outage, SeqCst);
     }
 
+    pub fn fail_next(&self, writes: usize) {
+        self.failures.store(writes, SeqCst);
+    }
+
+    fn take_failure(&self) -> bool {
+        let one_less = |left: usize| left.checked_sub(1);
+        self.failures.fetch_update(SeqCst, SeqCst, one_less).is_ok()
+    }
+
     async fn admit(self: Arc<Self>, call: Call) -> Option<Reply> {
         let request = call.json()["request"].take();
         let review = Review {
@@ -97,6 +109,9 @@ impl Webhook {
         }
         let verdict = match call.path.as_str() {
             _ if review.new.is_deleting() => Ok(Vec::new()),
+            _ if review.user != SYSTEM_USER && self.take_failure() => {
+                Err(Refusal(500, "failed to get secret: not found".into()))
+            }
             "/mutating" => mutate::patch(&review).await,
             _ => validate::check(&review).await.map(|()| Vec::new()),
         };
@@ -105,7 +120,7 @@ impl Webhook {
             Ok(patch) => {
                 json!({"allowed": true, "patchType": "JSONPatch", "patch": to_base64(json!(patch).to_string())})
             }
-            Err(Refusal(500, message)) => return Some(Reply::text(500, message)),
+            Err(Refusal(500, message)) => return Some(failure(&request, &message)),
             Err(Refusal(code, message)) => {
                 json!({"allowed": false, "status": {"status": "Failure", "code": code, "reason": reason(code), "message": message}})
             }
@@ -118,7 +133,27 @@ impl Webhook {
     }
 }
 
+/// The status is set before the content type, so kube-apiserver takes the review for plain text.
+fn failure(request: &Value, message: &str) -> Reply {
+    let status = json!({"status": "Failure", "code": 500, "message": format!("Internal error occurred: {message}")});
+    let response = json!({"uid": request["uid"], "allowed": false, "status": status});
+    Reply::text(
+        500,
+        format!(
+            r#"{{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{request},"response":{response}}}"#
+        ),
+    )
+}
+
 impl Review<'_> {
+    fn arguments(&self) -> arguments::Arguments {
+        if self.is_old_rancher() {
+            arguments::Arguments::Shuffled
+        } else {
+            arguments::Arguments::Kept
+        }
+    }
+
     fn is_old_rancher(&self) -> bool {
         self.kube.profile.is_old()
     }

@@ -1,18 +1,16 @@
 //! Pod security admission configuration templates: a secret, an argument and a file entry.
-
-use std::collections::BTreeMap;
+//!
+//! Follows `handlePSACT` and `validatePSACT` in rancher/webhook,
+//! `pkg/resources/provisioning.cattle.io/v1/cluster/{mutator,validator}.go`.
 
 use serde_json::{Value, json};
 
-use super::{Admission, Refusal, Review, require};
+use super::{Admission, Refusal, Review, arguments, require};
 use crate::rancher::json::{Json, sha256, to_base64};
 use crate::rancher::kind::{Key, Kind};
 
 const TEMPLATES: [&str; 2] = ["rancher-privileged", "rancher-restricted"];
 const TEMPLATE_FIELD: &str = "defaultPodSecurityAdmissionConfigurationTemplateName";
-const ARGUMENTS: &str = "kube-apiserver-arg";
-const FLAG: &str = "admission-control-config-file";
-const FILE: &str = "/etc/rancher/rke2/config/rancher-psact.yaml";
 const SECRET_KEY: &str = "admission-config-psact";
 
 pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission {
@@ -23,7 +21,7 @@ pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission
         format!("failed to parse cluster version: {version} is not valid semver"),
     )?;
     let template = cluster["spec"][TEMPLATE_FIELD].text().to_owned();
-    let secret = secret_key(cluster);
+    let (secret, file) = (secret_key(cluster), file(cluster));
     let content = format!("# Pod security settings of the template {template}\n");
     if review.old["spec"][TEMPLATE_FIELD].text() != template {
         let content = TEMPLATES
@@ -35,36 +33,16 @@ pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission
     let config = &mut cluster["spec"]["rkeConfig"];
     let mut files = config["machineSelectorFiles"].items().to_vec();
     files.retain(|entry| !is_own_entry(entry, &secret));
-    let given = arguments(config)?;
-    let mut arguments = given.clone();
-    if template.is_empty() {
-        arguments.retain(|argument| *argument != own_argument());
-    } else {
+    if !template.is_empty() {
         files.push(json!({
             "machineLabelSelector": {"matchLabels": {"rke.cattle.io/control-plane-role": "true"}},
             "fileSources": [{
                 "configMap": {"name": ""},
-                "secret": {"name": secret.name, "items": [{"key": SECRET_KEY, "path": FILE, "hash": to_base64(sha256(&content))}]},
+                "secret": {"name": secret.name, "items": [{"key": SECRET_KEY, "path": file, "hash": to_base64(sha256(&content))}]},
             }],
         }));
-        match arguments
-            .iter_mut()
-            .find(|argument| argument.starts_with(&format!("{FLAG}=")))
-        {
-            Some(argument) => *argument = own_argument(),
-            None => arguments.insert(0, own_argument()),
-        }
     }
-    if review.is_old_rancher() && (arguments != given || !template.is_empty()) {
-        arguments = through_a_go_map(&arguments);
-    }
-    if arguments != given {
-        set_list(
-            &mut config["machineGlobalConfig"],
-            ARGUMENTS,
-            arguments.into(),
-        );
-    }
+    arguments::rewrite(review.arguments(), config, &file, !template.is_empty())?;
     if files != config["machineSelectorFiles"].items() {
         set_list(config, "machineSelectorFiles", files.into());
     }
@@ -95,7 +73,7 @@ pub(super) fn check(review: &Review) -> Admission {
         .items()
         .iter()
         .any(|entry| is_own_entry(entry, &secret_key(review.new)));
-    let has_argument = arguments(config)?.contains(&own_argument());
+    let has_argument = arguments::names_file(review.arguments(), config, &file(review.new))?;
     let wanted = !template.is_empty();
     require(
         has_file == wanted && has_argument == wanted,
@@ -139,40 +117,17 @@ async fn store_secret(review: &Review<'_>, key: &Key, content: Option<&str>) -> 
     write.await.map_err(|reply| Refusal(500, reply.body))
 }
 
-fn own_argument() -> String {
-    format!("{FLAG}={FILE}")
+fn file(cluster: &Value) -> String {
+    let is_k3s = cluster["spec"]["kubernetesVersion"].text().contains("k3s");
+    let runtime = if is_k3s { "k3s" } else { "rke2" };
+    format!("/etc/rancher/{runtime}/config/rancher-psact.yaml")
 }
 
 fn is_own_entry(entry: &Value, secret: &Key) -> bool {
     entry["fileSources"][0]["secret"]["name"] == secret.name
 }
 
-fn arguments(config: &Value) -> Result<Vec<String>, Refusal> {
-    match &config["machineGlobalConfig"][ARGUMENTS] {
-        Value::Null => Ok(Vec::new()),
-        Value::Array(items) => Ok(items
-            .iter()
-            .map(|item| item.as_str().map_or_else(|| item.to_string(), Into::into))
-            .collect()),
-        _ => Err(Refusal(500, "failed to convert input into slice".into())),
-    }
-}
-
-/// A repeated flag keeps its last value, one without `=` vanishes, and the order is random.
-fn through_a_go_map(arguments: &[String]) -> Vec<String> {
-    let flags: BTreeMap<_, _> = arguments
-        .iter()
-        .filter_map(|argument| argument.split_once('='))
-        .collect();
-    let mut arguments: Vec<_> = flags
-        .iter()
-        .map(|(flag, value)| format!("{flag}={value}"))
-        .collect();
-    fastrand::shuffle(&mut arguments);
-    arguments
-}
-
-fn set_list(parent: &mut Value, key: &str, list: Value) {
+pub(super) fn set_list(parent: &mut Value, key: &str, list: Value) {
     if list.items().is_empty() {
         parent.take_field(key);
     } else {
