@@ -60,11 +60,13 @@ impl Releases {
     pub fn settings(&self, version: &Version) -> BTreeMap<String, Audience> {
         match self.get(version) {
             Some(release) => release.settings.clone(),
-            None => self
-                .0
-                .iter()
-                .flat_map(|release| release.settings.clone())
-                .collect(),
+            None => {
+                let all = self.0.iter().flat_map(|release| release.settings.clone());
+                let mut all: Vec<_> = all.collect();
+                // Of the audiences of one key, the widest comes last and stays.
+                all.sort();
+                all.into_iter().collect()
+            }
         }
     }
 }

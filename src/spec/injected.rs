@@ -149,11 +149,17 @@ fn keep_pod_security_argument(cluster: &mut Object, source: &Object) {
     }
 }
 
+/// Whether an entry of `machineSelectorFiles` is the one that the webhook keeps for this cluster.
+pub fn is_pod_security_file(entry: &Json, cluster: &str) -> bool {
+    let secret = text(&entry["fileSources"][0]["secret"]["name"]);
+    secret.strip_suffix("-admission-configuration-psact") == Some(cluster)
+}
+
 /// They copy its file entry too.
 fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
     const FILES: &str = "machineSelectorFiles";
-    let secret = format!("{}-admission-configuration-psact", cluster.name());
-    let is_webhooks = |entry: &Json| entry["fileSources"][0]["secret"]["name"] == secret;
+    let name = cluster.name().to_owned();
+    let is_webhooks = |entry: &Json| is_pod_security_file(entry, &name);
     let Some(Json::Object(rke_config)) = cluster.0.pointer_mut("/spec/rkeConfig") else {
         return;
     };

@@ -4,7 +4,7 @@ mod agents;
 pub mod injected;
 mod pools;
 mod rke_config;
-mod selectors;
+pub mod selectors;
 #[cfg(test)]
 mod tests;
 pub mod triggers;

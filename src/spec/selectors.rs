@@ -1,6 +1,10 @@
 //! Settings and files for the machines that a label selector picks.
 
+use serde_json::Value as Json;
+
 use crate::fields::{Codec, Field, Layout, Literal, Rule};
+use crate::kube::{label, text};
+use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
 const SELECTOR: Field = Field::block(
     "machine_label_selector",
@@ -51,19 +55,16 @@ const LABEL_SELECTOR: &[Field] = &[
     ),
 ];
 
+const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
+
 const EXPRESSION: &[Field] = &[
     Field::text("key", "/key", "The label to test."),
-    Field::text("operator", "/operator", "How the label is tested.").rule(Rule::OneOf(&[
-        "In",
-        "NotIn",
-        "Exists",
-        "DoesNotExist",
-    ])),
+    Field::text("operator", "/operator", "How the label is tested.").rule(Rule::OneOf(&OPERATORS)),
     Field::new(
         "values",
         "/values",
         Codec::TextSet,
-        "The values for `In` and `NotIn`.",
+        "At least one value for `In` and `NotIn`, and none for the others.",
     ),
 ];
 
@@ -122,3 +123,118 @@ const ITEM: &[Field] = &[
         "Update the file without restarting the node.",
     ),
 ];
+
+/// One condition of a label selector.
+#[derive(Debug)]
+pub struct Requirement<'a> {
+    pub key: &'a str,
+    operator: &'a str,
+    pub values: Vec<&'a str>,
+}
+
+impl<'a> Requirement<'a> {
+    /// The conditions of a stored selector, or `None` if Rancher cannot parse it.
+    pub fn all(selector: &'a Json) -> Option<Vec<Self>> {
+        let items = |list: &'a Json| list.as_array().into_iter().flatten();
+        let labels = selector["matchLabels"].as_object().into_iter().flatten();
+        let labels = labels.map(|(key, value)| Self {
+            key,
+            operator: "In",
+            values: vec![text(value)],
+        });
+        let expressions = items(&selector["matchExpressions"]).map(|expression| Self {
+            key: text(&expression["key"]),
+            operator: text(&expression["operator"]),
+            values: items(&expression["values"]).map(text).collect(),
+        });
+        labels
+            .chain(expressions)
+            .map(|requirement| requirement.problem().is_none().then_some(requirement))
+            .collect()
+    }
+
+    /// Whether a machine meets it, given the machine's value of the label.
+    pub fn holds(&self, value: Option<&str>) -> bool {
+        let is_listed = || value.is_some_and(|value| self.values.contains(&value));
+        match self.operator {
+            "In" => is_listed(),
+            "NotIn" => !is_listed(),
+            "Exists" => value.is_some(),
+            _ => value.is_none(),
+        }
+    }
+
+    /// The attribute at fault, and what is wrong with it.
+    fn problem(&self) -> Option<(&'static str, String)> {
+        let Self { key, operator, .. } = self;
+        let takes_values = matches!(*operator, "In" | "NotIn");
+        Some(if !label::is_key(key) {
+            ("key", format!("must be a label's key: {}", label::KEY_RULE))
+        } else if !OPERATORS.contains(operator) {
+            let options = OPERATORS.join(", ");
+            ("operator", format!("must be one of {options}"))
+        } else if takes_values && self.values.is_empty() {
+            let way_out = "to test only for the key, use Exists or DoesNotExist";
+            (
+                "values",
+                format!("must not be empty for {operator}; {way_out}"),
+            )
+        } else if !takes_values && !self.values.is_empty() {
+            let way_out = "to test the value, use In or NotIn";
+            ("values", format!("must be empty for {operator}; {way_out}"))
+        } else {
+            let value = self.values.iter().find(|value| !label::is_value(value))?;
+            (
+                "values",
+                format!("has {value:?}, but {}", label::VALUE_RULE),
+            )
+        })
+    }
+}
+
+/// Refuses the entries that Rancher stores and then cannot use. `path` is that of `rke_config`.
+pub fn validate(rke_config: &Value, path: &Path, diagnostics: &mut Diagnostics) {
+    fn blocks<'a>(parent: &'a Value, path: &Path, name: &str) -> Vec<(&'a Value, Path)> {
+        let items = parent.get(name).items().iter().enumerate();
+        items
+            .map(|(index, block)| (block, path.attribute(name).index(index)))
+            .collect()
+    }
+    let mut refuse = |parent: &Path, (name, problem): (&str, String)| {
+        let path = parent.attribute(name);
+        diagnostics.push(
+            Diagnostic::error(format!("Invalid {name}"), format!("{path} {problem}."))
+                .advise("Rancher would store it, and then stop updating every node of the cluster.")
+                .at(path),
+        );
+    };
+    let files = blocks(rke_config, path, "machine_selector_files");
+    let configs = blocks(rke_config, path, "machine_selector_config");
+    let expressions = (configs.iter().chain(&files))
+        .flat_map(|(entry, path)| blocks(entry, path, SELECTOR.name))
+        .flat_map(|(selector, path)| blocks(selector, &path, "match_expressions"));
+    for (expression, path) in expressions.filter(|(expression, _)| !expression.has_unknown()) {
+        let values = expression.get("values").items();
+        let requirement = Requirement {
+            key: expression.get("key").text(),
+            operator: expression.get("operator").text(),
+            values: values.iter().map(Value::text).collect(),
+        };
+        match requirement.problem() {
+            // The table's rule has refused a misspelt one.
+            Some(("operator", _)) if !requirement.operator.is_empty() => {}
+            Some(problem) => refuse(&path, problem),
+            None => {}
+        }
+    }
+    let sources = files
+        .iter()
+        .flat_map(|(entry, path)| blocks(entry, path, "file_sources"));
+    for (source, path) in sources {
+        let names = |kind| !source.block(kind).get("name").text().is_empty();
+        if names("secret") && names("configmap") {
+            let problem = "cannot share a file_sources block with a secret; give each its own";
+            refuse(&path, ("configmap", problem.into()));
+        }
+    }
+}

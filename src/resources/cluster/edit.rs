@@ -16,6 +16,7 @@ pub struct Edit<'a> {
 }
 
 /// A cluster before and after a change.
+#[cfg_attr(test, derive(Debug))]
 pub struct Transition {
     pub before: Object,
     pub after: Object,
@@ -29,7 +30,17 @@ impl<'a> Edit<'a> {
         let whole = untracked::join(FIELDS, state, &others);
         let prior =
             untracked::reveal_replaced(FIELDS, state, planned, &whole, &Owned::by(FIELDS, config));
-        let before = spec::encode(&whole);
+        let mut before = spec::encode(&whole);
+        // Rancher may hold an empty block as `{}`, for which nodes get a file. Removing it counts.
+        let has_registries =
+            |value: &Value| !value.block("rke_config").block("registries").is_null();
+        if has_registries(&prior)
+            && !has_registries(&intent)
+            && before.at("/spec/rkeConfig/registries").is_null()
+        {
+            let empty = serde_json::json!({});
+            before.set(&["spec", "rkeConfig", "registries"], Some(empty));
+        }
         let after = edited(&prior, &intent, &before);
         Self {
             state,

@@ -1,13 +1,17 @@
 //! The settings that Rancher renders for a node, out of the global config and the selector configs.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value as Json};
 
-use crate::kube::{Object, text};
-use crate::rancher::{Audience, Machine};
+use crate::kube::Object;
+use crate::rancher::Audience;
 
 pub type Settings = Map<String, Json>;
+
+pub const GLOBAL: &str = "/spec/rkeConfig/machineGlobalConfig";
+pub const SELECTED: &str = "/spec/rkeConfig/machineSelectorConfig";
 
 /// Valid in RKE2, but Rancher sets them itself or has never passed them on.
 const NEVER_PASSED_ON: [&str; 14] = [
@@ -27,24 +31,38 @@ const NEVER_PASSED_ON: [&str; 14] = [
     "write-kubeconfig-mode",
 ];
 
-/// The keys that workers get too, besides those for extra mounts and variables.
-const FOR_ALL_NODES: [&str; 16] = [
-    "audit-policy-file",
-    "bind-address",
-    "cloud-provider-config",
+/// Keys that no release of RKE2 or K3s gives to workers.
+const FOR_SERVERS: [&str; 17] = [
+    "cluster-cidr",
+    "cluster-dns",
+    "cluster-domain",
+    "cni",
+    "disable",
+    "disable-cloud-controller",
+    "disable-kube-proxy",
+    "egress-selector-mode",
+    "etcd-arg",
+    "etcd-expose-metrics",
+    "kube-apiserver-arg",
+    "kube-cloud-controller-manager-arg",
+    "kube-controller-manager-arg",
+    "kube-scheduler-arg",
+    "service-cidr",
+    "service-node-port-range",
+    "tls-san",
+];
+
+/// Keys whose `""` Rancher prunes. Under others it becomes `false`, an empty file or a list's item.
+const PLAIN_TEXTS: [&str; 9] = [
     "cloud-provider-name",
-    "control-plane-resource-limits",
-    "control-plane-resource-requests",
-    "debug",
-    "default-runtime",
-    "disable-default-registry-endpoint",
-    "enable-pprof",
-    "kube-proxy-arg",
-    "kubelet-arg",
+    "cluster-cidr",
+    "cluster-dns",
+    "cluster-domain",
+    "cni",
     "profile",
-    "protect-kernel-defaults",
     "resolv-conf",
-    "selinux",
+    "service-cidr",
+    "system-default-registry",
 ];
 
 /// Which nodes get which key.
@@ -63,26 +81,40 @@ impl Filter {
         match self {
             Self::Listed(settings) => settings.get(key).copied(),
             Self::Typical if is_never_passed_on(key) => None,
-            Self::Typical
-                if FOR_ALL_NODES.contains(&key)
-                    || key.contains("-extra-")
-                    || key == "system-default-registry" =>
-            {
-                Some(Audience::AllNodes)
-            }
-            Self::Typical => Some(Audience::Servers),
+            Self::Typical if FOR_SERVERS.contains(&key) => Some(Audience::Servers),
+            Self::Typical => Some(Audience::AllNodes),
         }
     }
 
-    fn keep(&self, mut settings: Settings, is_server: bool) -> Settings {
-        let reaches = |key: &str| {
-            self.audience(key)
-                .is_some_and(|audience| is_server || audience == Audience::AllNodes)
-        };
+    /// The settings of a node, out of the configs that apply to it. A later key replaces an earlier
+    /// one whole, even with a value that is then dropped.
+    pub fn render<'a>(
+        &self,
+        layers: impl IntoIterator<Item = &'a Json>,
+        is_server: bool,
+    ) -> BTreeMap<&'a str, &'a Json> {
+        static CALICO: LazyLock<Json> = LazyLock::new(|| "calico".into());
+        let mut settings = BTreeMap::from([("cni", &*CALICO)]);
+        let members = layers.into_iter().filter_map(Json::as_object).flatten();
+        settings.extend(members.map(|(key, value)| (key.as_str(), value)));
         settings.retain(|key, value| {
-            reaches(key) && is_passed_on(value) && *value != "" && *value != Json::Array(Vec::new())
+            let reaches = |audience| is_server || audience == Audience::AllNodes;
+            self.audience(key).is_some_and(reaches) && is_passed_on(value) && !is_unset(key, value)
         });
         settings
+    }
+}
+
+/// Whether an empty value is known to leave no trace in the node's files.
+fn is_unset(key: &str, value: &Json) -> bool {
+    let is_list = matches!(key, "cni" | "disable" | "tls-san")
+        || ["-arg", "-extra-env", "-extra-mount"]
+            .iter()
+            .any(|suffix| key.ends_with(suffix));
+    match value {
+        Json::String(text) => text.is_empty() && PLAIN_TEXTS.contains(&key),
+        Json::Array(items) => items.is_empty() && (is_list || PLAIN_TEXTS.contains(&key)),
+        _ => false,
     }
 }
 
@@ -97,55 +129,34 @@ pub fn is_passed_on(value: &Json) -> bool {
     matches!(value, Json::String(_) | Json::Bool(_) | Json::Array(_))
 }
 
-/// The config file of one machine.
-pub fn rendered(cluster: &Object, machine: &Machine, filter: &Filter) -> Settings {
-    filter.keep(
-        merged(cluster, |selector| selects(selector, machine)),
-        machine.roles().is_server(),
-    )
+/// The settings of a server that no labelled selector picks.
+pub fn common(cluster: &Object) -> Settings {
+    of_a_server(cluster, &Json::Null)
 }
 
-/// The settings that a server can end up with, without knowing the machines: those of one that no
-/// selector picks, and then for each selector those of one that only it picks.
-pub fn variants(cluster: &Object) -> Vec<(&Json, Settings)> {
-    let settings = |picked: &Json| {
-        Filter::Typical.keep(
-            merged(cluster, |selector| {
-                selects_all(selector) || selector == picked
-            }),
-            true,
-        )
-    };
-    let common = settings(&Json::Null);
+/// Settings among which is every value that a key can have on a server: the common ones, and for
+/// each selector those of a server that only it picks.
+pub fn variants(cluster: &Object) -> Vec<Settings> {
     let selectors = entries(cluster).map(|entry| &entry["machineLabelSelector"]);
-    let special: Vec<_> = selectors
-        .map(|selector| (selector, settings(selector)))
-        .filter(|(_, settings)| *settings != common)
-        .collect();
-    [(&Json::Null, common)].into_iter().chain(special).collect()
+    let special = selectors.map(|selector| of_a_server(cluster, selector));
+    special.chain([common(cluster)]).collect()
 }
 
 fn entries(cluster: &Object) -> impl Iterator<Item = &Json> {
-    cluster
-        .at("/spec/rkeConfig/machineSelectorConfig")
-        .as_array()
-        .into_iter()
-        .flatten()
+    cluster.at(SELECTED).as_array().into_iter().flatten()
 }
 
-/// A later key replaces an earlier one whole.
-fn merged(cluster: &Object, is_picked: impl Fn(&Json) -> bool) -> Settings {
-    let picked = entries(cluster)
-        .filter(|entry| is_picked(&entry["machineLabelSelector"]))
+fn of_a_server(cluster: &Object, picked: &Json) -> Settings {
+    let applies = |entry: &&Json| {
+        let selector = &entry["machineLabelSelector"];
+        selector == picked || selects_all(selector)
+    };
+    let configs = entries(cluster)
+        .filter(applies)
         .map(|entry| &entry["config"]);
-    let layers = [cluster.at("/spec/rkeConfig/machineGlobalConfig")]
-        .into_iter()
-        .chain(picked);
-    let mut settings = Settings::from_iter([("cni".to_owned(), "calico".into())]);
-    layers
-        .filter_map(Json::as_object)
-        .for_each(|layer| settings.extend(layer.clone()));
-    settings
+    let settings = Filter::Typical.render([cluster.at(GLOBAL)].into_iter().chain(configs), true);
+    let owned = |(key, value): (&str, &Json)| (key.to_owned(), value.clone());
+    settings.into_iter().map(owned).collect()
 }
 
 fn selects_all(selector: &Json) -> bool {
@@ -155,31 +166,4 @@ fn selects_all(selector: &Json) -> bool {
         && selector["matchExpressions"]
             .as_array()
             .is_none_or(Vec::is_empty)
-}
-
-/// Whether a label selector picks a machine. No selector picks all.
-pub fn selects(selector: &Json, machine: &Machine) -> bool {
-    let labels = machine.at("/metadata/labels");
-    let holds = |expression: &Json| {
-        let label = &labels[text(&expression["key"])];
-        let is_listed = expression["values"]
-            .as_array()
-            .is_some_and(|values| values.contains(label));
-        match text(&expression["operator"]) {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => !label.is_null(),
-            _ => label.is_null(),
-        }
-    };
-    selector["matchLabels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .all(|(key, value)| labels[key] == *value)
-        && selector["matchExpressions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .all(holds)
 }

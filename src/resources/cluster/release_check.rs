@@ -20,7 +20,7 @@ pub async fn check_settings(
     diagnostics: &mut Diagnostics,
 ) -> Filter {
     let version = Version::parse(change.after.text("/spec/kubernetesVersion"));
-    let Some(version) = version.filter(|_| impact::has_new_settings(change)) else {
+    let Some(version) = version.filter(|_| impact::changes_settings(change)) else {
         return Filter::Typical;
     };
     let known = match releases(session, &version).await {

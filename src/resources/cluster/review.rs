@@ -202,11 +202,9 @@ impl Review<'_> {
     ) -> Option<Diagnostic> {
         let effects = impact::effects(change);
         let (impacts, mut clauses): (Vec<_>, Vec<_>) = operations.into_iter().unzip();
-        clauses.extend(impact::describe(&effects, change, machines, filter));
-        let headline = match impacts
-            .into_iter()
-            .fold(impact::impact(&effects), Impact::max)
-        {
+        let description = impact::describe(&effects, change, machines, filter);
+        clauses.extend(description.clauses);
+        let headline = match impacts.into_iter().fold(description.impact, Impact::max) {
             Impact::None | Impact::Reconfigure => "this change reaches its nodes",
             Impact::Restart => "nodes will restart",
             Impact::Replace => "machines will be deleted",
@@ -217,10 +215,14 @@ impl Review<'_> {
         } else {
             ""
         };
+        let named = match description.only.as_slice() {
+            [] => String::new(),
+            nodes => format!(" The restart is limited to {}.", listed(nodes)),
+        };
         (!clauses.is_empty()).then(|| {
             Diagnostic::warning(
                 format!("{what}: {headline}"),
-                format!("This change {}.{pending}", clauses.join("; ")),
+                format!("This change {}.{named}{pending}", clauses.join("; ")),
             )
         })
     }

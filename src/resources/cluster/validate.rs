@@ -68,6 +68,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
             diagnostics,
         );
     }
+    spec::selectors::validate(rke_config, &path, diagnostics);
     validate_allowances(config, diagnostics);
 }
 

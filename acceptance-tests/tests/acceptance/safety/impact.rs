@@ -1,6 +1,6 @@
 //! What the plan says that a change does.
 
-use acceptance_tests::{Cli, Fault, Health, On, Plan, Rig};
+use acceptance_tests::{Cli, Fault, Health, On, Plan, Rig, Workspace};
 use serde_json::{Value, json};
 
 use super::{CLUSTER, DEMO, configured, custom_cluster, max_pods, servers, workers};
@@ -39,6 +39,12 @@ fn the_plan_says_what_happens_to_which_nodes() {
         &terraform.var("pools", fewer).plan(),
         "replace",
         "This change deletes pool batch and its 2 machines.",
+    );
+    let fewer = json!({"batch": workers(2), "main": servers(2), "web": workers(1)});
+    assert_announces(
+        &terraform.var("pools", fewer).plan(),
+        "replace",
+        "leaving 2; restarts rke2 on the other servers if the init node goes",
     );
     terraform.var("pools", pools);
 
@@ -100,4 +106,52 @@ fn the_plan_warns_of_new_values_that_will_not_work() {
         .warns("could not be checked against Rancher's release list")
         .warns("The machines could not be counted, or checked for health");
     assert_eq!(blind.change(CLUSTER)["after"]["change_impact"], "restart");
+}
+
+#[test]
+fn an_entry_that_would_stop_the_planner_is_an_error() {
+    let expressions = [
+        (
+            r#"key = "a"|operator = "In""#,
+            "values must not be empty for In",
+        ),
+        (
+            r#"key = "a"|operator = "NotIn"|values = []"#,
+            "values must not be empty for NotIn",
+        ),
+        (
+            r#"key = "a"|operator = "Exists"|values = ["b"]"#,
+            "values must be empty for Exists",
+        ),
+        (
+            r#"key = "a"|operator = "In"|values = ["b c"]"#,
+            r#"values has "b c""#,
+        ),
+        (
+            r#"key = "a b"|operator = "Exists""#,
+            "key must be a label's key",
+        ),
+        (r#"operator = "Exists""#, "key must be a label's key"),
+        (r#"key = "a""#, "operator must be one of In, NotIn"),
+    ];
+    let terraform = Workspace::offline(Cli::Terraform);
+    let validate = |block: &str, body: &str| {
+        let hcl = format!(
+            r#"resource "rke2_cluster_v2" "this" {{
+              name               = "demo"
+              kubernetes_version = "v1.30.5+rke2r1"
+              rke_config {{|{block} {{|{body}|}}|}}
+            }}"#
+        );
+        terraform.write(hcl.replace('|', "\n")).validate()
+    };
+    let blocks = ["machine_selector_config", "machine_selector_files"];
+    for ((expression, problem), block) in expressions.into_iter().zip(blocks.iter().cycle()) {
+        let selector = format!("machine_label_selector {{|match_expressions {{|{expression}|}}|}}");
+        validate(block, &selector).fails_with(&format!(
+            "{block}[0].machine_label_selector[0].match_expressions[0].{problem}"
+        ));
+    }
+    let both = r#"file_sources {|secret { name = "a" }|configmap { name = "b" }|}"#;
+    validate(blocks[1], both).fails_with("configmap cannot share a file_sources block");
 }

@@ -39,7 +39,7 @@ pub fn danger(change: &Transition) -> Option<String> {
 fn values(cluster: &Object, key: &str) -> BTreeSet<String> {
     node_config::variants(cluster)
         .iter()
-        .map(|(_, settings)| effective(settings, key))
+        .map(|settings| effective(settings, key))
         .collect()
 }
 

@@ -1,16 +1,19 @@
 //! Warnings about values that Rancher takes without complaint. Each is given only when the value is
 //! new or changed, so that a plan with nothing to do stays quiet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value as Json;
 
-use super::{MANIFEST, items};
-use crate::kube::Object;
+use super::{CHARTS, MANIFEST, items, nulls};
+use crate::common::listed;
+use crate::kube::{Object, is_blank};
 use crate::rancher::{Audience, Version};
 use crate::resources::cluster::edit::Transition;
 use crate::resources::cluster::in_rke_config;
-use crate::resources::cluster::node_config::{self, is_never_passed_on, is_passed_on};
+use crate::resources::cluster::node_config::{
+    self, GLOBAL, SELECTED, is_never_passed_on, is_passed_on,
+};
 use crate::terraform::{Diagnostic, Path};
 
 /// A node's plan, which holds the manifest three times over, must fit in one Secret.
@@ -59,6 +62,21 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
             in_rke_config("additional_manifest"),
         );
     }
+    // A create keeps its nulls.
+    let lost = nulls::lost(change.before.at(CHARTS), change.after.at(CHARTS));
+    if !lost.is_empty() && !change.before.spec().is_null() {
+        let detail = format!(
+            "In an update Rancher drops a null on its way to the nodes, so Helm never sees it and \
+             the chart's default applies to {}. Set a value that turns it off, such as false or \
+             [], or put a HelmChartConfig in additional_manifest instead.",
+            listed(lost)
+        );
+        warn(
+            "has a null in chart_values that has no effect",
+            detail,
+            in_rke_config("chart_values"),
+        );
+    }
     if !has_nodes {
         return warnings;
     }
@@ -74,18 +92,15 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
             "kubernetes_version".into(),
         );
     }
-    let setting = |cluster, key: &str| {
-        node_config::variants(cluster)
-            .first()
-            .and_then(|(_, common)| common.get(key).cloned())
-    };
+    let common = [&change.before, &change.after].map(node_config::common);
+    let values = |key: &str| common.each_ref().map(|settings| settings.get(key).cloned());
     let is_default = |value: &Option<Json>| {
         value
             .as_ref()
-            .is_none_or(|value| *value == false || *value == "agent")
+            .is_none_or(|value| is_blank(value) || *value == "agent")
     };
     for key in CRITICAL {
-        let (before, after) = (setting(&change.before, key), setting(&change.after, key));
+        let [before, after] = values(key);
         if before != after && !(is_default(&before) && is_default(&after)) {
             let detail = format!(
                 "A server whose {key} differs from the others' cannot join them. Follow RKE2's \
@@ -98,9 +113,8 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
             );
         }
     }
-    let is_aws =
-        |cluster| setting(cluster, "cloud-provider-name").is_some_and(|name| name == "aws");
-    if is_aws(&change.before) != is_aws(&change.after) {
+    let [was_aws, is_aws] = values("cloud-provider-name").map(|name| name == Some("aws".into()));
+    if was_aws != is_aws {
         let detail = "With cloud-provider-name: aws a node takes its private DNS name, so this \
                       can register every host a second time.";
         warn(
@@ -114,15 +128,12 @@ pub fn cautions(change: &Transition, what: &str, has_nodes: bool) -> Vec<Diagnos
 
 /// Every setting of the cluster, with the argument that holds it.
 fn settings(cluster: &Object) -> Vec<(&'static str, &str, &Json)> {
-    let selected = items(cluster.at("/spec/rkeConfig/machineSelectorConfig"))
+    let selected = items(cluster.at(SELECTED))
         .iter()
         .map(|entry| ("machine_selector_config", &entry["config"]));
-    let configs = [(
-        "machine_global_config",
-        cluster.at("/spec/rkeConfig/machineGlobalConfig"),
-    )]
-    .into_iter()
-    .chain(selected);
+    let configs = [("machine_global_config", cluster.at(GLOBAL))]
+        .into_iter()
+        .chain(selected);
     configs
         .flat_map(|(argument, config)| {
             config
@@ -135,13 +146,17 @@ fn settings(cluster: &Object) -> Vec<(&'static str, &str, &Json)> {
 }
 
 fn new_settings(change: &Transition) -> Vec<(&'static str, &str, &Json)> {
-    let (before, mut after) = (settings(&change.before), settings(&change.after));
+    let before: HashSet<_> = settings(&change.before).into_iter().collect();
+    let mut after = settings(&change.after);
     after.retain(|setting| !before.contains(setting));
     after
 }
 
-pub fn has_new_settings(change: &Transition) -> bool {
-    !new_settings(change).is_empty()
+/// Whether the release list has a say in what the change does.
+pub fn changes_settings(change: &Transition) -> bool {
+    let has_any = |cluster| !settings(cluster).is_empty();
+    (change.changes(GLOBAL) || change.changes(SELECTED))
+        && (has_any(&change.before) || has_any(&change.after))
 }
 
 /// Warns of new settings that will never reach a node. `known` is from the server's release list.

@@ -1,6 +1,9 @@
 //! What happens to each pool. Pools are matched by name, so their order means nothing.
 
-use crate::rancher::Pool;
+use std::collections::{BTreeSet, HashMap};
+
+use crate::kube::Object;
+use crate::rancher::{Pool, Role};
 use crate::resources::cluster::edit::Transition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +37,17 @@ impl PoolChange {
     }
 }
 
+pub fn by_name(cluster: &Object) -> HashMap<&str, Pool<'_>> {
+    let pools = Pool::all(cluster).into_iter().rev();
+    pools.map(|pool| (pool.name(), pool)).collect()
+}
+
 pub fn pool_changes(change: &Transition) -> Vec<(String, PoolChange)> {
+    let (old, new) = (by_name(&change.before), by_name(&change.after));
     let mut changes = Vec::new();
     for before in Pool::all(&change.before) {
         let had_machines = before.quantity() > 0 || before.is_autoscaled();
-        let found = match Pool::find(&change.after, before.name()) {
+        let found = match new.get(before.name()) {
             None => vec![Some(PoolChange::Removed { had_machines })],
             Some(after) => {
                 let differs = |member| before.0[member] != after.0[member];
@@ -63,7 +72,7 @@ pub fn pool_changes(change: &Transition) -> Vec<(String, PoolChange)> {
     }
     let added = Pool::all(&change.after)
         .into_iter()
-        .filter(|pool| Pool::find(&change.before, pool.name()).is_none());
+        .filter(|pool| !old.contains_key(pool.name()));
     changes.extend(added.map(|pool| {
         (
             pool.name().to_owned(),
@@ -73,4 +82,45 @@ pub fn pool_changes(change: &Transition) -> Vec<(String, PoolChange)> {
         )
     }));
     changes
+}
+
+/// Nodes have the address of the server that they joined in their config file, so they restart when
+/// Rancher points them at another. Which server that is, a cluster's owner cannot read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rejoin {
+    /// The init node, which is one of the etcd nodes, may go.
+    Servers,
+    /// The control-plane node of some workers may go.
+    Workers,
+    /// Rancher 2.7 points every worker at the first control-plane machine by name.
+    WorkersOnOldRancher,
+}
+
+pub fn rejoins(change: &Transition, changes: &[(String, PoolChange)]) -> BTreeSet<Rejoin> {
+    let (old, new) = (by_name(&change.before), by_name(&change.after));
+    let mut rejoins = BTreeSet::new();
+    for (name, change) in changes {
+        let has = |pools: &HashMap<&str, Pool>, role| {
+            (pools.get(name.as_str())).is_some_and(|pool| pool.roles().has(role))
+        };
+        let loses = change.deletes_machines() || *change == PoolChange::NewRoles;
+        let gains = match *change {
+            PoolChange::Added { quantity } => quantity > 0,
+            PoolChange::Resized { from, to } => to > from,
+            other => other == PoolChange::NewRoles,
+        };
+        if loses && has(&old, Role::Etcd) {
+            rejoins.insert(Rejoin::Servers);
+        }
+        if loses && has(&old, Role::ControlPlane) {
+            rejoins.insert(Rejoin::Workers);
+        }
+        if gains && has(&new, Role::ControlPlane) {
+            rejoins.insert(Rejoin::WorkersOnOldRancher);
+        }
+    }
+    if rejoins.contains(&Rejoin::Workers) {
+        rejoins.remove(&Rejoin::WorkersOnOldRancher);
+    }
+    rejoins
 }

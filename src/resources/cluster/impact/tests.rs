@@ -1,10 +1,13 @@
+mod plans;
+mod properties;
+
 use std::collections::BTreeMap;
 
 use serde_json::json;
 
 use super::*;
 use crate::kube::Object;
-use crate::rancher::Audience;
+use crate::rancher::{Audience, Machine};
 
 const WORKER_LABEL: &str = "rke.cattle.io/worker-role";
 
@@ -38,7 +41,13 @@ fn machines(cluster: &Object) -> Vec<Machine> {
 /// [`cluster`], and the same with values set. Paths start at `rkeConfig` unless they start with
 /// `/`.
 fn change(edits: &[(&str, Json)]) -> Transition {
-    let mut after = cluster();
+    Transition {
+        before: cluster(),
+        after: edited(cluster(), edits),
+    }
+}
+
+fn edited(mut after: Object, edits: &[(&str, Json)]) -> Object {
     for (path, value) in edits {
         let path = match path.strip_prefix('/') {
             Some(absolute) => absolute.to_owned(),
@@ -52,16 +61,14 @@ fn change(edits: &[(&str, Json)]) -> Transition {
             });
         *place = value.clone();
     }
-    Transition {
-        before: cluster(),
-        after,
-    }
+    after
 }
 
 fn said(change: &Transition) -> String {
     let machines = machines(&change.before);
     let machines: Vec<_> = machines.iter().collect();
-    describe(&effects(change), change, Some(&machines), &Filter::Typical).join("; ")
+    let description = describe(&effects(change), change, Some(&machines), &Filter::Typical);
+    description.clauses.join("; ")
 }
 
 #[test]
@@ -87,6 +94,8 @@ fn each_field_has_its_impact_and_its_sentence() {
         ("/metadata/annotations/note", json!("a"), Impact::None, ""),
         ("/spec/kubernetesVersion", json!("v1.31.1+rke2r1"), Restart, all),
         ("/spec/agentEnvVars", variable("https_proxy"), Restart, all),
+        ("/spec/agentEnvVars", variable("CONTAINERD_LOG_LEVEL"), Restart, all),
+        ("/spec/agentEnvVars", json!([{"name": "RKE2_X", "value": ""}]), Reconfigure, SERVERS_REFRESH),
         ("/spec/agentEnvVars", variable("COLOR"), Reconfigure, ALL_REFRESH),
         ("/spec/localClusterAuthEndpoint/enabled", json!(true), Restart, SERVERS),
         ("/spec/localClusterAuthEndpoint/fqdn", json!("api.test"), Reconfigure, SERVERS_REFRESH),
@@ -98,6 +107,7 @@ fn each_field_has_its_impact_and_its_sentence() {
         ("upgradeStrategy/workerConcurrency", json!("2"), Reconfigure, SERVERS_REFRESH),
         ("machineGlobalConfig/kubelet-arg", json!(["v=2"]), Restart, all),
         ("machineGlobalConfig/tls-san", json!(["a"]), Restart, SERVERS),
+        ("machineGlobalConfig/a-newer-setting", json!("a"), Restart, all),
         ("machineGlobalConfig/cni", json!("calico"), Reconfigure, SERVERS_REFRESH),
         ("machineGlobalConfig/write-kubeconfig-mode", json!("0644"), Reconfigure, SERVERS_REFRESH),
         ("machineGlobalConfig/write-kubeconfig-group", json!(1000), Reconfigure, SERVERS_REFRESH),
@@ -146,7 +156,10 @@ fn the_strategy_sets_the_pace_and_the_drains() {
         "restarts rke2 on 3 servers, one at a time, without draining; \
          restarts rke2 on 2 workers, 50% at a time, draining each first"
     );
-    let by_a_variable = with("/spec/agentEnvVars", json!([{"name": "RKE2_X"}]));
+    let by_a_variable = with(
+        "/spec/agentEnvVars",
+        json!([{"name": "RKE2_X", "value": "x"}]),
+    );
     assert!(by_a_variable.ends_with("50% at a time, without draining"));
 }
 
@@ -154,9 +167,58 @@ fn the_strategy_sets_the_pace_and_the_drains() {
 fn machines_that_cannot_be_counted_are_described() {
     let change = change(&[("etcd/snapshotRetention", json!(9))]);
     assert_eq!(
-        describe(&effects(&change), &change, None, &Filter::Typical),
+        describe(&effects(&change), &change, None, &Filter::Typical).clauses,
         ["restarts rke2 on the etcd nodes"]
     );
+}
+
+#[test]
+fn losing_a_server_restarts_the_nodes_that_joined_through_it() {
+    const SERVERS: &str = "restarts rke2 on the other servers if the init node goes";
+    const WORKERS: &str = "restarts rke2 on the workers that joined through a control-plane node";
+    let pools = cluster().at("/spec/rkeConfig/machinePools").clone();
+    let cases = [
+        ("machinePools/0/quantity", json!(2), true),
+        ("machinePools/0/machineConfigRef/name", json!("b"), true),
+        ("machinePools/0/etcdRole", json!(false), true),
+        ("machinePools", json!([pools[1]]), true),
+        ("machinePools/0/quantity", json!(5), false),
+        ("machinePools/1/quantity", json!(1), false),
+    ];
+    for (path, value, expected) in cases {
+        let said = said(&change(&[(path, value)]));
+        let found = [SERVERS, WORKERS].map(|clause| said.contains(clause));
+        assert_eq!(found, [expected; 2], "{path}: {said}");
+    }
+
+    let grown = change(&[("machinePools/0/quantity", json!(5))]);
+    assert_eq!(impact(&effects(&grown)), Impact::Restart);
+    assert!(said(&grown).contains("on Rancher 2.7 may restart rke2 on every worker"));
+}
+
+#[test]
+fn a_restart_of_part_of_a_tier_names_its_nodes() {
+    let selector = json!({"matchLabels": {"disk": "ssd"}});
+    let entry = json!([{"machineLabelSelector": selector, "config": {"selinux": true}}]);
+    let change = change(&[("machineSelectorConfig", entry)]);
+    let mut machines = machines(&change.before);
+    let described = |machines: &[Machine]| {
+        let machines: Vec<_> = machines.iter().collect();
+        let found = describe(
+            &effects(&change),
+            &change,
+            Some(&machines),
+            &Filter::Typical,
+        );
+        (found.impact, found.only)
+    };
+    // A node with that label may join before the apply, but none is sure to restart.
+    assert_eq!(impact(&effects(&change)), Impact::Restart);
+    assert!(described(&machines) < (Impact::Restart, Vec::new()));
+
+    machines[4].0.0["metadata"]["labels"]["disk"] = "ssd".into();
+    machines[4].0.0["status"] = json!({"nodeRef": {"name": "w2"}});
+    assert_eq!(described(&machines), (Impact::Restart, vec!["w2".into()]));
 }
 
 /// The same cluster on both sides: what is already there must not be warned of again.
@@ -180,6 +242,7 @@ fn risky_values_are_warned_of_once() {
         ("machineGlobalConfig/disable-kube-proxy", json!(true), Some("changes a critical setting")),
         ("machineGlobalConfig/disable-kube-proxy", json!(false), None),
         ("machineGlobalConfig/cloud-provider-name", json!("aws"), Some("may rename its nodes")),
+        ("chartValues/a", json!({"b": null}), Some("has a null in chart_values that has no effect")),
     ];
     for (path, value, expected) in cases {
         let change = change(&[(path, value)]);
