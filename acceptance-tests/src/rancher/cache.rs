@@ -103,8 +103,8 @@ impl Cache {
 
 pub(super) fn cluster_of(kind: Kind, object: &Value) -> Option<Key> {
     let name = match kind {
-        Kind::Cluster | Kind::ControlPlane => object.name(),
-        Kind::Machine | Kind::MachineDeployment | Kind::Snapshot => {
+        Kind::Cluster | Kind::CapiCluster | Kind::ControlPlane => object.name(),
+        Kind::Machine | Kind::Bootstrap | Kind::MachineDeployment | Kind::Snapshot => {
             object["spec"]["clusterName"].as_str()?
         }
         Kind::MachineConfig(_) => object["metadata"]["ownerReferences"][0]["name"].as_str()?,

@@ -13,7 +13,11 @@ pub enum Kind {
     Cluster,
     /// An `RKEControlPlane`, named after its cluster.
     ControlPlane,
+    /// The Cluster API cluster, likewise.
+    CapiCluster,
     Machine,
+    /// An `RKEBootstrap`, named after its machine.
+    Bootstrap,
     /// Named `{cluster}-{pool}`.
     MachineDeployment,
     /// An `ETCDSnapshot`.
@@ -40,7 +44,9 @@ impl Kind {
             Self::Cluster,
             Self::ControlPlane,
             Self::MachineDeployment,
+            Self::CapiCluster,
             Self::Machine,
+            Self::Bootstrap,
             Self::Snapshot,
             Self::Secret,
         ]
@@ -54,7 +60,8 @@ impl Kind {
 
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Cluster => "Cluster",
+            Self::Cluster | Self::CapiCluster => "Cluster",
+            Self::Bootstrap => "RKEBootstrap",
             Self::ControlPlane => "RKEControlPlane",
             Self::Machine => "Machine",
             Self::MachineDeployment => "MachineDeployment",
@@ -67,8 +74,8 @@ impl Kind {
     pub(crate) fn group(self) -> &'static str {
         match self {
             Self::Cluster => "provisioning.cattle.io",
-            Self::ControlPlane | Self::Snapshot => "rke.cattle.io",
-            Self::Machine | Self::MachineDeployment => "cluster.x-k8s.io",
+            Self::ControlPlane | Self::Bootstrap | Self::Snapshot => "rke.cattle.io",
+            Self::CapiCluster | Self::Machine | Self::MachineDeployment => "cluster.x-k8s.io",
             Self::Secret => "",
             Self::MachineConfig(_) => "rke-machine-config.cattle.io",
         }
@@ -76,8 +83,8 @@ impl Kind {
 
     pub(crate) fn version(self, profile: Profile) -> &'static str {
         match (self, profile.has(Behaviour::ClusterApiV1Beta2)) {
-            (Self::Machine | Self::MachineDeployment, false) => "v1beta1",
-            (Self::Machine | Self::MachineDeployment, true) => "v1beta2",
+            (Self::CapiCluster | Self::Machine | Self::MachineDeployment, false) => "v1beta1",
+            (Self::CapiCluster | Self::Machine | Self::MachineDeployment, true) => "v1beta2",
             _ => "v1",
         }
     }

@@ -12,8 +12,14 @@ pub struct Timing {
     pub reaction: Duration,
     /// How long the control plane keeps its old `Ready` after it has observed a new spec.
     pub stale: Duration,
-    /// How long each tier of nodes takes to apply a plan.
-    pub tier: Duration,
+    /// How long a `Ready` outlasts the pass that hands out a minor change.
+    pub recheck: Duration,
+    /// How long a node takes to apply a plan.
+    pub plan: Duration,
+    /// From a snapshot's file to its object, not counting the time that the Beacon is held.
+    pub listing: Duration,
+    /// How long `v1beta2` keeps a machine's health once its cluster is out of reach.
+    pub connection_grace: Duration,
     /// How long each phase of a snapshot, restore or rotation lasts.
     pub phase: Duration,
     /// From a standard user's create until they may read the object.
@@ -29,7 +35,10 @@ impl Default for Timing {
             latency: Duration::ZERO,
             reaction: Duration::from_millis(15),
             stale: Duration::from_millis(60),
-            tier: Duration::from_millis(20),
+            recheck: Duration::from_millis(300),
+            plan: Duration::from_millis(15),
+            listing: Duration::from_millis(100),
+            connection_grace: Duration::from_millis(50),
             phase: Duration::from_millis(30),
             access: Duration::from_millis(150),
             settle_steve_creates: true,
@@ -48,7 +57,9 @@ pub enum Health {
     FailingProbe,
     /// Every plan that it is handed fails.
     FailingInstall,
-    /// It is gone: it takes no plan, and cannot be drained.
+    /// Its node is ready, but short of disk space.
+    UnderPressure,
+    /// It is gone: it takes no plan, and its node has stopped reporting.
     Dead,
 }
 
@@ -106,6 +117,13 @@ pub(crate) struct World {
     pub down: bool,
     pub agent_down: bool,
     pub events: Vec<Event>,
+    pub has_unapplied_plans: bool,
+    /// The nodes that a disruption budget keeps from being drained.
+    pub undrainable: HashSet<String>,
+    /// The nodes that the planner has begun to drain, in order.
+    pub drained: Vec<String>,
+    /// The `Ready` of each machine's node, as Rancher mirrors it.
+    pub nodes: HashMap<String, &'static str>,
     pub health: HashMap<String, Health>,
     pub frozen: HashMap<Operation, String>,
     pub doomed: HashSet<Operation>,

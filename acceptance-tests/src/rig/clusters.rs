@@ -6,6 +6,7 @@ use super::Rancher;
 use crate::harness::eventually;
 use crate::rancher::controllers::machines::{self, Node, Role};
 use crate::rancher::controllers::operations::snapshot;
+use crate::rancher::controllers::planner;
 use crate::rancher::json::{Json, condition, random};
 use crate::rancher::kind::{Key, Kind};
 use crate::rancher::world::{Health, Hold, Operation, World};
@@ -69,6 +70,7 @@ impl Rancher {
     /// every pool that is not paused has exactly the machines it should.
     #[track_caller]
     pub fn is_rolled_out(&self, cluster: &str) -> bool {
+        let key = Key::parse(cluster);
         let pool_is_done = |pool: &Value| {
             let (spec, status) = (&pool["spec"], &pool["status"]);
             let complete = status["observedGeneration"] == pool["metadata"]["generation"]
@@ -89,7 +91,8 @@ impl Rancher {
         pools_are_done
             && cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"]
             && condition(&cluster, "RKECluster")["status"] == "True"
-            && plane["status"]["appliedSpec"] == plane["spec"]
+            && plane["status"]["appliedSpec"] == planner::as_planned(&plane["spec"])
+            && !self.state.world(&key, |world| world.has_unapplied_plans)
             && condition(&plane, "Ready")["status"] == "True"
     }
 

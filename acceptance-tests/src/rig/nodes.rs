@@ -41,6 +41,23 @@ impl Rancher {
             .world(&Key::parse(cluster), |world| world.events.clone())
     }
 
+    /// The nodes that the planner has begun to drain so far, in order.
+    pub fn drained(&self, cluster: &str) -> Vec<String> {
+        self.state
+            .world(&Key::parse(cluster), |world| world.drained.clone())
+    }
+
+    /// Puts a pod on a node that a disruption budget protects, or takes it away.
+    pub fn block_drain(&self, cluster: &str, node: &str, blocked: bool) {
+        self.change_world(cluster, |world| {
+            if blocked {
+                world.undrainable.insert(node.into())
+            } else {
+                world.undrainable.remove(node)
+            }
+        });
+    }
+
     /// Stops or starts a cluster's agent. The nodes carry on.
     pub fn set_agent(&self, cluster: &str, up: bool) {
         self.change_world(cluster, |world| world.agent_down = !up);

@@ -108,7 +108,13 @@ pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
         pass.again = true;
         return Ok(());
     }
-    let mut kinds = vec![Kind::Cluster, Kind::MachineDeployment, Kind::Snapshot];
+    let mut kinds = vec![
+        Kind::Cluster,
+        Kind::CapiCluster,
+        Kind::MachineDeployment,
+        Kind::Bootstrap,
+        Kind::Snapshot,
+    ];
     for (kind, hold) in [
         (Kind::Machine, Hold::MachineAccess),
         (Kind::ControlPlane, Hold::ControlPlaneAccess),

@@ -1,12 +1,16 @@
 //! Rancher's `rke-cluster` handler, which says what should exist for a cluster: its
 //! `RKEControlPlane` and its pools. Whatever the handler leaves out is deleted.
+//!
+//! Follows Rancher's `pkg/controllers/provisioningv2/provisioningcluster`, and wrangler's
+//! `pkg/apply/desiredset_compare.go`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Pass, operations, pools, typed};
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, embedded_spec, pack};
 use crate::rancher::kind::Kind;
+use crate::rancher::profile::Behaviour;
 
 pub(super) const CLUSTER_SPEC: &str = "rke.cattle.io/cluster-spec";
 
@@ -30,8 +34,8 @@ const RESTORED_FROM_CONFIG: [&str; 7] = [
 /// The empty apply. The handler answers "nothing" for a null `rkeConfig`, and up to 2.7.4 for a
 /// cluster without finalizers. In Rancher the second is a race; here the handler always wins.
 pub(super) async fn apply_empty_set(pass: &mut Pass<'_>) -> Outcome<()> {
-    let unfinalized =
-        pass.state.profile.is_old() && pass.cluster["metadata"]["finalizers"].items().is_empty();
+    let unfinalized = pass.state.profile.has(Behaviour::EmptyApply)
+        && pass.cluster["metadata"]["finalizers"].items().is_empty();
     if pass.control_plane().is_none()
         || !(unfinalized || pass.cluster["spec"]["rkeConfig"].is_null())
     {
@@ -110,10 +114,8 @@ async fn copy_spec(pass: &mut Pass<'_>) -> Outcome<()> {
     }
     let annotations = json!({CLUSTER_SPEC: pack(&cluster_spec)});
     if existing.is_some() {
-        let patch = json!([
-            {"op": "add", "path": "/spec", "value": spec},
-            {"op": "add", "path": "/metadata/annotations", "value": annotations},
-        ]);
+        let changes = merge_patch(&pass.memory.copied_spec, &spec).unwrap_or(json!({}));
+        let patch = json!({"spec": changes, "metadata": {"annotations": annotations}});
         pass.state
             .patch(Kind::ControlPlane, pass.key, &patch)
             .await?;
@@ -130,8 +132,28 @@ async fn copy_spec(pass: &mut Pass<'_>) -> Outcome<()> {
             )
             .await?;
     }
-    pass.memory.copied_generation = generation;
+    (pass.memory.copied_generation, pass.memory.copied_spec) = (generation, spec);
     Ok(())
+}
+
+/// The merge patch from one copy to the next. It cannot store a null, since that means "remove";
+/// and a map that is left with nothing but those is not sent at all.
+fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
+    let Some(members) = new
+        .as_object()
+        .filter(|members| !members.is_empty() || old.is_object())
+    else {
+        return (old != new).then(|| new.clone());
+    };
+    let removed = old.fields().filter(|(key, _)| !members.contains_key(*key));
+    let changed = members
+        .iter()
+        .filter_map(|(key, value)| Some((key.clone(), merge_patch(&old[key], value)?)));
+    let patch: Map<_, _> = removed
+        .map(|(key, _)| (key.clone(), Value::Null))
+        .chain(changed)
+        .collect();
+    (!patch.is_empty()).then_some(patch.into())
 }
 
 fn control_plane_spec(pass: &Pass, cluster_spec: &Value) -> Value {

@@ -1,4 +1,6 @@
 //! Tears a cluster down.
+//!
+//! Follows Rancher's `pkg/controllers/provisioningv2/cluster/remove.go`.
 
 use super::{Pass, access, finalizers, management_cluster};
 use crate::rancher::http::Outcome;
@@ -34,7 +36,13 @@ pub(super) async fn finalize(pass: &mut Pass<'_>) -> Outcome<()> {
 async fn remove_nodes(pass: &Pass<'_>) -> Outcome<()> {
     purge(
         pass,
-        &[Kind::MachineDeployment, Kind::Machine, Kind::ControlPlane],
+        &[
+            Kind::MachineDeployment,
+            Kind::Machine,
+            Kind::Bootstrap,
+            Kind::ControlPlane,
+            Kind::CapiCluster,
+        ],
     )
     .await?;
     management_cluster::remove(pass);

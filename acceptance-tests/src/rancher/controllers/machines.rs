@@ -1,4 +1,6 @@
-//! Machines: how custom nodes register, what each machine reports, and how one is removed.
+//! Machines, and how custom nodes register one.
+//!
+//! Follows Rancher's `pkg/capr/configserver/custom.go` and `pkg/controllers/capr/unmanaged`.
 
 use std::sync::Arc;
 
@@ -7,10 +9,9 @@ use serde_json::{Value, json};
 use super::Pass;
 use crate::rancher::State;
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, set_condition, sha256, sha256_hex};
+use crate::rancher::json::{Json, sha256_hex};
 use crate::rancher::kind::{Key, Kind};
 use crate::rancher::profile::{Behaviour, Profile};
-use crate::rancher::world::Health;
 
 pub(crate) const CLUSTER_LABELS: [&str; 2] = [
     "cluster.x-k8s.io/cluster-name",
@@ -19,8 +20,8 @@ pub(crate) const CLUSTER_LABELS: [&str; 2] = [
 pub(super) const EXCLUDE_DRAINING: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
 pub(super) const FINALIZER: &str = "machine.cluster.x-k8s.io";
 const NODE_NAME: &str = "rke.cattle.io/node-name";
-const ADDRESS: &str = "rke.cattle.io/address";
-const INTERNAL_ADDRESS: &str = "rke.cattle.io/internal-address";
+pub(super) const ADDRESS: &str = "rke.cattle.io/address";
+pub(super) const INTERNAL_ADDRESS: &str = "rke.cattle.io/internal-address";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -97,7 +98,7 @@ pub(crate) async fn register(state: &Arc<State>, cluster: &Key, node: &Node) -> 
     {
         labels[label] = value.into();
     }
-    // Rancher keeps these on the RKEBootstrap, which the stand-in does without.
+    // Rancher keeps these on the RKEBootstrap, which the stand-in leaves bare.
     let flags = [
         (ADDRESS, &node.address),
         (INTERNAL_ADDRESS, &node.internal_address),
@@ -144,123 +145,18 @@ pub(super) fn node_name(machine: &Value) -> &str {
     }
 }
 
-pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
-    for machine in pass.owned(Kind::Machine) {
-        if machine["status"]["phase"] == "Deleting" && !is_stuck_draining(pass, &machine) {
-            remove(pass, &machine).await?;
-        } else {
+/// Gives each etcd machine its `RKEBootstrap`. The stand-in reads no other machine's.
+pub(super) async fn add_bootstraps(pass: &Pass<'_>) -> Outcome<()> {
+    for machine in pass.members() {
+        let key = Key::of(&machine);
+        if Role::Etcd.is_held_by(&machine) && pass.state.cache.get(Kind::Bootstrap, &key).is_none()
+        {
+            let bootstrap =
+                json!({"metadata": {"name": key.name}, "spec": {"clusterName": pass.key.name}});
             pass.state
-                .set_status(Kind::Machine, &machine, status(pass, &machine))
+                .create(Kind::Bootstrap, &key.namespace, bootstrap)
                 .await?;
         }
     }
     Ok(())
-}
-
-/// Custom machines have no drain timeout, so a dead node blocks for ever.
-fn is_stuck_draining(pass: &Pass, machine: &Value) -> bool {
-    machine.is_deleting()
-        && pass.world.health_of(machine.name()) == Health::Dead
-        && pass.memory.plans.contains_key(machine.name())
-        && machine["metadata"]["annotations"][EXCLUDE_DRAINING].is_null()
-}
-
-/// Lets the machine go, and with it the snapshots on its disk.
-async fn remove(pass: &mut Pass<'_>, machine: &Value) -> Outcome<()> {
-    for snapshot in pass.owned(Kind::Snapshot) {
-        if snapshot["metadata"]["ownerReferences"][0]["uid"] == machine["metadata"]["uid"] {
-            pass.state.purge(Kind::Snapshot, &snapshot).await?;
-        }
-    }
-    pass.state.purge(Kind::Machine, machine).await?;
-    pass.memory.plans.remove(machine.name());
-    Ok(())
-}
-
-fn status(pass: &Pass, machine: &Value) -> Value {
-    let (old, health) = (
-        !pass.state.profile.has(Behaviour::ClusterApiV1Beta2),
-        pass.world.health_of(machine.name()),
-    );
-    let plan = pass.memory.plans.get(machine.name());
-    let mut status = machine["status"].clone();
-    status["observedGeneration"] = machine["metadata"]["generation"].clone();
-    status["phase"] = match plan {
-        _ if machine.is_deleting() => "Deleting",
-        Some(_) => "Running",
-        None => "Provisioning",
-    }
-    .into();
-    if let Some(plan) = plan {
-        status["nodeRef"] = json!({"name": node_name(machine)});
-        status["nodeInfo"] = json!({"kubeletVersion": plan.version, "operatingSystem": "linux", "architecture": "amd64"});
-        status["addresses"] = addresses(machine);
-    }
-
-    let node = match (plan, health) {
-        (None, _) => Verdict(
-            if old { "False" } else { "Unknown" },
-            "WaitingForNodeRef",
-            "Waiting for a node to join",
-        ),
-        (_, Health::Healthy | Health::FailingProbe | Health::FailingInstall) => Verdict::TRUE,
-        (_, Health::Unhealthy) => Verdict(
-            "False",
-            "NodeConditionsFailed",
-            "Node condition Ready is False",
-        ),
-        (_, Health::Dead) => Verdict(
-            "Unknown",
-            "NodeConditionsFailed",
-            "Kubelet stopped posting node status.",
-        ),
-    };
-    set_condition(&mut status, "InfrastructureReady", Verdict::TRUE);
-    set_condition(&mut status, "NodeHealthy", node);
-    if old {
-        // In v1beta1 this sums up bootstrap and infrastructure, and ignores the node.
-        set_condition(&mut status, "Ready", Verdict::TRUE);
-    } else {
-        for summary in ["NodeReady", "Ready", "Available"] {
-            set_condition(&mut status, summary, node);
-        }
-    }
-    let progress = super::planner::detail(pass, machine);
-    set_condition(
-        &mut status,
-        "Reconciled",
-        progress.map_or(Verdict::TRUE, Verdict::waiting),
-    );
-    if is_stuck_draining(pass, machine) {
-        let (kind, value) = if old {
-            ("DrainingSucceeded", "False")
-        } else {
-            ("Deleting", "True")
-        };
-        set_condition(
-            &mut status,
-            kind,
-            Verdict(value, "DrainingNode", "Drain not completed yet"),
-        );
-    }
-    status
-}
-
-fn addresses(machine: &Value) -> Value {
-    let seed = sha256(machine.name());
-    let internal = match machine.annotation(INTERNAL_ADDRESS) {
-        "" => format!("10.0.{}.{}", seed[0], seed[1].clamp(2, 254)),
-        given => given.to_owned(),
-    };
-    let addresses = [
-        ("InternalIP", internal.as_str()),
-        ("ExternalIP", machine.annotation(ADDRESS)),
-        ("Hostname", node_name(machine)),
-    ];
-    let known = addresses
-        .into_iter()
-        .filter(|(_, address)| !address.is_empty());
-    known
-        .map(|(kind, address)| json!({"type": kind, "address": address}))
-        .collect()
 }

@@ -1,4 +1,6 @@
 //! Gives each cluster its management twin and a default registration token.
+//!
+//! Follows Rancher's `pkg/controllers/provisioningv2/cluster/controller.go`.
 
 use serde_json::Value;
 

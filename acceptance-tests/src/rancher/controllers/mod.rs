@@ -2,17 +2,24 @@
 //! them all in order against the cache.
 
 pub(crate) mod access;
+mod capi_cluster;
 mod control_plane;
 mod deletion;
 mod deployments;
 mod finalizers;
+mod hosts;
+mod init_node;
+mod machine_deletion;
+mod machine_status;
 pub(crate) mod machines;
 mod management_cluster;
+mod node_plan;
 pub(crate) mod operations;
-mod planner;
+pub(crate) mod planner;
 mod pools;
 pub(crate) mod queue;
 mod status;
+mod tiers;
 mod typed;
 
 use std::collections::{HashMap, HashSet};
@@ -49,12 +56,25 @@ struct Memory {
     copied_generation: Value,
     /// Why the control plane and pools could not be produced.
     error: Option<String>,
-    /// The plan that each machine has applied.
-    plans: HashMap<String, planner::Plan>,
-    /// The machines that are waiting for a new plan.
-    behind: HashSet<String>,
-    /// Whether an operation has paused the Cluster API cluster.
+    /// The control plane's spec as it was last copied, from which the next patch is worked out.
+    copied_spec: Value,
+    /// The version of the control plane that the planner last looked at.
+    planned: String,
+    hosts: HashMap<String, hosts::Host>,
+    last_handed_out: Option<Instant>,
+    /// What the planner waits for on each machine that it has reached; empty if nothing.
+    progress: HashMap<String, String>,
+    init_node: String,
+    /// Members of etcd whose machines went while nobody could drop them.
+    orphaned_members: usize,
+    /// The machines whose drain and etcd hook Rancher itself has waived.
+    forced_out: HashSet<String>,
+    /// The annotations of each machine whose deletion met a pause.
+    asleep: HashMap<String, Value>,
+    holds_beacon: bool,
+    /// Whether the Cluster API cluster is paused, now and when the pass began.
     paused: bool,
+    was_paused: bool,
     operations: operations::Progress,
     timers: HashMap<&'static str, (String, Instant)>,
 }
@@ -99,9 +119,11 @@ impl Pass<'_> {
         finalizers::add(self).await?;
         management_cluster::create(self);
         control_plane::generate(self).await?;
+        capi_cluster::load(self).await?;
         deployments::reconcile(self).await?;
+        machines::add_bootstraps(self).await?;
         planner::reconcile(self).await?;
-        machines::reconcile(self).await?;
+        machine_status::reconcile(self).await?;
         status::publish(self).await?;
         access::reconcile(self).await
     }

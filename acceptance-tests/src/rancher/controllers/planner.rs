@@ -1,37 +1,17 @@
-//! The planner, which brings nodes to the control plane's spec, tier by tier.
-
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+//! The planner's controller: one pass over a control plane, and the status that it leaves.
+//!
+//! Follows Rancher's `pkg/controllers/capr/planner/controller.go`, `Process` in
+//! `pkg/capr/planner/planner.go`, and `pkg/controllers/capr/rkecontrolplane/controlplane.go`.
 
 use serde_json::{Value, json};
 
-use super::control_plane::CLUSTER_SPEC;
 use super::machines::Role;
-use super::{Pass, operations};
+use super::{Pass, capi_cluster, hosts, operations, tiers};
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, Verdict, condition_in, set_condition};
 use crate::rancher::kind::Kind;
-use crate::rancher::world::{Health, Hold};
-
-const TIERS: [&str; 4] = ["bootstrap", "etcd", "control plane", "worker"];
-
-/// The parts of the spec that reach a node without a server role.
-const WORKER_FIELDS: [&str; 8] = [
-    "agentEnvVars",
-    "kubernetesVersion",
-    "machineGlobalConfig",
-    "machineSelectorConfig",
-    "machineSelectorFiles",
-    "networking",
-    "provisionGeneration",
-    "registries",
-];
-
-#[derive(Clone, PartialEq)]
-pub(super) struct Plan {
-    digest: u64,
-    pub version: String,
-}
+use crate::rancher::profile::Behaviour;
+use crate::rancher::world::Hold;
 
 /// Why a pass of the planner stopped early.
 pub(super) enum Stop {
@@ -47,28 +27,88 @@ pub(super) fn wait(message: impl Into<String>) -> Step {
 }
 
 pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
-    let Some(plane) = pass
-        .control_plane()
-        .filter(|_| !pass.world.holds(Hold::Planner))
-    else {
+    hosts::run_agents(pass);
+    let Some(plane) = pass.control_plane() else {
         return Ok(());
     };
-    let generation = &plane["metadata"]["generation"];
     let mut status = plane["status"].clone();
-    // Another handler writes this, before the planner has looked: `Ready` is stale for a while.
-    status["observedGeneration"] = generation.clone();
-    let changed = status["appliedSpec"] != plane["spec"] && is_ready(&status);
-    if !changed || pass.has_waited("stale", generation.to_string(), pass.timing.stale) {
-        let step = plan(pass, &plane, &mut status);
-        if matches!(step, Err(Stop::HardError)) {
-            return Ok(());
-        }
-        report(pass, &plane, &mut status, &step);
+    if pass.is_reachable() {
+        status["agentConnected"] = true.into();
+    } else {
+        status.take_field("agentConnected");
     }
+    if !pass.world.holds(Hold::Planner) {
+        // Another handler writes this, before the planner has looked.
+        status["observedGeneration"] = plane["metadata"]["generation"].clone();
+        if !is_ready(&status) || has_noticed(pass, &plane) {
+            run(pass, &plane, &mut status);
+        }
+    }
+    let is_behind = !pass.memory.hosts.values().all(hosts::Host::is_in_sync);
+    pass.state
+        .world(pass.key, |world| world.has_unapplied_plans = is_behind);
+    capi_cluster::save(pass).await?;
     pass.state
         .set_status(Kind::ControlPlane, &plane, status)
         .await?;
     operations::snapshot::publish(pass).await
+}
+
+/// A `Ready` outlasts both a new spec and the pass that hands out minor changes.
+fn has_noticed(pass: &mut Pass, plane: &Value) -> bool {
+    let handed_out = pass.memory.last_handed_out;
+    if handed_out.is_some_and(|at| at.elapsed() < pass.timing.recheck) {
+        pass.again = true;
+        return false;
+    }
+    let given = given(plane);
+    pass.memory.planned == given || pass.has_waited("stale", given, pass.timing.stale)
+}
+
+fn given(plane: &Value) -> String {
+    let metadata = &plane["metadata"];
+    format!("{} {}", metadata["generation"], metadata["annotations"])
+}
+
+fn run(pass: &mut Pass, plane: &Value, status: &mut Value) {
+    pass.memory.planned = given(plane);
+    pass.memory.holds_beacon = true;
+    let mut next = status.clone();
+    match process(pass, plane, &mut next) {
+        Err(Stop::HardError) => return,
+        Err(Stop::Waiting(message)) => {
+            set_condition(&mut next, "Ready", Verdict::waiting(&message));
+            let behind = Verdict::waiting("RKEControlPlane has not been fully reconciled yet");
+            set_condition(&mut next, "Reconciled", behind);
+        }
+        Ok(()) => {
+            pass.memory.holds_beacon = false;
+            for kind in ["Ready", "Stable", "Reconciled"] {
+                set_condition(&mut next, kind, Verdict::TRUE);
+            }
+            next["appliedSpec"] = as_planned(&plane["spec"]);
+        }
+    }
+    *status = next;
+}
+
+/// `addChartConfigs` in `config.go` writes the cluster's id into the spec's own maps.
+pub(crate) fn as_planned(spec: &Value) -> Value {
+    let mut planned = spec.clone();
+    let charts = planned
+        .get_mut("chartValues")
+        .and_then(Value::as_object_mut);
+    for values in charts.into_iter().flat_map(|charts| charts.values_mut()) {
+        let cattle = ["global", "cattle"]
+            .into_iter()
+            .try_fold(values, |parent, key| {
+                Some(parent.as_object_mut()?.entry(key).or_insert(json!({})))
+            });
+        if let Some(Value::Object(cattle)) = cattle {
+            cattle.insert("clusterId".into(), spec["managementClusterName"].clone());
+        }
+    }
+    planned
 }
 
 pub(super) fn is_ready(status: &Value) -> bool {
@@ -79,175 +119,46 @@ pub(super) fn is_bootstrapped(status: &Value) -> bool {
     condition_in(status, "Bootstrapped")["status"] == "True"
 }
 
-fn plan(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
-    let machines = pass.members();
-    let has = |role: &Role| machines.iter().any(|machine| role.is_held_by(machine));
-    if pass.state.profile.is_old() && !has(&Role::Etcd) {
-        return wait("waiting for viable init node");
+pub(super) fn is_initialized(status: &Value) -> bool {
+    status["initialized"] == true || status["initialization"]["controlPlaneInitialized"] == true
+}
+
+pub(super) fn set_initialized(pass: &Pass, status: &mut Value, initialized: bool) {
+    if pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
+        status["initialization"] = json!({"controlPlaneInitialized": initialized});
+    } else {
+        status["initialized"] = initialized.into();
+        status["ready"] = initialized.into();
     }
-    if !Role::ALL.iter().all(has) {
+}
+
+fn process(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
+    let members = pass.members();
+    let is_filled = |role: &Role| members.iter().any(|machine| role.is_held_by(machine));
+    if pass.state.profile.has(Behaviour::PlannerNeedsAllRoles) && !Role::ALL.iter().all(is_filled) {
+        set_condition(status, "Stable", Verdict::FALSE);
+        if is_initialized(status) {
+            set_initialized(pass, status, false);
+        }
+        operations::force_out_deleted_members(pass)?;
         return wait(
             "waiting for at least one control plane, etcd, and worker node to be registered",
         );
     }
+    set_condition(status, "Provisioned", Verdict::TRUE);
     operations::run(pass, plane, status)?;
     if pass.memory.paused {
         return wait("CAPI cluster or RKEControlPlane is paused");
     }
-    let holds_data = |machine: &Arc<Value>| {
-        Role::Etcd.is_held_by(machine) && pass.memory.plans.contains_key(machine.name())
-    };
-    if is_bootstrapped(status) && !machines.iter().any(holds_data) {
+    let has_data = |machine: &Value| Role::Etcd.is_held_by(machine) && pass.host(machine).is_some();
+    let machines = pass.owned(Kind::Machine);
+    if is_bootstrapped(status) && !machines.iter().any(|machine| has_data(machine)) {
+        set_condition(status, "Stable", Verdict::FALSE);
         return wait(
-            "rkecontrolplane was already initialized but no etcd machines exist that have plans, indicating the \
-             etcd plane has been entirely replaced. Restoration from etcd snapshot is required.",
+            "rkecontrolplane was already initialized but no etcd machines exist that have plans, \
+             indicating the etcd plane has been entirely replaced. Restoration from etcd snapshot \
+             is required.",
         );
     }
-    roll_out(pass, plane, &machines)
-}
-
-fn report(pass: &Pass, plane: &Value, status: &mut Value, step: &Step) {
-    let old = pass.state.profile.is_old();
-    let verdict = match step {
-        Err(Stop::Waiting(message)) => Verdict::waiting(message),
-        _ => Verdict::TRUE,
-    };
-    for kind in ["Ready", "Provisioned", "Reconciled"] {
-        set_condition(status, kind, verdict);
-    }
-    if step.is_ok() {
-        status["appliedSpec"] = plane["spec"].clone();
-        set_condition(status, "Bootstrapped", Verdict::TRUE);
-        status["ready"] = true.into();
-        status["initialized"] = true.into();
-        if !old {
-            set_condition(status, "Stable", Verdict::TRUE);
-            status["initialization"] = json!({"controlPlaneInitialized": true});
-        }
-    }
-    let serves = |machine: &Arc<Value>| {
-        Role::ControlPlane.is_held_by(machine)
-            && pass.memory.plans.contains_key(machine.name())
-            && pass.world.health_of(machine.name()) != Health::Dead
-    };
-    if status["initialized"] == true && !pass.world.agent_down && pass.members().iter().any(serves)
-    {
-        status["agentConnected"] = true.into();
-    } else {
-        status.take_field("agentConnected");
-    }
-}
-
-fn roll_out(pass: &mut Pass, plane: &Value, machines: &[Arc<Value>]) -> Step {
-    let is_etcd = |machine: &&Arc<Value>| Role::Etcd.is_held_by(machine);
-    let joined = machines
-        .iter()
-        .filter(is_etcd)
-        .find(|machine| pass.memory.plans.contains_key(machine.name()));
-    let init_node = joined
-        .or_else(|| machines.iter().find(is_etcd))
-        .map(|machine| machine.name());
-    let tier_of = |machine: &Value| match Role::SERVER.map(|role| role.is_held_by(machine)) {
-        _ if Some(machine.name()) == init_node => "bootstrap",
-        [true, _] => "etcd",
-        [false, true] => "control plane",
-        [false, false] => "worker",
-    };
-
-    pass.memory.behind.clear();
-    for tier in TIERS {
-        let members = machines.iter().filter(|machine| tier_of(machine) == tier);
-        let mut behind: Vec<_> = members
-            .map(|machine| (machine, desired_plan(plane, machine)))
-            .collect();
-        behind.retain(|(machine, plan)| pass.memory.plans.get(machine.name()) != Some(plan));
-        let subject = behind
-            .iter()
-            .map(|(machine, plan)| format!("{} {} ", machine.name(), plan.digest))
-            .collect();
-        if !behind.is_empty()
-            && !pass.world.holds(Hold::Rollout)
-            && pass.has_waited("tier", subject, pass.timing.tier)
-        {
-            let alive = behind.extract_if(.., |(machine, _)| {
-                pass.world.health_of(machine.name()) != Health::Dead
-            });
-            pass.memory
-                .plans
-                .extend(alive.map(|(machine, plan)| (machine.name().to_owned(), plan)));
-        }
-        pass.memory
-            .behind
-            .extend(behind.iter().map(|(machine, _)| machine.name().to_owned()));
-
-        let waiting: Vec<_> = machines
-            .iter()
-            .filter(|machine| tier_of(machine) == tier && detail(pass, machine).is_some())
-            .collect();
-        match waiting.as_slice() {
-            [] => {}
-            [only] => {
-                return wait(format!(
-                    "configuring {tier} node(s) {}: {}",
-                    only.name(),
-                    detail(pass, only).unwrap_or_default()
-                ));
-            }
-            several => return wait(format!("configuring {tier} node(s) {}", names(several))),
-        }
-    }
-    for tier in TIERS {
-        let is_dead = |machine: &&Arc<Value>| {
-            tier_of(machine) == tier && pass.world.health_of(machine.name()) == Health::Dead
-        };
-        let dead: Vec<_> = machines.iter().filter(is_dead).collect();
-        if !dead.is_empty() {
-            return wait(format!("non-ready {tier} machine(s) {}", names(&dead)));
-        }
-    }
-    Ok(())
-}
-
-/// What the planner is waiting for on one machine, if anything.
-pub(super) fn detail(pass: &Pass, machine: &Value) -> Option<&'static str> {
-    if !pass.memory.plans.contains_key(machine.name()) {
-        Some("waiting for agent to check in and apply initial plan")
-    } else if pass.memory.behind.contains(machine.name()) {
-        Some("waiting for plan to be applied")
-    } else {
-        (pass.world.health_of(machine.name()) == Health::Unhealthy)
-            .then_some("waiting for probes: kubelet")
-    }
-}
-
-pub(super) fn desired_plan(plane: &Value, machine: &Value) -> Plan {
-    let mut hasher = DefaultHasher::new();
-    let is_server = Role::SERVER.iter().any(|role| role.is_held_by(machine));
-    for (field, value) in plane["spec"].fields() {
-        if WORKER_FIELDS.contains(&field.as_str())
-            || (is_server && !operations::FIELDS.contains(&field.as_str()))
-        {
-            (field, value).hash(&mut hasher);
-        }
-    }
-    // Their plans embed the whole spec, for snapshots.
-    if Role::ControlPlane.is_held_by(machine) {
-        plane.annotation(CLUSTER_SPEC).hash(&mut hasher);
-    }
-    Plan {
-        digest: hasher.finish(),
-        version: plane["spec"]["kubernetesVersion"].text().to_owned(),
-    }
-}
-
-fn names(machines: &[&Arc<Value>]) -> String {
-    let first: Vec<_> = machines
-        .iter()
-        .take(3)
-        .map(|machine| machine.name())
-        .collect();
-    match machines.len() - first.len() {
-        0 => first.join(","),
-        more => format!("{} and {more} more", first.join(",")),
-    }
+    tiers::reconcile_all(pass, plane, status, &plane["spec"]["upgradeStrategy"])
 }

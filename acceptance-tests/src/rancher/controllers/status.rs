@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::Pass;
-use super::planner::is_bootstrapped;
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Verdict, condition, set_condition};
 use crate::rancher::kind::Kind;
@@ -36,7 +35,7 @@ pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
         ready => Verdict::copied(ready),
     };
     if pass.state.profile.is_old() {
-        let provisioned = is_bootstrapped(&plane["status"]);
+        let provisioned = !plane["status"]["appliedSpec"].is_null();
         set_condition(
             &mut status,
             "Provisioned",

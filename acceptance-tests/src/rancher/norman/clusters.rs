@@ -9,6 +9,7 @@ use crate::rancher::json::{Json, condition, sha256_hex, to_base64};
 use crate::rancher::kind::Kind;
 use crate::rancher::management::{self, ManagementCluster};
 use crate::rancher::registration::ca_certificates;
+use crate::rancher::world::World;
 
 impl Norman<'_> {
     pub(super) fn clusters(&self, id: Option<&str>) -> Outcome {
@@ -64,12 +65,12 @@ impl Norman<'_> {
             let joined = machines
                 .iter()
                 .filter(|machine| !machine["status"]["nodeRef"].is_null());
-            nodes.extend(joined.map(|machine| self.node(&cluster, machine)));
+            nodes.extend(joined.filter_map(|machine| self.node(&cluster, machine)));
         }
         self.list(nodes)
     }
 
-    fn node(&self, cluster: &ManagementCluster, machine: &Value) -> Value {
+    fn node(&self, cluster: &ManagementCluster, machine: &Value) -> Option<Value> {
         let status = &machine["status"];
         let name = format!("machine-{}", &sha256_hex(machine.name())[..5]);
         let hostname = &status["nodeRef"]["name"];
@@ -79,12 +80,13 @@ impl Norman<'_> {
                 .find(|address| address["type"] == kind)
                 .map_or("", |address| address["address"].text())
         };
-        let healthy = condition(machine, "NodeHealthy")["status"] == "True";
+        let mirrored = |world: &mut World| world.nodes.get(machine.name()).copied();
+        let ready = self.state.world(&cluster.key, mirrored)?;
         let version = &status["nodeInfo"]["kubeletVersion"];
         let node = json!({
             "name": "", "clusterId": cluster.id, "nodeName": hostname, "hostname": hostname, "requestedHostname": hostname,
-            "state": if healthy { "active" } else { "unavailable" },
-            "conditions": [{"type": "Ready", "status": condition(machine, "NodeHealthy")["status"]}],
+            "state": if ready == "True" { "active" } else { "unavailable" },
+            "conditions": [{"type": "Ready", "status": ready}],
             "ipAddress": address("InternalIP"), "externalIpAddress": address("ExternalIP"),
             "providerId": format!("rke2://{}", hostname.text()),
             "etcd": Role::Etcd.is_held_by(machine),
@@ -99,7 +101,7 @@ impl Norman<'_> {
                 "os": {"dockerVersion": "containerd://2.0.5", "kernelVersion": "6.8.0", "operatingSystem": "Linux"},
             },
         });
-        self.resource("node", &format!("{}:{name}", cluster.id), node)
+        Some(self.resource("node", &format!("{}:{name}", cluster.id), node))
     }
 
     pub(super) fn projects(&self) -> Reply {

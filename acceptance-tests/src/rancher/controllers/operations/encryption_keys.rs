@@ -1,4 +1,6 @@
 //! Rotation of the keys that encrypt secrets.
+//!
+//! Follows Rancher's `pkg/capr/planner/encryptionkeyrotation.go`.
 
 use serde_json::Value;
 
@@ -77,18 +79,24 @@ fn start(pass: &mut Pass, request: &Value, status: &mut Value) -> Step {
 }
 
 fn proceed(pass: &mut Pass, request: &Value, status: &mut Value, phase: &str, next: &str) -> Step {
-    let mut servers = pass.joined();
-    servers.retain(|machine| Role::SERVER.iter().any(|role| role.is_held_by(machine)));
+    let servers = pass.with_roles(&Role::SERVER);
     let leader = servers
         .iter()
         .find(|machine| Role::ControlPlane.is_held_by(machine))
-        .map_or("", |machine| machine.name());
-    let stuck = pass.is_failing(KeyRotation) || servers.iter().any(|machine| pass.is_dead(machine));
-    let current = if !stuck && pass.may_leave(KeyRotation, phase) {
-        next
-    } else {
-        phase
+        .ok_or(Stop::HardError)?;
+    let what = format!("encryption key rotation [{phase}]");
+    let mut run_phase = || match phase {
+        _ if pass.is_failing(KeyRotation) || !pass.may_leave(KeyRotation, phase) => false,
+        "Prepare" | "Rotate" | "Reencrypt" => {
+            let event = format!("keys {}", phase.to_lowercase());
+            pass.assign(leader, &what, &[&event]).is_ok()
+        }
+        _ => servers
+            .iter()
+            .all(|server| pass.assign(server, &what, &["restarted"]).is_ok()),
     };
+    let current = if run_phase() { next } else { phase };
+    let leader = leader.name();
     if current != phase {
         // A running rotation adopts a new number rather than starting again.
         status[FIELD] = request.clone();

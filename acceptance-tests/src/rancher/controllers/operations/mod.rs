@@ -1,5 +1,7 @@
 //! The one-off operations. Each starts when its field in the spec differs from the status, in
 //! either direction, and blocks all that follows it until it is done.
+//!
+//! Follows `Process` and `assignAndCheckPlan` in Rancher's `pkg/capr/planner`.
 
 mod certificates;
 mod encryption_keys;
@@ -12,9 +14,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Pass;
-use super::planner::Step;
+use super::hosts::Assignment;
+use super::machines::Role;
+use super::planner::{Step, wait};
 use crate::rancher::json::Json;
-use crate::rancher::world::{Health, Operation};
+use crate::rancher::kind::Kind;
+use crate::rancher::world::Operation;
 
 pub(super) const FIELDS: [&str; 4] = [
     "etcdSnapshotCreate",
@@ -73,16 +78,39 @@ impl Pass<'_> {
         !frozen && self.has_waited("phase", subject, self.timing.phase)
     }
 
-    /// The machines that an operation visits: those that have had a plan.
-    fn joined(&self) -> Vec<Arc<Value>> {
-        self.members()
-            .into_iter()
-            .filter(|machine| self.memory.plans.contains_key(machine.name()))
-            .collect()
+    /// The machines with any of these roles, those being deleted included.
+    fn with_roles(&self, roles: &[Role]) -> Vec<Arc<Value>> {
+        let mut machines = self.owned(Kind::Machine);
+        machines.retain(|machine| roles.iter().any(|role| role.is_held_by(machine)));
+        machines
     }
 
-    fn is_dead(&self, machine: &Value) -> bool {
-        self.world.health_of(machine.name()) == Health::Dead
+    /// Hands a machine one step of the present run, and waits until it has done it.
+    fn assign(&mut self, machine: &Value, what: &str, events: &[&str]) -> Step {
+        let task = Assignment::Task {
+            id: format!("{what} of run {}", self.memory.operations.started),
+            events: events.iter().map(|event| (*event).to_owned()).collect(),
+        };
+        match self.host(machine).filter(|host| host.assigned == task) {
+            None => {
+                self.hand_out(machine, task);
+                wait(format!("starting {what}"))
+            }
+            Some(host) if host.is_in_sync() => Ok(()),
+            Some(_) => wait(format!("waiting for {what}")),
+        }
+    }
+}
+
+/// Waives the drain and the hook of each etcd machine that is being deleted, and waits for it.
+pub(super) fn force_out_deleted_members(pass: &mut Pass) -> Step {
+    let mut deleted = pass.with_roles(&[Role::Etcd]);
+    deleted.retain(|machine| machine.is_deleting());
+    let names = deleted.iter().map(|machine| machine.name().to_owned());
+    pass.memory.forced_out.extend(names);
+    match deleted.len() {
+        0 => Ok(()),
+        count => wait(format!("waiting for {count} etcd machines to delete")),
     }
 }
 

@@ -1,13 +1,16 @@
 //! Restores from a snapshot. A failure never shows: the phase just stops moving.
+//!
+//! Follows Rancher's `pkg/capr/planner/etcdrestore.go`.
 
 use serde_json::Value;
 
-use super::{forget, next_phase};
-use crate::rancher::controllers::Pass;
+use super::{force_out_deleted_members, forget, next_phase};
 use crate::rancher::controllers::machines::{Role, node_name};
-use crate::rancher::controllers::planner::{Step, Stop, desired_plan, wait};
-use crate::rancher::json::Json;
+use crate::rancher::controllers::planner::{Step, Stop, set_initialized, wait};
+use crate::rancher::controllers::{Pass, init_node, tiers};
+use crate::rancher::json::{Json, Verdict, set_condition};
 use crate::rancher::kind::Kind;
+use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Operation::Restore;
 
 const FIELD: &str = "etcdSnapshotRestore";
@@ -22,7 +25,7 @@ const PHASES: [&str; 8] = [
     "RestartCluster",
     "Finished",
 ];
-const PHASES_BEFORE_2_7_5: [&str; 5] = [
+const PHASES_WITHOUT_CLEANUP: [&str; 5] = [
     "Started",
     "Shutdown",
     "Restore",
@@ -42,75 +45,92 @@ pub(super) fn advance(pass: &mut Pass, plane: &Value, status: &mut Value) -> Ste
         return wait("refreshing etcd restore state");
     }
     let phase = status[PHASE].text().to_owned();
-    let phases: &[_] = if pass.state.profile.is_old() {
-        &PHASES_BEFORE_2_7_5
-    } else {
+    let phases: &[_] = if pass.state.profile.has(Behaviour::RestoreCleanup) {
         &PHASES
+    } else {
+        &PHASES_WITHOUT_CLEANUP
     };
     let Some(next) = next_phase(phases, &phase) else {
         return Ok(());
     };
-
-    let members = pass.members();
-    let etcd: Vec<_> = members
-        .iter()
-        .filter(|machine| Role::Etcd.is_held_by(machine))
-        .collect();
+    let name = request["name"].text();
     let snapshot = pass
         .state
         .cache
-        .get(Kind::Snapshot, &pass.key.sibling(request["name"].text()));
-    let usable = snapshot
-        .as_ref()
-        .is_some_and(|snapshot| snapshot["snapshotFile"]["status"] != "failed");
-    let dead = pass
-        .joined()
-        .into_iter()
-        .find(|machine| pass.is_dead(machine));
-    match (phase.as_str(), dead) {
-        // An unknown name is taken for a file, which only a lone etcd node could hold.
-        ("Started", _) if snapshot.is_none() && etcd.len() > 1 => return Err(Stop::HardError),
-        ("Shutdown", Some(dead)) => {
-            return wait(format!(
-                "waiting to stop rke2 services on node [{}]",
-                node_name(&dead)
-            ));
-        }
-        ("Restore", _) if !usable || pass.is_failing(Restore) => return Err(Stop::HardError),
-        _ => {}
-    }
-
-    let current = if pass.may_leave(Restore, &phase) {
-        next
-    } else {
-        &phase
-    };
-    match current {
+        .get(Kind::Snapshot, &pass.key.sibling(name));
+    match phase.as_str() {
+        "Started" => set_initialized(pass, status, false),
         "Shutdown" => {
-            pass.memory.paused = true;
-            status.take_field("initialized");
-            status.take_field("ready");
+            designate_init_node(pass, snapshot.as_deref())?;
+            shut_down(pass)?;
         }
-        "Finished" => {
+        "Restore" => reset_etcd(pass, snapshot.as_deref())?,
+        "InitialRestartCluster" | "RestartCluster" => {
             pass.memory.paused = false;
-            for machine in members
-                .iter()
-                .filter(|machine| !pass.is_dead(machine))
-                .collect::<Vec<_>>()
-            {
-                pass.memory
-                    .plans
-                    .insert(machine.name().to_owned(), desired_plan(plane, machine));
+            if !pass.world.frozen.contains_key(&Restore) || pass.may_leave(Restore, &phase) {
+                tiers::reconcile_all(pass, plane, status, &Value::Null)?;
             }
-            status["initialized"] = true.into();
         }
         _ => {}
     }
-    status[PHASE] = current.into();
-    wait(message(
-        current,
-        etcd.first().map_or("", |machine| machine.name()),
-    ))
+    if !pass.may_leave(Restore, &phase) {
+        return wait(message(&phase, &pass.memory.init_node));
+    }
+    if phase == "Shutdown" {
+        set_condition(status, "Bootstrapped", Verdict::FALSE);
+    }
+    status[PHASE] = next.into();
+    wait("refreshing etcd restore state")
+}
+
+/// A local snapshot is restored where it lies. An unknown name is taken for a file, which only a
+/// lone etcd node could hold.
+fn designate_init_node(pass: &mut Pass, snapshot: Option<&Value>) -> Step {
+    match snapshot.map(|snapshot| &snapshot["metadata"]["ownerReferences"][0]) {
+        Some(owner) if owner["kind"] == "Machine" => {
+            pass.memory.init_node = owner["name"].text().to_owned();
+        }
+        None if pass.with_roles(&[Role::Etcd]).len() > 1 => return Err(Stop::HardError),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Every machine that has a plan must stop, even one that never joined or is being deleted.
+fn shut_down(pass: &mut Pass) -> Step {
+    force_out_deleted_members(pass)?;
+    let mut machines = pass.with_roles(&Role::ALL);
+    machines.retain(|machine| pass.host(machine).is_some());
+    let mut running = machines.clone();
+    running.retain(|machine| pass.assign(machine, "shutdown", &["stopped"]).is_err());
+    match running.first() {
+        None => Ok(()),
+        Some(machine) if pass.has_node(machine) => wait(format!(
+            "waiting to stop rke2 services on node [{}]",
+            node_name(machine)
+        )),
+        Some(machine) => wait(format!(
+            "waiting to stop rke2 services on machine [{}]",
+            machine.name()
+        )),
+    }
+}
+
+/// etcd starts again with one member, and the others join it anew.
+fn reset_etcd(pass: &mut Pass, snapshot: Option<&Value>) -> Step {
+    pass.memory.paused = true;
+    let file = snapshot.map(|snapshot| &snapshot["snapshotFile"]);
+    let file = file
+        .filter(|file| file["status"] != "failed" && !pass.is_failing(Restore))
+        .ok_or(Stop::HardError)?;
+    let init = init_node::elect(pass)?;
+    let event = format!("restored {}", file["name"].text());
+    pass.assign(&init, "etcd restore", &[&event])?;
+    pass.memory.orphaned_members = 0;
+    for host in pass.memory.hosts.values_mut() {
+        host.is_member = false;
+    }
+    Ok(())
 }
 
 fn message(phase: &str, init_node: &str) -> String {
@@ -123,7 +143,6 @@ fn message(phase: &str, init_node: &str) -> String {
                 "configuring bootstrap node(s) {init_node}: waiting for probes: calico, kube-controller-manager"
             )
         }
-        "Finished" => "refreshing etcd restore state".into(),
         _ => "waiting for etcd restore".into(),
     }
 }

@@ -1,17 +1,21 @@
 //! On-demand etcd snapshots, and the objects that describe them.
+//!
+//! Follows Rancher's `pkg/capr/planner/etcdcreate.go` and
+//! `pkg/controllers/managementuser/snapshotbackpopulate`.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::forget;
-use crate::rancher::controllers::Pass;
 use crate::rancher::controllers::control_plane::CLUSTER_SPEC;
+use crate::rancher::controllers::hosts::Assignment;
 use crate::rancher::controllers::machines::{Role, node_name};
-use crate::rancher::controllers::planner::{Step, is_bootstrapped, wait};
+use crate::rancher::controllers::planner::{Step, is_bootstrapped, is_initialized, wait};
+use crate::rancher::controllers::{Pass, tiers};
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, now, random, to_base64};
 use crate::rancher::kind::Kind;
-use crate::rancher::profile::Profile;
+use crate::rancher::profile::{Behaviour, Profile};
 use crate::rancher::world::Operation::Snapshot;
 
 const FIELD: &str = "etcdSnapshotCreate";
@@ -22,7 +26,7 @@ pub(super) fn advance(pass: &mut Pass, plane: &Value, status: &mut Value) -> Ste
     if request.is_null() {
         return forget(status, FIELD);
     }
-    if status["initialized"] != true || !is_bootstrapped(status) {
+    if !is_initialized(status) || !is_bootstrapped(status) {
         return Ok(());
     }
     if status[FIELD] != *request {
@@ -34,6 +38,7 @@ pub(super) fn advance(pass: &mut Pass, plane: &Value, status: &mut Value) -> Ste
     match status[PHASE].text() {
         "Started" => save(pass, plane, status),
         "RestartCluster" => {
+            return_to_ordinary_plans(pass, plane)?;
             if pass.may_leave(Snapshot, "RestartCluster") {
                 status[PHASE] = "Finished".into();
             }
@@ -43,14 +48,34 @@ pub(super) fn advance(pass: &mut Pass, plane: &Value, status: &mut Value) -> Ste
     }
 }
 
+/// Whatever change is pending goes out with these plans, and only the init node can be drained.
+fn return_to_ordinary_plans(pass: &mut Pass, plane: &Value) -> Step {
+    let drain = &plane["spec"]["upgradeStrategy"]["controlPlaneDrainOptions"];
+    tiers::reconcile_init_node(pass, plane, drain)?;
+    for machine in pass.with_roles(&[Role::Etcd]) {
+        let wanted = tiers::desired(pass, plane, &machine)?;
+        let ordinary = Assignment::Ordinary(wanted.0.clone());
+        match pass.host(&machine).filter(|host| host.assigned == ordinary) {
+            _ if machine.is_deleting() => continue,
+            Some(host) if host.is_in_sync() && !pass.fails_probes(&machine) => continue,
+            Some(_) => {}
+            None => tiers::update_plan(pass, &machine, wanted),
+        }
+        return wait("waiting for etcd snapshot creation management plane restart");
+    }
+    Ok(())
+}
+
 fn save(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
-    let mut members = pass.joined();
-    members.retain(|machine| Role::Etcd.is_held_by(machine));
-    let dead = members.iter().find(|machine| pass.is_dead(machine));
-    let node = dead
-        .or(members.first())
-        .map_or("", |machine| node_name(machine));
-    if dead.is_some() || !pass.may_leave(Snapshot, "Started") {
+    let members = pass.with_roles(&[Role::Etcd]);
+    let what = |machine: &Value| format!("etcd snapshot on node {}", node_name(machine));
+    let steps: Vec<_> = members
+        .iter()
+        .map(|machine| pass.assign(machine, &what(machine), &["snapshot"]))
+        .collect();
+    steps.into_iter().collect::<Step>()?;
+    let node = members.first().map_or("", |machine| node_name(machine));
+    if !pass.may_leave(Snapshot, "Started") {
         return wait(format!("waiting for etcd snapshot on node {node}"));
     }
     if pass.is_failing(Snapshot) {
@@ -71,21 +96,22 @@ fn save(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
     wait("refreshing etcd create state")
 }
 
-/// Creates the objects of finished snapshots. They lag the phase.
+/// Creates the objects of snapshots, but not while the planner holds the Beacon.
 pub(in crate::rancher::controllers) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
-    let running = pass
-        .control_plane()
-        .is_some_and(|plane| plane["status"][PHASE] == "RestartCluster");
+    let is_put_off = pass.state.profile.has(Behaviour::Beacon) && pass.memory.holds_beacon;
+    if is_put_off {
+        pass.memory.timers.remove("publish");
+    }
     let Some(first) = pass
         .memory
         .operations
         .unpublished
         .first()
-        .filter(|_| !running)
+        .filter(|_| !is_put_off)
     else {
         return Ok(());
     };
-    if pass.has_waited("publish", first.name().to_owned(), pass.timing.phase) {
+    if pass.has_waited("publish", first.name().to_owned(), pass.timing.listing) {
         while let Some(object) = pass.memory.operations.unpublished.last() {
             pass.state
                 .create(Kind::Snapshot, &pass.key.namespace, object.clone())
@@ -109,9 +135,10 @@ pub(crate) fn objects(
     let metadata = json!({"provisioning-cluster-spec": plane.annotation(CLUSTER_SPEC)});
     let object = |storage: &str, location: String, owner: Value| {
         // Names are opaque to clients. The random part keeps two snapshots of one second apart.
-        let stem = match profile {
-            Profile::V2_7 => format!("{}-{file}-{storage}", cluster.name()),
-            _ => format!("{}-{storage}-{file}", cluster.name()),
+        let stem = if profile.has(Behaviour::SnapshotFiles) {
+            format!("{}-{storage}-{file}", cluster.name())
+        } else {
+            format!("{}-{file}-{storage}", cluster.name())
         };
         json!({
             "metadata": {
@@ -135,7 +162,7 @@ pub(crate) fn objects(
         Kind::Machine.owner_reference(profile, machine),
     );
     local["metadata"]["labels"]["rke.cattle.io/node-name"] = node.into();
-    if profile.is_old() {
+    if !profile.has(Behaviour::SnapshotFiles) {
         local["metadata"]["labels"]["rke.cattle.io/machine-id"] =
             machine.label("rke.cattle.io/machine-id").into();
     }
