@@ -164,7 +164,12 @@ impl Object {
             .find(|condition| condition["type"] == kind)?;
         Some(Condition {
             status: text(&found["status"]),
+            reason: text(&found["reason"]),
             message: text(&found["message"]),
+            // Cluster API keeps the first, and Rancher the second.
+            since: found["lastTransitionTime"]
+                .as_str()
+                .unwrap_or(text(&found["lastUpdateTime"])),
         })
     }
 
@@ -177,10 +182,21 @@ impl Object {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Condition<'a> {
     status: &'a str,
+    reason: &'a str,
     message: &'a str,
+    since: &'a str,
 }
 
-impl Condition<'_> {
+impl<'a> Condition<'a> {
+    pub fn reason(&self) -> &'a str {
+        self.reason
+    }
+
+    /// The time of its last change, as the server wrote it.
+    pub fn since(&self) -> &'a str {
+        self.since
+    }
+
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }

@@ -5,10 +5,19 @@ const HIDDEN: &str = "(hidden)";
 const LONGEST_QUOTE: usize = 100;
 const LONGEST_MESSAGE: usize = 600;
 
-/// A server's message without quoted values, objects or anything after its first line.
+/// A server's message without quoted values, objects or anything after its first line, but for the
+/// bullets in which Cluster API gives its reasons.
 pub fn redact(message: &str) -> String {
+    let mut lines = message.trim().lines();
+    let first = lines.next().unwrap_or_default().trim_start_matches("* ");
+    let bullets = lines.map_while(|line| line.trim_start().strip_prefix("* "));
+    let joined = [first]
+        .into_iter()
+        .chain(bullets)
+        .collect::<Vec<_>>()
+        .join(" ");
     let mut kept = String::new();
-    let mut rest = message.trim().lines().next().unwrap_or_default();
+    let mut rest = joined.as_str();
     while let Some(start) = rest
         .find(['"', '{'])
         .filter(|_| kept.len() < LONGEST_MESSAGE)
@@ -63,6 +72,15 @@ mod tests {
     fn keeps_names_and_reasons() {
         let message = r#"clusters "demo" is forbidden: User "u-1" cannot get resource "clusters""#;
         assert_eq!(redact(message), message);
+    }
+
+    #[test]
+    fn keeps_what_blocks_a_drain() {
+        let message = "Drain not completed yet:\n* Pod default/db: cannot evict\nkind: Secret\n* a";
+        assert_eq!(
+            redact(message),
+            "Drain not completed yet: Pod default/db: cannot evict"
+        );
     }
 
     #[test]

@@ -20,7 +20,7 @@ const CONTROL_PLANE: Kind = Kind {
 /// Far above what Kubernetes stores, and far below what a hostile archive unpacks to.
 const LARGEST_SPEC: u64 = 32 << 20;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ControlPlane(pub Object);
 
 impl Deref for ControlPlane {
@@ -32,7 +32,7 @@ impl Deref for ControlPlane {
 }
 
 impl ControlPlane {
-    /// The spec that every node has, written only after a pass with nothing left to wait for.
+    /// The spec of the planner's last pass that had nothing to wait for, with its own edits.
     /// Null before the first such pass, and on Rancher 2.7.0 and 2.7.1.
     pub fn applied_spec(&self) -> &Json {
         self.at("/status/appliedSpec")
@@ -49,6 +49,11 @@ impl ControlPlane {
             .filter(|ready| !ready.is_true())
             .map(|ready| ready.message())
             .unwrap_or_default()
+    }
+
+    /// Whether the cluster's agent has a tunnel to Rancher.
+    pub fn is_connected(&self) -> bool {
+        self.at("/status/agentConnected") == true
     }
 
     /// Whether a server has ever run.

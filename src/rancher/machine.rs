@@ -11,6 +11,17 @@ const GROUP: &str = "cluster.x-k8s.io";
 const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(super) const POOL_LABEL: &str = "rke.cattle.io/rke-machine-pool-name";
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    NotJoined,
+    Up,
+    /// Its kubelet reports trouble.
+    NotReady,
+    /// Its kubelet has stopped reporting, or its Node is deleted.
+    Gone,
+    Unknown,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine(pub Object);
 
@@ -53,12 +64,25 @@ impl Machine {
             .filter_map(|address| address["address"].as_str())
     }
 
-    /// Whether its kubelet has stopped reporting, as opposed to reporting trouble.
-    pub fn is_silent(&self) -> bool {
-        let health = self
+    /// What Cluster API last saw of its node.
+    pub fn health(&self) -> Health {
+        // `v1beta1` has only the second, which also sums up pressure on disk, memory and pids.
+        let node = self
             .condition("NodeReady")
             .or_else(|| self.condition("NodeHealthy"));
-        !self.node_name().is_empty() && health.is_some_and(|c| !c.is_true() && !c.is_false())
+        let is_only_pressure =
+            |message: String| message.contains("Pressure is True") && !message.contains("Ready is");
+        match node {
+            _ if self.node_name().is_empty() => Health::NotJoined,
+            None => Health::Unknown,
+            Some(node) if node.is_true() || is_only_pressure(node.message()) => Health::Up,
+            Some(node) => match node.reason() {
+                "ConnectionDown" | "InternalError" | "InspectionFailed" => Health::Unknown,
+                "NodeDeleted" | "NodeNotFound" => Health::Gone,
+                _ if node.is_false() => Health::NotReady,
+                _ => Health::Gone,
+            },
+        }
     }
 
     /// What its deletion is waiting for.
@@ -79,20 +103,9 @@ impl Machine {
             .unwrap_or_else(|| "the machine is still being deleted".into())
     }
 
-    /// Whether it once had a node that has stopped reporting, or has failed outright.
+    /// Whether it once had a node that is seen not to work, or has failed outright.
     pub fn is_dead(&self) -> bool {
-        let conditions = ["NodeHealthy", "NodeReady"].map(|kind| self.condition(kind));
-        let node_is_silent = match conditions {
-            // `Ready` sums up more than the node, so it is only the fallback.
-            [None, None] => self
-                .condition("Ready")
-                .is_some_and(|ready| !ready.is_true()),
-            _ => conditions
-                .iter()
-                .flatten()
-                .any(|condition| !condition.is_true()),
-        };
-        self.phase() == "Failed" || (!self.node_name().is_empty() && node_is_silent)
+        self.phase() == "Failed" || matches!(self.health(), Health::NotReady | Health::Gone)
     }
 
     /// Whether it is up, and Rancher has nothing left to do on it.
@@ -103,7 +116,7 @@ impl Machine {
         };
         self.phase() == "Running"
             && !self.is_terminating()
-            && !self.is_dead()
+            && self.health() == Health::Up
             && holds("Ready")
             && holds("Reconciled")
     }
@@ -123,7 +136,9 @@ impl Machine {
             "InfrastructureReady",
             "Ready",
         ];
-        let relevant = kinds.iter().skip(if self.is_dead() { 0 } else { 2 });
+        let relevant = kinds
+            .iter()
+            .skip(if self.node_name().is_empty() { 2 } else { 0 });
         let unmet = relevant
             .filter_map(|kind| self.condition(kind))
             .filter(|condition| !condition.is_true());

@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 
 pub use cluster::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE};
 pub use control_plane::{ControlPlane, decode_spec};
-pub use machine::{Machine, Machines};
+pub use machine::{Health, Machine, Machines};
 pub use management::{Node, Projects};
 pub use pool::{Pool, Role, Roles};
 pub use release::{Audience, Release, Releases};

@@ -1,7 +1,7 @@
 //! Whether a cluster can spare a machine. Rancher itself checks nothing.
 
 use crate::common::counted;
-use crate::rancher::{Machine, Role};
+use crate::rancher::{Health, Machine, Role};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -57,14 +57,14 @@ pub fn has_lost_quorum(target: &Machine, others: &[Machine]) -> bool {
 /// Whether the node is beyond draining. Every node looks silent while the cluster is out of
 /// reach, so it takes a control-plane node that is up to believe it.
 pub fn is_gone_for_good(target: &Machine, others: &[Machine]) -> bool {
-    target.is_silent()
+    target.health() == Health::Gone
         && others
             .iter()
             .any(|other| other.roles().has(Role::ControlPlane) && is_up(other))
 }
 
 pub fn is_up(machine: &Machine) -> bool {
-    !machine.node_name().is_empty() && !machine.is_dead()
+    machine.health() == Health::Up && !machine.is_dead()
 }
 
 /// A machine that has registered but not joined has no vote.

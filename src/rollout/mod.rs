@@ -2,24 +2,28 @@
 //!
 //! The cluster's own conditions cannot say: just after a write they still describe the spec before.
 
+mod baseline;
+mod change;
 mod pools;
+mod proof;
+mod sighting;
 
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 use tokio::time::Instant;
+
+pub use baseline::Baseline;
 
 use crate::common::failure;
 use crate::kube::{Check, Deadline, Error, Wait};
 use crate::rancher::{Cluster, ControlPlane, Machine, Rancher};
-use crate::spec;
 use crate::terraform::Diagnostic;
+use change::Change;
+use proof::Proof;
+use sighting::Sighting;
 
-/// With no applied spec to go by, the conditions must hold this long to be believed.
-const SETTLING: Duration = Duration::from_secs(15);
-/// Rancher updates a pool's deployment just after the control plane, so one look is not enough.
-const POOL_SETTLING: Duration = Duration::from_millis(300);
 /// Rancher reports a missing machine config or credential until its caches catch up.
 const SPEC_ERROR_GRACE: Duration = Duration::from_secs(45);
 
@@ -32,35 +36,39 @@ pub async fn check(
     cluster: &Cluster,
     deadline: &Deadline,
 ) -> Result<Check<()>, Error> {
-    Ok(match look(rancher, cluster, deadline).await? {
-        Check::Done(_) => Check::Done(()),
-        Check::Pending(reason) => Check::Pending(reason),
-    })
+    let now = Sighting::take(rancher, cluster.clone(), deadline).await?;
+    let lag = lag(rancher, &now, &Change::Whole, deadline).await?;
+    Ok(lag.map_or(Check::Done(()), Check::Pending))
 }
 
-/// Waits until the cluster's spec is rolled out. A timeout names the machines behind it.
+/// Waits until a cluster has come up, or is back from an operation or the rebuild of a pool.
 pub fn wait<'a>(
     rancher: &'a Rancher,
     cluster: &'a Cluster,
     deadline: &'a Deadline,
 ) -> BoxFuture<'a, Result<(), Diagnostic>> {
-    Box::pin(async move {
-        let Err(error) = poll(rancher, cluster, deadline).await else {
-            return Ok(());
-        };
-        let unfinished = explain(
-            rancher,
-            cluster,
-            format!("finish the rollout of cluster {}", cluster.reference()),
-            &error,
-            deadline,
-        )
-        .await;
-        Err(unfinished.advise(match error {
-            Error::TimedOut(_) | Error::Interrupted => CARRIES_ON,
-            _ => "The change is stored. Correct the cause, and apply again.",
-        }))
-    })
+    Box::pin(Watch::new(Change::NONE, Proof::unneeded()).run(rancher, cluster, deadline))
+}
+
+/// Waits until the nodes have what was written since the baseline: what differs in the spec of
+/// `cluster`, or something outside it, such as a Secret, that the planner has been woken for.
+pub fn wait_since<'a>(
+    rancher: &'a Rancher,
+    Baseline(before): &Baseline,
+    cluster: &'a Cluster,
+    deadline: &'a Deadline,
+) -> BoxFuture<'a, Result<(), Diagnostic>> {
+    let change = Change::between(before.cluster.spec(), cluster.spec());
+    let proof = Proof::since(before, cluster, &change);
+    Box::pin(Watch::new(change, proof).run(rancher, cluster, deadline))
+}
+
+/// The arguments of a cluster's spec with which the planner has not been through every node.
+pub fn unapplied(cluster: &Cluster, control_plane: &ControlPlane) -> Vec<String> {
+    match control_plane.applied_spec() {
+        Json::Null => Vec::new(),
+        applied => Change::Whole.missing_from_control_plane(applied, cluster.spec()),
+    }
 }
 
 /// For the refreshes after a wait that did not end well; `None` once the rollout has finished.
@@ -86,41 +94,113 @@ pub async fn reminder(
     }
 }
 
-async fn poll(rancher: &Rancher, cluster: &Cluster, deadline: &Deadline) -> Result<(), Error> {
-    let what = format!("the rollout of {}", cluster.reference());
-    let mut wait = Wait::new(&what, deadline);
-    let (mut done_since, mut refused_since) = (None, None);
-    loop {
-        let check = async {
-            let cluster = rancher.reread(cluster, deadline).await?;
-            match cluster.spec_error() {
-                Some(reason)
-                    if refused_since.get_or_insert_with(Instant::now).elapsed()
-                        > SPEC_ERROR_GRACE =>
-                {
-                    return Err(Error::Invalid(reason));
-                }
-                Some(_) => {}
-                None => refused_since = None,
-            }
-            Ok(match look(rancher, &cluster, deadline).await? {
-                Check::Done(settling)
-                    if done_since.get_or_insert_with(Instant::now).elapsed() >= settling =>
-                {
-                    Check::Done(())
-                }
-                Check::Done(_) => {
-                    Check::Pending("the cluster looks ready, and must stay so for a moment".into())
-                }
-                Check::Pending(reason) => {
-                    done_since = None;
-                    Check::Pending(reason)
-                }
-            })
-        };
-        if wait.step(check.await).await?.is_some() {
-            return Ok(());
+/// One wait, with what it has seen so far.
+struct Watch {
+    change: Change,
+    proof: Proof,
+    started: Instant,
+    done_since: Option<Instant>,
+    refused_since: Option<Instant>,
+    /// Rancher's last error, which it overwrites with whatever it says next.
+    cause: Option<String>,
+}
+
+impl Watch {
+    fn new(change: Change, proof: Proof) -> Self {
+        Self {
+            change,
+            proof,
+            started: Instant::now(),
+            done_since: None,
+            refused_since: None,
+            cause: None,
         }
+    }
+
+    /// A timeout names the machines behind it.
+    async fn run(
+        mut self,
+        rancher: &Rancher,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<(), Diagnostic> {
+        let what = format!("the rollout of {}", cluster.reference());
+        let mut wait = Wait::new(&what, deadline);
+        let error = loop {
+            match wait.step(self.look(rancher, cluster, deadline).await).await {
+                Ok(Some(())) => return Ok(()),
+                Ok(None) => {}
+                Err(error) => break error,
+            }
+        };
+        let action = format!("finish the rollout of cluster {}", cluster.reference());
+        let mut unfinished = explain(rancher, cluster, action, &error, deadline).await;
+        if let Some(cause) = self
+            .cause
+            .filter(|cause| !error.to_string().contains(cause))
+        {
+            unfinished = unfinished.advise(format!("Rancher's last error was: {cause}."));
+        }
+        Err(unfinished.advise(match error {
+            Error::TimedOut(_) | Error::Interrupted => CARRIES_ON,
+            _ => "The change is stored. Correct the cause, and apply again.",
+        }))
+    }
+
+    async fn look(
+        &mut self,
+        rancher: &Rancher,
+        cluster: &Cluster,
+        deadline: &Deadline,
+    ) -> Result<Check<()>, Error> {
+        let cluster = rancher.reread(cluster, deadline).await?;
+        match cluster.spec_error() {
+            Some(reason) if lasted(&mut self.refused_since) > SPEC_ERROR_GRACE => {
+                return Err(Error::Invalid(reason));
+            }
+            Some(_) => {}
+            None => self.refused_since = None,
+        }
+        let now = Sighting::take(rancher, cluster, deadline).await?;
+        self.proof
+            .observe(&now, &self.change, self.started.elapsed());
+        let lag = lag(rancher, &now, &self.change, deadline).await?;
+        if let Some(reason) = lag.or_else(|| self.proof.objection(&now)) {
+            self.done_since = None;
+            if is_an_error(&reason) {
+                self.cause = Some(reason.clone());
+            }
+            return Ok(Check::Pending(reason));
+        }
+        Ok(
+            if lasted(&mut self.done_since) >= self.proof.settling(&now) {
+                Check::Done(())
+            } else {
+                Check::Pending("the cluster looks ready, and must stay so for a moment".into())
+            },
+        )
+    }
+}
+
+fn lasted(since: &mut Option<Instant>) -> Duration {
+    since.get_or_insert_with(Instant::now).elapsed()
+}
+
+/// Rancher gives its errors the same status and reason as its progress.
+fn is_an_error(message: &str) -> bool {
+    let words = ["error ", "fail", "not found", "not authorized", "invalid"];
+    !message.starts_with("Rancher has not") && words.iter().any(|word| message.contains(word))
+}
+
+async fn lag(
+    rancher: &Rancher,
+    now: &Sighting,
+    change: &Change,
+    deadline: &Deadline,
+) -> Result<Option<String>, Error> {
+    match now.lag(change) {
+        None => pools::lag(rancher, &now.cluster, now.machines.as_ref(), deadline).await,
+        lag => Ok(lag),
     }
 }
 
@@ -146,146 +226,5 @@ pub async fn explain(
             Machine::describe(machines.all.iter().filter(|machine| !machine.is_ready()))
         )),
         Err(error) => diagnostic.advise(format!("The machines could not be listed: {error}.")),
-    }
-}
-
-/// When done, says for how long that has to stay true.
-fn look<'a>(
-    rancher: &'a Rancher,
-    cluster: &'a Cluster,
-    deadline: &'a Deadline,
-) -> BoxFuture<'a, Result<Check<Duration>, Error>> {
-    Box::pin(async move {
-        let pending = |fallback: &str| {
-            Ok(Check::Pending(
-                Some(cluster.message())
-                    .filter(|said| !said.is_empty())
-                    .unwrap_or(fallback.into()),
-            ))
-        };
-        if cluster.is_terminating() || cluster.spec_error().is_some() {
-            return pending("Rancher cannot act on the cluster");
-        }
-        let control_plane = match rancher.control_plane(cluster, deadline).await {
-            Ok(Some(control_plane)) => Some(control_plane),
-            Ok(None) => return pending("Rancher has not created the control plane yet"),
-            // Cluster members may not read it.
-            Err(error) if error.is_invisible() => None,
-            Err(error) => return Err(error),
-        };
-        if let Some(reason) = control_plane
-            .as_ref()
-            .and_then(|control_plane| lag(cluster, control_plane))
-        {
-            return Ok(Check::Pending(reason));
-        }
-        if let Some(reason) = pools::lag(rancher, cluster, deadline).await? {
-            return Ok(Check::Pending(reason));
-        }
-        let is_proven =
-            control_plane.is_some_and(|control_plane| !control_plane.applied_spec().is_null());
-        if !cluster.is_settled() || (!is_proven && cluster.is_behind()) {
-            return pending("Rancher has not reported the cluster as updated yet");
-        }
-        Ok(Check::Done(match (is_proven, cluster.pools().is_empty()) {
-            (false, _) => SETTLING,
-            (true, false) => POOL_SETTLING,
-            (true, true) => Duration::ZERO,
-        }))
-    })
-}
-
-/// Why the control plane has not finished with the cluster's spec; `None` if it has.
-fn lag(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
-    let wanted = as_cluster_spec(&flattened(cluster.spec()));
-    let is_current = |spec: &Json| spec::differences(&as_cluster_spec(spec), &wanted).is_empty();
-    let has_whole_spec = control_plane
-        .cluster_spec()
-        .is_none_or(|copy| spec::differences(&copy, cluster.spec()).is_empty());
-    let applied = control_plane.applied_spec();
-
-    if !is_current(control_plane.spec()) || !has_whole_spec {
-        Some("Rancher has not passed the change to the control plane yet".into())
-    } else if !control_plane.is("Ready") {
-        Some(
-            Some(control_plane.message())
-                .filter(|said| !said.is_empty())
-                .unwrap_or("the control plane is not ready".into()),
-        )
-    } else if control_plane.is_behind() || !(applied.is_null() || is_current(applied)) {
-        Some(
-            "Rancher has not started on the change and gives no reason. If this lasts, its log \
-             has the error, often a missing or unauthorized Secret"
-                .into(),
-        )
-    } else {
-        None
-    }
-}
-
-const TOP_LEVEL: [&str; 3] = [
-    "kubernetesVersion",
-    "agentEnvVars",
-    "localClusterAuthEndpoint",
-];
-
-/// A cluster's spec in the control plane's shape, where the members of `rkeConfig` are at the top.
-fn flattened(cluster_spec: &Json) -> Json {
-    let mut members = cluster_spec["rkeConfig"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    members.retain(|key, _| !key.starts_with("machinePool"));
-    members.extend(TOP_LEVEL.map(|key| (key.to_owned(), cluster_spec[key].clone())));
-    Json::Object(members)
-}
-
-/// The way back, so that the field tables can compare two of them.
-fn as_cluster_spec(control_plane_spec: &Json) -> Json {
-    let mut spec: Json = TOP_LEVEL
-        .iter()
-        .map(|key| (*key, control_plane_spec[key].clone()))
-        .collect();
-    spec["rkeConfig"] = json!(control_plane_spec);
-    spec
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::kube::Object;
-
-    fn lags(wanted: Json, given: Json, applied: Json) -> bool {
-        let cluster = Cluster(Object(json!({"spec": {"rkeConfig": wanted}})));
-        let status =
-            json!({"appliedSpec": applied, "conditions": [{"type": "Ready", "status": "True"}]});
-        lag(
-            &cluster,
-            &ControlPlane(Object(json!({"spec": given, "status": status}))),
-        )
-        .is_some()
-    }
-
-    #[test]
-    fn a_stale_ready_is_not_a_rollout() {
-        let (old, new) = (
-            json!({"machineGlobalConfig": {}}),
-            json!({"machineGlobalConfig": {"debug": false}}),
-        );
-        assert!(lags(new.clone(), old.clone(), old.clone()));
-        assert!(lags(new.clone(), new.clone(), old.clone()));
-        assert!(lags(old.clone(), new.clone(), new.clone()));
-        assert!(!lags(new.clone(), new.clone(), new));
-    }
-
-    #[test]
-    fn what_rancher_adds_when_it_saves_is_no_lag() {
-        let saved = json!({"chartValues": null, "clusterName": "demo", "dataDirectories": {},
-            "upgradeStrategy": {"workerDrainOptions": {"enabled": false, "ignoreDaemonSets": null, "timeout": 0}}});
-        assert!(!lags(
-            json!({"machinePools": [{"name": "a"}]}),
-            saved.clone(),
-            saved
-        ));
     }
 }

@@ -1,26 +1,120 @@
 //! "Applied" means rolled out.
 
-use acceptance_tests::{Role, Stage, scenarios};
+use acceptance_tests::{Harm, Kind, Role, Stage, scenarios};
+use serde_json::{Value, json};
 
-scenarios![an_upgrade_has_reached_the_nodes_when_the_apply_ends];
+use crate::cluster::Cluster;
 
-fn an_upgrade_has_reached_the_nodes_when_the_apply_ends(stage: &Stage) {
-    let (name, [old, new]) = (stage.name("upgrade"), stage.patch_releases());
-    let terraform = stage.terraform();
-    terraform.write(format!(
-        r#"
-        variable "release" {{}}
-        resource "rke2_cluster_v2" "this" {{
-          name               = "{name}"
-          kubernetes_version = var.release
-        }}"#
-    ));
-    terraform.var("release", old).apply().succeeds();
-    stage.start_nodes(&name, &[("s1", &Role::ALL)]);
+scenarios![
+    every_kind_of_change_has_reached_the_node_when_the_apply_ends,
+    a_minor_change_is_waited_for_on_every_server,
+    a_timeout_names_its_cause_and_the_fix_is_waited_for,
+];
 
-    terraform.var("release", new.as_str()).apply().succeeds();
+fn every_kind_of_change_has_reached_the_node_when_the_apply_ends(stage: &Stage) {
+    let cluster = Cluster::declare(stage);
+    cluster.set("charts", "rke2-calico: {}\nrke2-coredns: {replicaCount: 1}");
+    cluster.start(&[("s1", &Role::ALL)]);
+    let [_, newer] = stage.patch_releases();
 
-    let machine = stage.machine_of(&name, "s1").expect("a machine");
-    assert_eq!(machine["status"]["nodeInfo"]["kubeletVersion"], new);
-    terraform.assert_empty_plan();
+    for (variable, value, restarts) in [
+        (
+            "charts",
+            "rke2-calico: {}\nrke2-coredns: {replicaCount: 2}",
+            false,
+        ),
+        (
+            "charts",
+            "rke2-coredns: {replicaCount: 2, resources: null, hpa: {min: null}}",
+            false,
+        ),
+        (
+            "settings",
+            "kubelet-arg: [max-pods=120]\nprofile: null",
+            true,
+        ),
+        ("concurrency", "2", false),
+        ("release", &newer, true),
+    ] {
+        let seen = cluster.events().len();
+        cluster.set(variable, value).apply().succeeds();
+        cluster.assert_at_rest();
+        assert_eq!(cluster.nodes_that("ran install", seen), ["s1"], "{value}");
+        let restarted = cluster.nodes_that("restarted", seen);
+        assert_eq!(!restarted.is_empty(), restarts, "{value}");
+    }
+    assert_eq!(
+        cluster.machine("s1")["status"]["nodeInfo"]["kubeletVersion"],
+        newer
+    );
+    cluster.terraform.plan().assert_empty().has_no_warnings();
+
+    // Both of Rancher's own edits were in play.
+    let applied = &stage.control_plane(&cluster.name)["status"]["appliedSpec"];
+    let global = json!({"cattle": {"clusterId": stage.management_id(&cluster.name)}});
+    let values = json!({"rke2-coredns": {"replicaCount": 2, "global": global}});
+    assert_eq!(applied["chartValues"], values);
+
+    let sync = r#"resource "rke2_cluster_sync" "this" {
+      cluster_id = rke2_cluster_v2.this.id
+      timeouts { create = "1m" }
+    }"#;
+    cluster
+        .terraform
+        .write_file("sync.tf", sync)
+        .apply()
+        .succeeds();
+    cluster.terraform.assert_empty_plan();
+}
+
+/// Rancher reports `Ready` in the very pass that hands such a change out.
+fn a_minor_change_is_waited_for_on_every_server(stage: &Stage) {
+    let cluster = Cluster::declare(stage);
+    cluster.start(&[("s1", &Role::ALL), ("s2", &Role::ALL)]);
+
+    // Somebody else's change is passing through, which is no reason not to wait.
+    let seen = cluster.events().len();
+    let theirs = json!({"spec": {"rkeConfig": {"additionalManifest": "# theirs"}}});
+    let plan = cluster
+        .set("settings", "kubelet-arg: [max-pods=120]")
+        .plan();
+    stage.patch(Kind::Cluster, &cluster.name, theirs);
+    cluster.wait_for_message("configuring");
+    plan.apply().succeeds().never_says("did not wait");
+    assert_eq!(cluster.nodes_that("restarted", seen), ["s1", "s2"]);
+    cluster.assert_at_rest();
+
+    let seen = cluster.events().len();
+    cluster.set("concurrency", "2").apply().succeeds();
+    assert_eq!(cluster.nodes_that("ran install", seen), ["s1", "s2"]);
+    cluster.assert_at_rest();
+
+    stage.harm(&cluster.name, "s2", Harm::Install);
+    cluster.set("concurrency", "3");
+    cluster
+        .apply_briefly()
+        .fails_with("error applying plan")
+        .fails_with(&cluster.machine_name("s2"));
+}
+
+fn a_timeout_names_its_cause_and_the_fix_is_waited_for(stage: &Stage) {
+    let cluster = Cluster::declare(stage);
+    cluster.start(&[("s1", &Role::ALL)]);
+
+    cluster.set("file_secret", stage.name("missing"));
+    cluster
+        .apply_briefly()
+        .fails_with("rke_config.machine_selector_files")
+        .fails_with("missing or unauthorized Secret");
+
+    let seen = cluster.events().len();
+    cluster.set("file_secret", Value::Null);
+    cluster.set("settings", "kubelet-arg: [max-pods=120]");
+    cluster
+        .terraform
+        .apply()
+        .succeeds()
+        .never_says("did not wait");
+    assert_eq!(cluster.nodes_that("restarted", seen), ["s1"]);
+    cluster.assert_at_rest();
 }

@@ -13,7 +13,7 @@ use crate::common::{Identity, Session, Timeouts, failure};
 use crate::kube::{Deadline, Error};
 use crate::operations::{Operation, Request};
 use crate::rancher::{Cluster, Rancher};
-use crate::rollout;
+use crate::rollout::{self, Baseline};
 use crate::terraform::{Change, Diagnostic, Outcome};
 
 pub async fn update(
@@ -62,7 +62,7 @@ struct Apply<'a> {
 
 impl Apply<'_> {
     async fn run(mut self) -> Result<(), Diagnostic> {
-        let was_healthy = !self.requests.is_empty() && self.read().await?.is_settled();
+        let was_healthy = !self.requests.is_empty() && self.baseline().await?.is_healthy();
         let snapshots_first = self
             .review
             .snapshots_first(&self.review.edit.shown, &self.requests);
@@ -91,10 +91,25 @@ impl Apply<'_> {
         Ok(())
     }
 
-    async fn wait(&mut self, cluster: &Cluster) -> Result<(), Diagnostic> {
+    async fn baseline(&mut self) -> Result<Baseline, Diagnostic> {
+        let cluster = self.read().await?;
+        let baseline = Baseline::take(self.rancher, &cluster, &self.deadline).await;
+        baseline.map_err(|error| failure(format!("update cluster {}", cluster.reference()), &error))
+    }
+
+    /// Waits for the write that followed a baseline, or else for the end of an operation.
+    async fn wait(
+        &mut self,
+        since: Option<&Baseline>,
+        cluster: &Cluster,
+    ) -> Result<(), Diagnostic> {
         self.known.private.tracking.rolling_out = true;
         self.save();
-        rollout::wait(self.rancher, cluster, &self.deadline).await?;
+        match since {
+            Some(baseline) => rollout::wait_since(self.rancher, baseline, cluster, &self.deadline),
+            None => rollout::wait(self.rancher, cluster, &self.deadline),
+        }
+        .await?;
         self.known.private.tracking.rolling_out = false;
         self.save();
         Ok(())

@@ -59,7 +59,7 @@ impl Apply<'_> {
             && self.review.planned.get("wait_for_rollout").as_bool() != Some(false)
             && cluster.has_been_ready()
         {
-            self.wait(&cluster).await?;
+            self.wait(None, &cluster).await?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use crate::rancher::Cluster;
 use crate::resources::cluster::census::Census;
 use crate::resources::cluster::review::Review;
 use crate::resources::cluster::{guards, impact, outputs, triggers, waiting};
+use crate::rollout::Baseline;
 use crate::spec::{self, injected};
 use crate::terraform::Diagnostic;
 
@@ -33,10 +34,11 @@ impl Apply<'_> {
             edit,
             ..
         } = self.review;
-        let written = if edit.shown.is_empty() {
-            None
+        let (written, baseline) = if edit.shown.is_empty() {
+            (None, None)
         } else {
-            Some(self.write(snapshots_first).await?)
+            let (written, baseline) = self.write(snapshots_first).await?;
+            (Some(written), baseline)
         };
         self.accept_plan(written.as_ref())?;
 
@@ -55,12 +57,7 @@ impl Apply<'_> {
         );
         self.save();
 
-        let Some(Written {
-            before,
-            sent,
-            stored,
-        }) = written
-        else {
+        let Some(Written { before, stored, .. }) = written else {
             return Ok(());
         };
         let (before, cluster) = (Cluster(before), Cluster(stored));
@@ -72,12 +69,15 @@ impl Apply<'_> {
             );
             self.save();
         }
-        if before.spec() == sent.spec() {
+        // What was stored decides, since a webhook can change the spec on any write.
+        if before.spec() == cluster.spec() {
             return Ok(());
         }
-        let precedes_a_rotation = !self.requests.is_empty() && before.is_settled();
-        if precedes_a_rotation || waiting::should_wait(planned, before.is_settled(), &cluster) {
-            self.wait(&cluster).await?;
+        let baseline = baseline.unwrap_or_else(|| Baseline::unseen(&before));
+        let was_healthy = baseline.is_healthy();
+        let precedes_a_rotation = !self.requests.is_empty() && was_healthy;
+        if precedes_a_rotation || waiting::should_wait(planned, was_healthy, &cluster) {
+            self.wait(Some(&baseline), &cluster).await?;
         } else if before.has_been_ready() && planned.get("wait_for_rollout").is_null() {
             self.outcome.diagnostics.push(Diagnostic::warning(
                 format!(
@@ -94,10 +94,13 @@ impl Apply<'_> {
         Ok(())
     }
 
-    async fn write(&mut self, snapshots_first: bool) -> Result<Written, Diagnostic> {
+    async fn write(
+        &mut self,
+        snapshots_first: bool,
+    ) -> Result<(Written, Option<Baseline>), Diagnostic> {
         let (edit, reference) = (self.review.edit, self.known.reference());
         let failed = |error: Error| failure(format!("update cluster {reference}"), &error);
-        let mut guarded = None;
+        let (mut guarded, mut baseline) = (None, None);
         if !impact::effects(&edit.shown).is_empty() {
             let cluster = self.read().await?;
             let census = Census::take(self.rancher, &cluster, &self.deadline)
@@ -109,6 +112,9 @@ impl Apply<'_> {
                 self.prepare_upgrade(&cluster, snapshots_first).await?;
             }
             guarded = Some((diffed, census));
+            if change.changes("/spec") && cluster.has_been_ready() {
+                baseline = Some(self.baseline().await?);
+            }
         }
         let checked_edit = |live: &Object| {
             let change = edit.on(live);
@@ -130,6 +136,7 @@ impl Apply<'_> {
                 checked_edit,
             )
             .await
+            .map(|written| (written, baseline))
             .map_err(|stopped| match stopped {
                 Stopped::Refused(refusal) => refusal,
                 Stopped::Failed(error) => failed(error),
