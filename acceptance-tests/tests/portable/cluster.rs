@@ -72,9 +72,12 @@ impl<'a> Cluster<'a> {
     /// Blocks until the planner says that it waits for something.
     #[track_caller]
     pub fn wait_for_message(&self, part: &str) {
-        self.stage.eventually(&format!("Rancher says {part:?}"), || {
-            let plane = self.stage.control_plane(&self.name);
-            condition(&plane, "Ready")["message"].to_string().contains(part)
-        });
+        self.stage
+            .eventually(&format!("Rancher says {part:?}"), || {
+                let plane = self.stage.control_plane(&self.name);
+                condition(&plane, "Ready")["message"]
+                    .to_string()
+                    .contains(part)
+            });
     }
 }

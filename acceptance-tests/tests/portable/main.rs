@@ -1,5 +1,6 @@
 //! The tests that run on both servers: the stand-in by default, and a real Rancher by `cargo live`.
 
+mod cluster;
 mod ignore_changes;
 mod waits;
 
