@@ -1,4 +1,6 @@
 //! Users, their API tokens, and what each has been granted.
+//!
+//! Follows `pkg/auth/requests/authenticate.go` and `pkg/auth/tokens/manager.go`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,7 @@
 //! The entry of every request: the log, hooks and faults, authentication, and the choice of route.
+//!
+//! Follows `pkg/rancher/rancher.go`, `pkg/multiclustermanager/routes.go` and
+//! `pkg/auth/requests/filter.go`.
 
 use std::sync::Arc;
 
@@ -7,7 +10,7 @@ use serde_json::json;
 use super::faults::Effect;
 use super::http::{Call, Outcome, Reply};
 use super::log::Request;
-use super::{State, norman, proxy, registration, releases, steve};
+use super::{State, downstream, norman, proxy, registration, releases, steve};
 use crate::harness::lock;
 
 pub(super) async fn handle(state: Arc<State>, call: Call) -> Option<Reply> {
@@ -91,7 +94,9 @@ async fn route(state: &Arc<State>, call: &Call) -> Outcome {
         ["v3", "settings", "cacerts"] => norman::setting(state, "cacerts"),
         ["v3", rest @ ..] => norman::handle(state, call, logged_in()?, rest).await,
         ["v1", rest @ ..] => steve::handle(state, call, logged_in()?, rest).await,
-        ["k8s", "clusters", id, rest @ ..] => proxy::downstream(state, logged_in()?, id, rest),
+        ["k8s", "clusters", id, rest @ ..] => {
+            downstream::handle(state, call, user.as_deref(), id, rest).await
+        }
         ["api" | "apis" | "version" | "openapi", ..] => {
             proxy::local(state, call, user.as_deref(), path, &segments).await
         }

@@ -1,4 +1,7 @@
 //! Management clusters and what hangs off them. They are kept in memory and drawn on request.
+//!
+//! Follows `pkg/controllers/provisioningv2/cluster/controller.go` and
+//! `pkg/controllers/management/clusterconnected`.
 
 use std::collections::BTreeMap;
 
@@ -31,16 +34,19 @@ pub(crate) enum Secrets {
 
 /// The answer for an object that is absent, which a standard user cannot tell from forbidden.
 pub(super) fn hidden(user: &str, plural: &str, name: &str) -> Reply {
-    let object = format!("{plural}.management.cattle.io \"{name}\"");
     if is_standard_user(user) && plural != "settings" {
-        Reply::rancher_error(
-            403,
-            "Forbidden",
-            &format!("{object} is forbidden: User \"{user}\" cannot get resource \"{plural}\""),
-        )
-    } else {
-        Reply::rancher_error(404, "NotFound", &format!("{object} not found"))
+        return forbidden(user, plural, name);
     }
+    let message = format!("{plural}.management.cattle.io \"{name}\" not found");
+    Reply::rancher_error(404, "NotFound", &message)
+}
+
+pub(super) fn forbidden(user: &str, plural: &str, name: &str) -> Reply {
+    let message = format!(
+        "{plural}.management.cattle.io \"{name}\" is forbidden: User \"{user}\" cannot get resource \
+         \"{plural}\" in API group \"management.cattle.io\" at the cluster scope"
+    );
+    Reply::rancher_error(403, "Forbidden", &message)
 }
 
 pub(super) fn find(state: &State, user: &str, id: &str) -> Outcome<ManagementCluster> {

@@ -6,6 +6,7 @@ pub(crate) mod backend;
 mod cache;
 pub(crate) mod controllers;
 mod crds;
+mod downstream;
 mod drivers;
 pub(crate) mod faults;
 mod front;
@@ -39,7 +40,7 @@ use self::kind::Key;
 use self::kube::Kube;
 use self::log::Request;
 use self::management::Management;
-use self::profile::Profile;
+use self::profile::{Behaviour, Profile};
 use self::webhook::Webhook;
 use self::world::{Timing, World};
 use crate::harness::lock;
@@ -116,13 +117,24 @@ fn default_settings(profile: Profile, url: &str) -> BTreeMap<String, String> {
         ("k8s-version", "v1.25.9-rancher2-1"),
         ("kubeconfig-generate-token", "true"),
     ];
-    match profile {
-        Profile::V2_7 => settings.push(("kubeconfig-default-token-ttl-minutes", "0")),
-        _ => settings.extend([
-            ("kubeconfig-default-token-ttl-minutes", "43200"),
-            ("crt-default-ttl-minutes", "43200"),
-            ("agent-tls-mode", "strict"),
-        ]),
+    let lifetimes = if profile.has(Behaviour::TokensExpire) {
+        ["43200", "129600"]
+    } else {
+        ["0", "0"]
+    };
+    settings.extend(
+        [
+            "kubeconfig-default-token-ttl-minutes",
+            "auth-token-max-ttl-minutes",
+        ]
+        .into_iter()
+        .zip(lifetimes),
+    );
+    if profile.has(Behaviour::RegistrationTtl) {
+        settings.push(("crt-default-ttl-minutes", "43200"));
+    }
+    if profile.has(Behaviour::StrictAgentTls) {
+        settings.push(("agent-tls-mode", "strict"));
     }
     settings
         .into_iter()

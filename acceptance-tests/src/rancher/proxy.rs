@@ -1,4 +1,6 @@
 //! The Kubernetes proxy, which impersonates the caller so that plain RBAC decides.
+//!
+//! Follows `pkg/api/steve/proxy/proxy.go` and `pkg/api/steve/disallow/disallow.go`.
 
 use serde_json::json;
 
@@ -6,7 +8,8 @@ use super::State;
 use super::accounts::is_standard_user;
 use super::http::{Call, Outcome, Reply};
 use super::management::{self, Secrets};
-use super::norman::kubeconfigs;
+use super::norman::{kubeconfigs, tokens};
+use super::profile::Behaviour;
 
 pub(super) async fn local(
     state: &State,
@@ -19,13 +22,17 @@ pub(super) async fn local(
         return Err(Reply::text(401, "not authorized"));
     }
     let user = user.ok_or_else(|| Reply::kubernetes_error(401, "Unauthorized"))?;
+    let has_ext = state.profile.has(Behaviour::ExtTokens);
     match segments {
         ["apis", "management.cattle.io", ..] if is_standard_user(user) => Err(Reply::empty(403)),
         ["apis", "management.cattle.io", "v3", rest @ ..] => {
             read_management(state, call, user, rest)
         }
-        ["apis", "ext.cattle.io", "v1", "kubeconfigs", rest @ ..] if !state.profile.is_old() => {
+        ["apis", "ext.cattle.io", "v1", "kubeconfigs", rest @ ..] if has_ext => {
             kubeconfigs::handle_ext(state, call, user, rest)
+        }
+        ["apis", "ext.cattle.io", "v1", "tokens", rest @ ..] if has_ext => {
+            tokens::handle_ext(state, call, user, rest)
         }
         _ => {
             let target = format!(
@@ -73,34 +80,4 @@ fn read_management(state: &State, call: &Call, user: &str, segments: &[&str]) ->
         )
     };
     Ok(Reply::object(200, &items.pop().ok_or_else(missing)?))
-}
-
-/// A downstream cluster's API, of which only `/version` and the list of chart repositories exist.
-pub(super) fn downstream(state: &State, user: &str, id: &str, segments: &[&str]) -> Outcome {
-    let cluster = management::find(state, user, id)?;
-    if !management::is_connected(state, &cluster.key) {
-        return Err(Reply::rancher_error(
-            503,
-            "ClusterUnavailable",
-            "cluster agent disconnected",
-        ));
-    }
-    match segments {
-        ["v1", "catalog.cattle.io.clusterrepos"] => {
-            let downloaded = json!({"conditions": [{"type": "Downloaded", "status": "True"}]});
-            let charts = json!({"id": "rancher-charts", "metadata": {"name": "rancher-charts"}, "status": downloaded});
-            Ok(Reply::object(
-                200,
-                &json!({"type": "collection", "data": [charts]}),
-            ))
-        }
-        ["version"] => Ok(Reply::object(
-            200,
-            &json!({"major": "1", "gitVersion": management::running_version(state, &cluster.key)}),
-        )),
-        _ => Err(Reply::kubernetes_error(
-            404,
-            "the server could not find the requested resource",
-        )),
-    }
 }

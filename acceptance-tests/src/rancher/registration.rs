@@ -1,4 +1,6 @@
 //! Registration tokens, the commands that carry them, and the nodes that present them.
+//!
+//! Follows `pkg/controllers/dashboard/clusterregistrationtoken` and `pkg/capr/configserver`.
 
 use std::sync::Arc;
 
@@ -11,6 +13,7 @@ use super::http::{Call, Outcome, Reply};
 use super::json::{Json, random, rfc3339, sha256_hex};
 use super::kind::Kind;
 use super::management::{ManagementCluster, Secrets};
+use super::profile::Behaviour;
 use super::world::Hold;
 use crate::harness::lock;
 
@@ -59,8 +62,8 @@ impl RegistrationToken {
     }
 
     pub fn object(&self, state: &State, cluster: &ManagementCluster, secrets: Secrets) -> Value {
-        let old = state.profile.is_old();
-        let placeholder = !old && secrets == Secrets::AsStored;
+        let keeps_ttl = state.profile.has(Behaviour::RegistrationTtl);
+        let placeholder = keeps_ttl && secrets == Secrets::AsStored;
         let mut status = commands(
             state,
             cluster,
@@ -72,15 +75,19 @@ impl RegistrationToken {
             Timestamp::now().duration_since(self.created).unsigned_abs() < state.timing().reaction;
         if is_new || state.world(&cluster.key, |world| world.holds(Hold::RegistrationToken)) {
             status = status.fields().map(|(field, _)| (field, "")).collect();
-        } else if let Some(expires) = self.expires {
-            status["tokenSecretName"] = format!("crt-token-{}", self.name).into();
-            status["expiresAt"] = rfc3339(expires).into();
+        } else {
+            if keeps_ttl {
+                status["tokenSecretName"] = format!("crt-token-{}", self.name).into();
+            }
+            if let Some(expires) = self.expires {
+                status["expiresAt"] = rfc3339(expires).into();
+            }
             if let Some((_, until)) = self.previous {
                 status["gracePeriodExpiresAt"] = rfc3339(until).into();
             }
         }
         let mut spec = json!({"clusterName": cluster.id});
-        if !old && self.request["ttl"].is_i64() {
+        if keeps_ttl && self.request["ttl"].is_i64() {
             spec["ttl"] = self.request["ttl"].clone();
         }
         json!({
@@ -95,6 +102,9 @@ impl RegistrationToken {
 }
 
 fn expiry(state: &State, request: &Value) -> Option<Timestamp> {
+    if !state.profile.has(Behaviour::RegistrationRotation) {
+        return None;
+    }
     let default = state.setting("crt-default-ttl-minutes")?.parse().ok()?;
     let minutes = request["ttl"]
         .as_i64()

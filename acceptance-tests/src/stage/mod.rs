@@ -3,9 +3,11 @@
 mod api;
 mod commands;
 mod nodes;
+mod owners;
 mod simulated;
 mod suite;
 mod sweep;
+mod tokens;
 mod users;
 
 use std::collections::BTreeMap;

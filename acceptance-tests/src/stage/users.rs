@@ -27,6 +27,16 @@ impl Stage {
             token = reply.json()["token"].text().into();
             !token.is_empty()
         });
+        self.eventually("the new user has their role", || {
+            let review = json!({
+                "apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
+                "spec": {"resourceAttributes": {
+                    "verb": "create", "group": "provisioning.cattle.io", "resource": "clusters",
+                }},
+            });
+            let path = "/k8s/clusters/local/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+            self.request_as(&token, "POST", path, review).json()["status"]["allowed"] == true
+        });
         User { id, token }
     }
 }

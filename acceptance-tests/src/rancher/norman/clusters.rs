@@ -1,4 +1,7 @@
 //! Management clusters, with their nodes and projects.
+//!
+//! Follows `pkg/api/norman/store/cluster`, `pkg/api/norman/customization/cluster` and
+//! `pkg/controllers/managementuser/nodesyncer`.
 
 use serde_json::{Value, json};
 

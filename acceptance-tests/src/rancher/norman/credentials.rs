@@ -1,4 +1,7 @@
 //! `/v3/cloudcredentials`: secrets whose keys are `{driver}credentialConfig-{field}`.
+//!
+//! Follows `pkg/api/norman/customization/cred/store.go` and
+//! `pkg/controllers/management/cloudcredential`.
 
 use serde_json::{Value, json};
 
@@ -48,7 +51,7 @@ impl Norman<'_> {
         match self.call.method.as_str() {
             "GET" => {}
             "PUT" => {
-                merge(&mut secret, &self.call.json());
+                merge(&mut secret, &self.input());
                 secret = Value::clone(
                     &*self
                         .state
@@ -86,7 +89,7 @@ impl Norman<'_> {
 
     async fn create_credential(&self) -> Outcome {
         let mut secret = json!({"type": "Opaque", "metadata": {"generateName": "cc-", "annotations": {CREATOR: self.user}}});
-        merge(&mut secret, &self.call.json());
+        merge(&mut secret, &self.input());
         if secret["data"].is_null() {
             return Err(Reply::rancher_error(
                 422,

@@ -1,4 +1,7 @@
 //! Kubeconfigs, from Norman's action and from `ext.cattle.io`. Every one mints a token.
+//!
+//! Follows `pkg/api/norman/customization/cluster/actions_kubeconfig.go`, `pkg/kubeconfig` and
+//! `pkg/ext/stores/kubeconfig`.
 
 use serde_json::{Value, json};
 

@@ -1,10 +1,13 @@
 //! Norman, at `/v3`: flat objects, and paths that ignore letter case.
+//!
+//! Follows `pkg/api/norman/server/managementstored/setup.go` and `parse/builder/builder.go` of
+//! rancher/norman.
 
 mod clusters;
 mod credentials;
 pub(super) mod kubeconfigs;
 mod registration_tokens;
-mod tokens;
+pub(super) mod tokens;
 
 use std::sync::Arc;
 
@@ -129,12 +132,29 @@ impl Norman<'_> {
         )
     }
 
+    /// The request's body as a store gets it, with every text trimmed.
+    fn input(&self) -> Value {
+        trimmed(self.call.json())
+    }
+
     fn method_not_allowed(&self) -> Reply {
         Reply::rancher_error(
             405,
             "MethodNotAllow",
             &format!("Method {} not supported", self.call.method),
         )
+    }
+}
+
+fn trimmed(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.trim().into(),
+        Value::Array(items) => items.into_iter().map(trimmed).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key, trimmed(value)))
+            .collect(),
+        other => other,
     }
 }
 

@@ -1,4 +1,6 @@
 //! `/v3/clusterregistrationtokens`.
+//!
+//! Follows `pkg/api/norman/store/cluster/cluster_registration_store.go`.
 
 use serde_json::Value;
 
@@ -61,7 +63,8 @@ impl Norman<'_> {
     }
 
     fn create_registration_token(&self) -> Outcome {
-        let request = self.call.json();
+        let mut request = self.input();
+        request["labels"]["cattle.io/creator"] = "norman".into();
         let id = request["clusterId"]
             .as_str()
             .ok_or_else(|| Reply::rancher_error(422, "MissingRequired", "clusterId is required"))?;

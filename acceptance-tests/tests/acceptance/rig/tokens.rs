@@ -32,9 +32,9 @@ fn every_kubeconfig_mints_a_token_that_can_expire_or_be_revoked() {
     assert!(generated.body.contains(token));
     assert_eq!(version(token), 200);
     rig.set_down("demo", true);
-    assert_eq!(version(token), 503);
+    assert_eq!(version(token), 500);
     rig.expire_token(token);
-    assert_eq!(version(token), 401);
+    assert_eq!(version(token), 403);
 
     let kubeconfigs = "/apis/ext.cattle.io/v1/kubeconfigs";
     let create = |ttl: u64| {

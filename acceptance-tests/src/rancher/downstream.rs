@@ -1,0 +1,146 @@
+//! The proxy to a downstream cluster, whose API has only `/version`, chart repositories and Secrets.
+//!
+//! Follows `pkg/multiclustermanager/routes.go`, `pkg/auth/requests/service_account.go`,
+//! `pkg/k8slookup/lookup.go`, `pkg/clusterrouter` and `pkg/api/steve/proxy/proxy.go`. Rancher waits
+//! up to half a minute for a disconnected agent; here the same answer comes at once.
+
+use serde_json::json;
+
+use super::http::{Call, Outcome, Reply, reason};
+use super::json::Json;
+use super::kind::Kind;
+use super::management::{self, ManagementCluster};
+use super::profile::Behaviour;
+use super::{State, front};
+
+const ANONYMOUS: &str = "system:unauthenticated";
+const NAMESPACES: [&str; 3] = ["default", "kube-system", "cattle-system"];
+
+pub(super) async fn handle(
+    state: &State,
+    call: &Call,
+    user: Option<&str>,
+    id: &str,
+    segments: &[&str],
+) -> Outcome {
+    if let ["v1", rest @ ..] = segments {
+        return through_the_agents_steve(state, user, id, rest);
+    }
+    let cluster = match user {
+        Some(user) => management::find(state, user, id),
+        None if state.profile.has(Behaviour::AnonymousDownstream) => {
+            Err(management::forbidden(ANONYMOUS, "clusters", id))
+        }
+        None => return Err(front::login_required()),
+    };
+    let cluster = cluster.map_err(as_the_routers)?;
+    require_tunnel(state, &cluster)?;
+    match segments {
+        ["version"] => {
+            let version = management::running_version(state, &cluster.key);
+            Ok(Reply::object(
+                200,
+                &json!({"major": "1", "gitVersion": version}),
+            ))
+        }
+        ["api", "v1", "namespaces", namespace, "secrets", name @ ..] => {
+            secrets(state, call, (id, namespace), name).await
+        }
+        _ => Err(not_served()),
+    }
+}
+
+fn through_the_agents_steve(
+    state: &State,
+    user: Option<&str>,
+    id: &str,
+    segments: &[&str],
+) -> Outcome {
+    let cluster = match user.map(|user| management::find(state, user, id)) {
+        Some(Ok(cluster)) => Some(cluster),
+        Some(Err(refusal)) if refusal.status == 404 => None,
+        _ => return Err(Reply::empty(401)),
+    };
+    if !cluster.is_some_and(|cluster| management::is_connected(state, &cluster.key)) {
+        let reason = format!("failed to find Session for client stv-cluster-{id}");
+        return Err(Reply::text(
+            500,
+            format!("lost connection to cluster: {reason}"),
+        ));
+    }
+    if segments != ["catalog.cattle.io.clusterrepos"] {
+        return Err(not_served());
+    }
+    let downloaded = json!({"conditions": [{"type": "Downloaded", "status": "True"}]});
+    let charts = json!({"id": "rancher-charts", "metadata": {"name": "rancher-charts"}, "status": downloaded});
+    Ok(Reply::object(
+        200,
+        &json!({"type": "collection", "data": [charts]}),
+    ))
+}
+
+/// The router encodes Go's error as it is.
+fn as_the_routers(refusal: Reply) -> Reply {
+    let code = json!({"Code": reason(refusal.status), "Status": refusal.status});
+    let error =
+        json!({"Code": code, "Message": refusal.json()["message"], "Cause": null, "FieldName": ""});
+    Reply::text(refusal.status, error.to_string())
+}
+
+fn require_tunnel(state: &State, cluster: &ManagementCluster) -> Outcome<()> {
+    const NO_ACCOUNT: &str = "unable to create impersonator account";
+    let provisioning = state
+        .cache
+        .get(Kind::Cluster, &cluster.key)
+        .unwrap_or_default();
+    let reason = if provisioning.is_deleting() {
+        format!("{NO_ACCOUNT}: NotFound 404: failed to find cluster")
+    } else if management::is_connected(state, &cluster.key) {
+        return Ok(());
+    } else if provisioning["status"]["ready"] == true {
+        "error trying to reach service: cluster agent disconnected".into()
+    } else {
+        format!("{NO_ACCOUNT}: ClusterUnavailable 503: ClusterUnavailable 503: cluster not found")
+    };
+    Err(Reply::text(500, reason))
+}
+
+/// They are kept by the one kube-apiserver, in namespaces that start with the cluster's id.
+async fn secrets(
+    state: &State,
+    call: &Call,
+    (id, namespace): (&str, &str),
+    name: &[&str],
+) -> Outcome {
+    let kept_in = format!("{id}-{namespace}");
+    let mut body = call.body.clone();
+    if call.method == "POST" {
+        if NAMESPACES.contains(&namespace) {
+            let object = json!({"metadata": {"name": kept_in}});
+            match state
+                .kube
+                .write("POST", "/api/v1/namespaces", &object)
+                .await
+            {
+                Err(reply) if reply.status != 409 => return Err(reply),
+                _ => {}
+            }
+        }
+        let mut secret = call.json();
+        secret["metadata"]["namespace"] = kept_in.as_str().into();
+        body = secret.to_string().into();
+    }
+    let path = format!("/api/v1/namespaces/{kept_in}/secrets/{}", name.join("/"));
+    let target = format!("{}?{}", path.trim_end_matches('/'), call.query);
+    let content_type = call.header("content-type");
+    let mut reply = state
+        .kube
+        .send(&call.method, &target, content_type, body)
+        .await;
+    reply.body = reply.body.replace(&kept_in, namespace);
+    Ok(reply)
+}
+
+fn not_served() -> Reply {
+    Reply::kubernetes_error(404, "the server could not find the requested resource")
+}
