@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{failure, require_cluster};
-use crate::kube::{Deadline, Error};
+use crate::kube::{Deadline, Error, ObjectRef};
 use crate::rancher::{CLUSTER, Cluster, ClusterId, Rancher};
 use crate::terraform::{Diagnostic, Path, Plan, State, Value};
 
 /// Both names of one cluster, as private state. Empty after a move, until the first refresh.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Binding {
     namespace: String,
@@ -19,10 +19,14 @@ pub struct Binding {
 
 impl Binding {
     pub fn to(cluster: &Cluster) -> Self {
+        Self::new(&cluster.reference(), cluster.management_id())
+    }
+
+    pub fn new(cluster: &ObjectRef, management_id: &str) -> Self {
         Self {
-            namespace: cluster.namespace().into(),
-            name: cluster.name().into(),
-            management_id: cluster.management_id().into(),
+            namespace: cluster.namespace.clone(),
+            name: cluster.name.clone(),
+            management_id: management_id.into(),
         }
     }
 

@@ -4,6 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Binding;
 use crate::fields::{self, Field, Owned};
 use crate::kube::{Marker, Object};
 use crate::terraform::{Change, Diagnostic, Value};
@@ -23,6 +24,9 @@ pub struct Tracking {
     /// Set while the last apply's change has not been seen to reach the nodes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rolling_out: bool,
+    /// The downstream cluster that the object is in, once its name is known.
+    #[serde(skip_serializing_if = "Binding::is_empty")]
+    pub holder: Binding,
 }
 
 /// Whether the object that has a resource's name is that resource's.

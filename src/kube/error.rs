@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::{Request, redact, text};
 
@@ -88,7 +88,7 @@ impl Error {
         }
     }
 
-    /// Sorts a reply that is not a success. `body` is null unless the reply was JSON.
+    /// Sorts a reply that is not a success. `body` is the one that [`explained`] gives.
     pub(super) fn from_reply(
         request: &Request,
         status: StatusCode,
@@ -123,6 +123,7 @@ impl Error {
             }
             409 => Self::Conflict(message),
             500 if let Some(failure) = Self::from_webhook(raw) => failure,
+            500 if raw.ends_with("http: request body too large") => Self::Invalid(message),
             501 => Self::NotServed(message),
             408 | 429 | 500..=599 => Self::Transient {
                 message,
@@ -193,6 +194,27 @@ fn reason_in_review(quoted: &str) -> Option<String> {
     message.map(str::to_owned)
 }
 
+/// A failure's body, with the server's reason as its `message`. The proxy to downstream clusters
+/// gives that as `Message`, or as plain text. A gateway's HTML says no more than its status.
+pub(super) fn explained(
+    request: &Request,
+    status: StatusCode,
+    body: Option<Json>,
+    bytes: &[u8],
+) -> Json {
+    let plain = str::from_utf8(bytes).unwrap_or_default().trim();
+    match body {
+        Some(body) if body["Code"].is_object() => {
+            json!({"type": "error", "message": body["Message"]})
+        }
+        Some(body) => body,
+        None if plain.starts_with(char::is_alphabetic) => {
+            json!({"message": format!("{request} answered {status}: {plain}")})
+        }
+        None => Json::Null,
+    }
+}
+
 /// The names in a strict decoding error. What comes before them quotes the whole object.
 fn unknown_fields(message: &str) -> Vec<String> {
     let Some((_, list)) = message.rsplit_once("strict decoding error: ") else {
@@ -206,8 +228,6 @@ fn unknown_fields(message: &str) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn reply(status: u16, body: Json) -> Error {
@@ -273,6 +293,47 @@ mod tests {
         }
         assert_eq!(failed(&review("no slice")[..50]), Error::WebhookFailed);
         assert!(failed("no endpoints available").is_transient());
+    }
+
+    #[test]
+    fn the_downstream_proxy_is_understood() {
+        let sorted = |status, body: &str| {
+            let request = Request::get(["k8s", "clusters", "c-m-a", "version"]);
+            let status = StatusCode::from_u16(status).unwrap();
+            let parsed = serde_json::from_str(body).ok();
+            let body = explained(&request, status, parsed, body.as_bytes());
+            Error::from_reply(&request, status, None, &body)
+        };
+        let refusal = |user: &str| {
+            let message = format!("forbidden: User \"{user}\" cannot get resource");
+            json!({"Code": {"Status": 403}, "Message": message}).to_string()
+        };
+        assert_eq!(
+            sorted(403, &refusal("system:unauthenticated")),
+            Error::Unauthorized
+        );
+        assert!(matches!(sorted(403, &refusal("u-a")), Error::Forbidden(_)));
+        let missing = r#"{"Code": {"Status": 404}, "Message": "cluster not found"}"#;
+        assert!(matches!(sorted(404, missing), Error::NotServed(_)));
+        assert!(!sorted(500, "http: request body too large\n").is_transient());
+
+        for (body, ending) in [
+            (
+                "cluster agent disconnected\n",
+                ": cluster agent disconnected",
+            ),
+            (
+                "cannot send {\"a\": \"hunter2\"}\nhunter2",
+                ": cannot send (hidden)",
+            ),
+            ("<html>hunter2</html>", "500 Internal Server Error"),
+        ] {
+            let error = sorted(500, body);
+            assert!(
+                error.is_transient() && error.to_string().ends_with(ending),
+                "{error}"
+            );
+        }
     }
 
     #[test]

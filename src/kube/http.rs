@@ -8,6 +8,7 @@ use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValu
 use reqwest::{Method, Response, Url, redirect};
 use serde_json::Value as Json;
 
+use super::error::explained;
 use super::{Deadline, Error, Request, Retry, Trust};
 
 /// An address that has never answered is more likely wrong than down.
@@ -30,6 +31,7 @@ pub struct Client {
     base: Url,
     /// The secret half of the token, kept to scrub it from replies that echo it.
     secret: String,
+    has_ext_key: bool,
     patience: Duration,
     has_answered: AtomicBool,
 }
@@ -68,12 +70,8 @@ impl Client {
         Ok(Self {
             http,
             base: endpoint.url,
-            secret: endpoint
-                .token
-                .rsplit(':')
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
+            secret: secret_half(&endpoint.token).to_owned(),
+            has_ext_key: endpoint.token.starts_with("ext/"),
             patience: endpoint.patience,
             has_answered: AtomicBool::new(false),
         })
@@ -85,6 +83,11 @@ impl Client {
 
     pub fn patience(&self) -> Duration {
         self.patience
+    }
+
+    /// Whether the API key was made through `ext.cattle.io`, and not through `/v3`.
+    pub fn has_ext_key(&self) -> bool {
+        self.has_ext_key
     }
 
     /// Sends a request that is safe to repeat, retrying through outages.
@@ -118,6 +121,9 @@ impl Client {
                 .http
                 .request(request.method.clone(), request.url(&self.base)?)
                 .timeout(limit);
+            if let Some(token) = &request.token {
+                builder = builder.bearer_auth(token);
+            }
             if let Some((content_type, body)) = &request.body {
                 builder = builder
                     .header(CONTENT_TYPE, *content_type)
@@ -171,7 +177,8 @@ impl Client {
         }
         match body {
             body if !status.is_success() => {
-                let body = self.without_secret(body.unwrap_or_default());
+                let body = explained(request, status, body, &bytes);
+                let body = self.without_secret(request, body);
                 Err(Error::from_reply(request, status, retry_after, &body))
             }
             Some(body) => Ok(body),
@@ -190,11 +197,13 @@ impl Client {
         }
     }
 
-    fn without_secret(&self, mut body: Json) -> Json {
-        if let Some(Json::String(message)) = body.get_mut("message")
-            && self.secret.len() >= 8
-        {
-            *message = message.replace(&self.secret, "(hidden)");
+    fn without_secret(&self, request: &Request, mut body: Json) -> Json {
+        let own = request.token.as_deref().map(secret_half);
+        if let Some(Json::String(message)) = body.get_mut("message") {
+            let secrets = own.into_iter().chain([self.secret.as_str()]);
+            for secret in secrets.filter(|secret| secret.len() >= 8) {
+                *message = message.replace(secret, "(hidden)");
+            }
         }
         body
     }
@@ -217,6 +226,10 @@ impl Client {
             Error::transient(format!("{request} lost its connection ({cause})"))
         }
     }
+}
+
+fn secret_half(token: &str) -> &str {
+    token.rsplit(':').next().unwrap_or_default()
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

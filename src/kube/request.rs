@@ -13,6 +13,7 @@ pub struct Request {
     segments: Vec<String>,
     query: Vec<(String, String)>,
     pub(super) body: Option<(&'static str, Vec<u8>)>,
+    pub(super) token: Option<String>,
     optional: bool,
 }
 
@@ -27,6 +28,7 @@ impl Request {
             segments,
             query: Vec::new(),
             body: None,
+            token: None,
             optional: false,
         }
     }
@@ -51,6 +53,12 @@ impl Request {
     /// Marks a route that may answer a bare 404, which is then an answer and not an outage.
     pub fn optional(mut self) -> Self {
         self.optional = true;
+        self
+    }
+
+    /// Sends it with this token in place of the provider's.
+    pub fn authorized_by(mut self, token: &str) -> Self {
+        self.token = Some(token.to_owned());
         self
     }
 

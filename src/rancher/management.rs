@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Cluster, Machines, Rancher};
+use super::{Cluster, Machines, Rancher, Role};
 use crate::kube::{Check, Deadline, Error, Object, Request, text};
 
 /// A Kubernetes node as Rancher mirrors it.
@@ -18,10 +18,43 @@ impl Node {
         self.0["etcd"] == true
     }
 
+    pub fn has(&self, role: Role) -> bool {
+        match role {
+            Role::Etcd => self.is_etcd(),
+            Role::ControlPlane => self.0["controlPlane"] == true,
+            Role::Worker => self.0["worker"] == true,
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        condition(&self.0, "Ready") == "True"
+    }
+
     /// Empty until Cluster API has linked the two.
     fn machine_name(&self) -> &str {
         text(&self.0["annotations"]["cluster.x-k8s.io/machine"])
     }
+}
+
+/// A management cluster, as `/v3` has it.
+pub struct Twin(Json);
+
+impl Twin {
+    /// Whether Rancher says so. It takes some seconds to notice.
+    pub fn is_disconnected(&self) -> bool {
+        condition(&self.0, "Connected") == "False"
+    }
+
+    pub fn is_being_removed(&self) -> bool {
+        self.0["state"] == "removing"
+    }
+}
+
+/// The status of a `/v3` object's condition; empty if it has none of that type.
+fn condition<'a>(object: &'a Json, kind: &str) -> &'a str {
+    let mut conditions = object["conditions"].as_array().into_iter().flatten();
+    let found = conditions.find(|condition| condition["type"] == kind);
+    found.map_or("", |condition| text(&condition["status"]))
 }
 
 /// The ids of the two projects that every cluster starts with; empty for one that was deleted.
@@ -32,18 +65,20 @@ pub struct Projects {
 }
 
 impl Rancher {
+    /// A standard user is forbidden one that does not exist.
+    pub async fn twin(&self, management_id: &str, deadline: &Deadline) -> Result<Twin, Error> {
+        let request = Request::get(["v3", "clusters", management_id]).optional();
+        self.client.send(&request, deadline).await.map(Twin)
+    }
+
     /// Whether the cluster's agent is connected, so that its API can be reached through Rancher.
     pub async fn check_connection(
         &self,
         management_id: &str,
         deadline: &Deadline,
     ) -> Result<Check<()>, Error> {
-        let request = Request::get(["v3", "clusters", management_id]).optional();
-        let twin = self.client.send(&request, deadline).await?;
-        let holds = |kind: &str| {
-            let mut conditions = twin["conditions"].as_array().into_iter().flatten();
-            conditions.any(|condition| condition["type"] == kind && condition["status"] == "True")
-        };
+        let twin = self.twin(management_id, deadline).await?;
+        let holds = |kind| condition(&twin.0, kind) == "True";
         Ok(if holds("Connected") && holds("Ready") {
             Check::Done(())
         } else {

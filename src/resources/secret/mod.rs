@@ -1,6 +1,7 @@
 //! `rke2_secret_v2`: a Secret that a cluster's spec refers to, or any other.
 
 mod address;
+mod holder;
 mod schema;
 
 use std::sync::Arc;
@@ -12,11 +13,12 @@ use crate::common::{
     encode_private, import_miss, left_alone_warning, listed, unconfigured_warning,
 };
 use crate::fields::{self, Owned};
-use crate::kube::{Error, Object, ObjectRef, Request};
+use crate::kube::{Error, Object, ObjectRef};
 use crate::terraform::{
     Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
 };
 use address::{LOCAL, id, locate, parse_id, resolve};
+use holder::Holder;
 use schema::{AUTHORIZED, DATA, FIELDS};
 
 const WHAT: &str = "Secret";
@@ -107,16 +109,31 @@ impl Resource for Secret {
             return Ok(Some(prior.clone()));
         };
         let mut secret = Tracked::new(connection, WHAT, reference, &prior.private)?;
-        match find(&mut secret, diagnostics).await {
-            Ok(found) => {
-                Ok(found.map(|object| secret.state(schema::refresh(&prior.value, &object))))
-            }
-            Err(Error::Forbidden(_)) => {
-                diagnostics.push(unreadable_warning(&secret.reference));
-                Ok(Some(prior.clone()))
-            }
-            Err(error) => Err(secret.failure("read", &error)),
+        let mut holder = holder::look(&mut secret, &prior.value).await;
+        if holder == Ok(Holder::Reachable) {
+            holder = match secret.find(diagnostics).await {
+                Ok(found) => {
+                    let refreshed = found.map(|object| schema::refresh(&prior.value, &object));
+                    return Ok(refreshed.map(|value| secret.state(value)));
+                }
+                // Rancher may have noticed meanwhile what became of the cluster.
+                Err(error) => match holder::look(&mut secret, &prior.value).await {
+                    Ok(Holder::Reachable) if !matches!(error, Error::Forbidden(_)) => Err(error),
+                    holder => holder,
+                },
+            };
         }
+        let holder = holder.map_err(|error| secret.failure("read", &error))?;
+        diagnostics.push(match holder {
+            Holder::Gone => return Ok(None),
+            Holder::Reachable => unreadable_warning(&secret.reference),
+            Holder::Disconnected => unrefreshed_warning(&secret, &holder::disconnection(&secret)),
+            Holder::Hidden => unrefreshed_warning(
+                &secret,
+                "the token's user cannot see its cluster, which may have been deleted",
+            ),
+        });
+        Ok(Some(secret.state(prior.value.clone())))
     }
 
     async fn create(&self, change: &Change, outcome: &mut Outcome) -> Result<(), Diagnostic> {
@@ -124,12 +141,15 @@ impl Resource for Secret {
         let reference = resolve(rancher, &change.planned, &deadline).await?;
         let (mut value, id) = (change.planned.clone(), id(&reference));
         value.set("id", id.as_str());
+        let mut secret = Tracked::new((rancher, deadline.clone()), WHAT, reference.clone(), &[])?;
+        require_holder(&mut secret, "create", &value).await?;
         let mut object = Object(reference.skeleton());
         schema::write(&Value::Null, &value, change, &mut object);
 
         let save = |tracking| {
             let private = encode_private(&Tracking {
                 owned: Some(Owned::by(FIELDS, &change.config)),
+                holder: secret.tracking.holder.clone(),
                 ..tracking
             });
             outcome.state = Some(State { value, private });
@@ -163,6 +183,7 @@ impl Resource for Secret {
             || before.get(AUTHORIZED) != value.get(AUTHORIZED)
             || schema::new_data(before, &change.planned, &change.config).is_some();
         if reaches_rancher {
+            require_holder(&mut secret, "update", before).await?;
             let edit = |live: &Object| {
                 let mut target = live.clone();
                 schema::write(before, &intent, change, &mut target);
@@ -187,14 +208,26 @@ impl Resource for Secret {
 
     async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
         let mut secret = self.track("delete", &prior.value, &prior.private)?;
-        let deleted = match find(&mut secret, diagnostics).await {
-            Ok(Some(_)) => secret.delete().await,
-            gone_or_failed => gone_or_failed.map(drop),
+        let deleted = async {
+            let has_holder = holder::reach(&mut secret, &prior.value).await? != Holder::Gone;
+            if has_holder && secret.find(diagnostics).await?.is_some() {
+                secret.delete().await?;
+            }
+            Ok(())
+        };
+        let deleted = match deleted.await {
+            // The cluster may be going in the same apply.
+            Err(_) if holder::look(&mut secret, &prior.value).await == Ok(Holder::Gone) => Ok(()),
+            deleted => deleted,
         };
         deleted.map_err(|error| match error {
             Error::Forbidden(_) => secret.failure("delete", &error).advise(
                 "The Secret stays in Rancher and in state. Have an administrator delete it and \
                  run again, or leave it behind with `terraform state rm`.",
+            ),
+            Error::TimedOut(_) => secret.failure("delete", &error).advise(
+                "The Secret stays in state. Run again, or leave it behind with `terraform state \
+                 rm`.",
             ),
             _ => secret.failure("delete", &error),
         })
@@ -274,20 +307,28 @@ impl Secret {
     }
 }
 
-/// A Secret is also gone when the downstream cluster that held it is.
-async fn find(
+/// `verb` is the write that needs the Secret's cluster.
+async fn require_holder(
     secret: &mut Tracked<'_>,
-    diagnostics: &mut Diagnostics,
-) -> Result<Option<Object>, Error> {
-    let found = secret.find(diagnostics).await;
-    if found.is_err() && secret.reference.cluster != LOCAL {
-        let cluster = Request::get(["v3", "clusters", &secret.reference.cluster]);
-        let briefly = secret.deadline.renewed(std::time::Duration::ZERO);
-        if let Err(Error::NotFound(_)) = secret.rancher.client.send(&cluster, &briefly).await {
-            return Ok(None);
+    verb: &str,
+    value: &Value,
+) -> Result<(), Diagnostic> {
+    let error = match holder::reach(secret, value).await {
+        Ok(Holder::Gone) => {
+            Error::NotFound(format!("there is no cluster {}", secret.reference.cluster))
         }
-    }
-    found
+        Ok(_) => return Ok(()),
+        Err(error) => error,
+    };
+    Err(secret.failure(verb, &error))
+}
+
+/// Not an error, which would also stop the plan that repairs the cluster.
+fn unrefreshed_warning(secret: &Tracked<'_>, reason: &str) -> Diagnostic {
+    Diagnostic::warning(
+        format!("Secret {} was not refreshed", id(&secret.reference)),
+        format!("This plan is based on its saved state, because {reason}."),
+    )
 }
 
 fn unreadable_warning(reference: &ObjectRef) -> Diagnostic {

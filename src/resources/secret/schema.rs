@@ -15,7 +15,7 @@ A Kubernetes Secret, such as a registry login, a file for nodes or a cloud provi
 cluster's spec names belongs in `local`, in that cluster's `fleet_namespace`.
 
 A standard user may create a Secret there, but not read, change or delete it. The resource then stays in state as it \
-was written, and each plan says so.";
+was written, and each plan says so. The same goes for a Secret in a cluster whose agent is disconnected.";
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 pub const DATA: SecretArgument = secret_argument!("data");
@@ -43,7 +43,7 @@ pub const FIELDS: &[Field] = &[
 
 pub fn block() -> Block {
     fields::block(DESCRIPTION, FIELDS)
-        .with_attributes(DATA.attributes(Type::map(Type::String), "All that the Secret holds, as plain text."))
+        .with_attributes(DATA.attributes(Type::map(Type::String), "All that the Secret holds, as plain text, apart from what Kubernetes adds to a service account's token."))
         .with_attributes([
             Attribute::optional(
                 AUTHORIZED,
@@ -162,13 +162,17 @@ pub fn write(prior: &Value, wanted: &Value, change: &Change, object: &mut Object
         &mut object.0,
     );
     if let Some(data) = new_data(prior, &change.planned, &change.config) {
-        secret::set_data(object, &data);
+        let mut whole = secret::data(object);
+        whole.retain(|key, _| is_filled_in(object, key));
+        whole.extend(data);
+        secret::set_data(object, &whole);
     }
 }
 
 pub fn refresh(prior: &Value, object: &Object) -> Value {
     let mut value = fields::refresh(FIELDS, prior, &object.0);
-    let data = secret::data(object);
+    let mut data = secret::data(object);
+    data.retain(|key, _| !is_filled_in(object, key) || !prior.get(DATA.plain).get(key).is_null());
     if DATA.is_in_state(prior) && data_of(prior.get(DATA.plain)) != data {
         value.set(DATA.plain, Value::from(&Json::from_iter(data)));
     }
@@ -199,6 +203,12 @@ pub fn read_all(object: &Object) -> Value {
         value.set(AUTHORIZED, Value::list(files));
     }
     refresh(&value, object)
+}
+
+/// Whether Kubernetes writes this key itself. Taking out a `token` would revoke it.
+fn is_filled_in(secret: &Object, key: &str) -> bool {
+    secret.text("/type") == "kubernetes.io/service-account-token"
+        && ["token", "ca.crt", "namespace"].contains(&key)
 }
 
 fn names(set: &Value) -> Vec<&str> {
