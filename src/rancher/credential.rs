@@ -80,6 +80,37 @@ pub fn unflatten(flat: &Json, secret: &Object) -> Object {
     edited
 }
 
+/// Trims each text of `flat` that differs from `before`, as `/v3` does to all that it is sent.
+pub fn trim_edits(flat: &mut Json, before: &Json) {
+    each_text(flat, before, &|text, before| {
+        if before != text.as_str() {
+            *text = text.trim().to_owned();
+        }
+    });
+}
+
+/// Puts back the white space that was trimmed from the texts of `sent`.
+pub fn untrim(flat: &mut Json, sent: &Json) {
+    each_text(flat, sent, &|text, sent| {
+        if let Some(sent) = sent.as_str().filter(|sent| sent.trim() == text) {
+            sent.clone_into(text);
+        }
+    });
+}
+
+/// Visits each text in nested objects, with what `other` has in its place.
+fn each_text(json: &mut Json, other: &Json, visit: &impl Fn(&mut String, &Json)) {
+    match json {
+        Json::String(text) => visit(text, other),
+        Json::Object(members) => {
+            for (key, member) in members {
+                each_text(member, &other[key], visit);
+            }
+        }
+        _ => {}
+    }
+}
+
 fn split_key(key: &str) -> Option<(&str, &str)> {
     key.split_once('-')
         .filter(|(config, _)| config.ends_with("Config"))
@@ -213,6 +244,22 @@ impl Rancher {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_an_edit_sends_is_trimmed_and_reads_back_as_it_was_sent() {
+        let before = json!({"aConfig": {"theirs": " x ", "key": "old"}});
+        let sent = json!({"name": " n", "aConfig": {"theirs": " x ", "key": "new\n"}});
+        let mut flat = sent.clone();
+        trim_edits(&mut flat, &before);
+        assert_eq!(
+            flat,
+            json!({"name": "n", "aConfig": {"theirs": " x ", "key": "new"}})
+        );
+        untrim(&mut flat, &json!({"aConfig": {"key": "old\n"}}));
+        assert_eq!(flat["aConfig"]["key"], "new");
+        untrim(&mut flat, &sent);
+        assert_eq!(flat, sent);
+    }
 
     #[test]
     fn an_edit_of_the_flat_form_changes_only_that_in_the_secret() {

@@ -11,12 +11,14 @@ use super::drivers::{DRIVERS, Driver};
 use crate::common::{Timeouts, require_one_block};
 use crate::fields::{self, Field, Owned, Planned};
 use crate::kube::text;
+use crate::rancher::credential;
 use crate::terraform::{Attribute, Block, Change, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
 The login with which Rancher builds machines or stores etcd snapshots. It takes exactly one driver block.
 
 Rotating a secret keeps the `id` and rebuilds no machine. Each secret has a write-only form that stays out of state. \
+White space around a value, such as a file's final newline, is not stored, and is not drift. \
 A credential cannot be deleted while a cluster, a pool or a cluster's snapshots use it.";
 
 pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
@@ -131,6 +133,7 @@ pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
 pub fn write(driver: &Driver, prior: &Value, wanted: &Value, change: &Change, flat: &mut Json) {
     let [before, planned, config] =
         [prior, &change.planned, &change.config].map(|value| value.block(driver.block));
+    let unedited = flat.clone();
     // Secrets come first, so that the table never finds the driver's member empty and drops it.
     for secret in driver.secrets {
         if let Some(value) = secret.argument.to_send(before, planned, config) {
@@ -138,10 +141,13 @@ pub fn write(driver: &Driver, prior: &Value, wanted: &Value, change: &Change, fl
         }
     }
     fields::write(&FIELDS, prior, wanted, flat);
+    credential::trim_edits(flat, &unedited);
 }
 
 pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
-    let mut value = fields::refresh(&FIELDS, prior, flat);
+    let mut flat = flat.clone();
+    credential::untrim(&mut flat, &as_written(driver, prior));
+    let mut value = fields::refresh(&FIELDS, prior, &flat);
     let mut block = fields::refresh(
         driver.settings,
         prior.block(driver.block),
@@ -159,6 +165,17 @@ pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
     }
     value.set(driver.block, Value::list([block]));
     value
+}
+
+/// The flat form of what state holds.
+fn as_written(driver: &Driver, state: &Value) -> Json {
+    let mut flat = Json::Null;
+    for secret in driver.secrets {
+        let value = state.block(driver.block).get(secret.argument.plain);
+        flat[driver.member()][secret.key] = value.as_str().into();
+    }
+    fields::write(&FIELDS, &Value::Null, state, &mut flat);
+    flat
 }
 
 /// The state of an imported credential. It has the secrets, so that a matching configuration plans
