@@ -11,7 +11,6 @@ use crate::common::{
     Binding, Session, cluster_id_attribute, decode_private, encode_private, failure,
     require_managed_cluster, unconfigured_warning, validate_cluster_id,
 };
-use crate::fields::duration;
 use crate::kube::{Deadline, Error, until};
 use crate::rancher::Rancher;
 use crate::rancher::registration::{self, RegistrationToken};
@@ -85,7 +84,9 @@ impl Resource for RegistrationTokenResource {
         };
         decode_private::<Binding>(&prior.private)?.plan(prior, config, &mut plan);
         ttl::plan(&prior.value, config.get("ttl"), &mut plan);
-        if plan.replace.is_empty() {
+        if ttl::is_lost(&prior.value) {
+            diagnostics.push(lost_ttl_warning(&prior.value));
+        } else if plan.replace.is_empty() {
             diagnostics.extend(expiry_warning(
                 &prior.value,
                 &format!("Registration token {}", prior.value.get("id").text()),
@@ -162,7 +163,8 @@ impl Resource for RegistrationTokenResource {
         set_outputs(&token, &mut state.value);
         if !change.config.get("ttl").is_null() && !ttl::expires(&state.value) {
             let detail = "This Rancher does not rotate registration tokens, so the token is valid \
-                          until it is destroyed.";
+                          until it is destroyed or Rancher starts to, as 2.15 does. Apply right \
+                          after that upgrade: the token may have only a day left.";
             outcome
                 .diagnostics
                 .push(Diagnostic::warning("ttl has no effect", detail).at("ttl"));
@@ -237,14 +239,24 @@ fn set_outputs(token: &RegistrationToken, state: &mut Value) {
     output_attributes().for_each(|output| state.set(output.name, outputs.get(output.name).clone()));
 }
 
-/// Brings state up to date, keeping the spelling of a `ttl` that has not changed.
 fn record(token: &RegistrationToken, state: &mut Value) {
     set_outputs(token, state);
-    if let Some(stored) = token.json()["ttl"].as_i64()
-        && ttl::minutes(state.get("ttl").text()).ok() != stored.try_into().ok()
-    {
-        state.set("ttl", duration::format(stored.saturating_mul(60)));
-    }
+    ttl::record(token.json()["ttl"].as_i64(), state);
+}
+
+fn lost_ttl_warning(state: &Value) -> Diagnostic {
+    Diagnostic::warning(
+        format!(
+            "Registration token {} has lost its ttl",
+            state.get("id").text()
+        ),
+        format!(
+            "It was made by a Rancher that kept no lifetime. Rancher will now rotate it at {}, \
+             and again after each default lifetime, and a node that boots with the old command \
+             cannot join. Only a new token gets its ttl.",
+            state.get("expires_at").text()
+        ),
+    )
 }
 
 async fn complete_token(

@@ -6,9 +6,12 @@ use crate::terraform::{Diagnostic, Path, Plan, Value};
 pub const DESCRIPTION: &str = "How long the token lasts before Rancher rotates it, in whole \
     minutes from `30m` up, such as `720h`. A new token gets `8760h`, one year. Changing it \
     replaces the token. It has no effect on a Rancher that does not rotate tokens, where \
-    `expires_at` is empty.";
+    `expires_at` is empty. Once such a Rancher starts to, a token whose `ttl` it did not keep is \
+    replaced.";
 
 pub const DEFAULT: &str = "8760h";
+/// In state for a lifetime that an older Rancher dropped, once the token rotates on another.
+const LOST: &str = "";
 /// Rancher silently raises anything shorter, zero included.
 const SHORTEST_MINUTES: u64 = 30;
 /// A century. Rancher's arithmetic overflows at 292 years, and then rotates without end.
@@ -18,7 +21,7 @@ pub fn minutes(ttl: &str) -> Result<u64, Diagnostic> {
     let problem = match duration::parse(ttl) {
         None => "ttl must be a duration in hours or minutes, such as 8760h for a year or 90m.",
         Some(length) if length.as_secs() / 60 < SHORTEST_MINUTES => {
-            "Rancher would raise this to 30 minutes without a word, and 0 does not mean never. \
+            "Rancher would raise this to 30 minutes without a word, and 2.15.0 does so even for 0. \
              Use 30m or more, such as 87600h for ten years."
         }
         Some(length) if length.as_secs() / 60 > LONGEST_MINUTES => {
@@ -35,6 +38,12 @@ pub fn minutes(ttl: &str) -> Result<u64, Diagnostic> {
 /// A `ttl` that is left out keeps the token, since a new one would change every launch template.
 pub fn plan(prior: &Value, wanted: &Value, plan: &mut Plan) {
     let before = prior.get("ttl");
+    let default = Value::from(DEFAULT);
+    let wanted = if is_lost(prior) && wanted.is_null() {
+        &default
+    } else {
+        wanted
+    };
     let is_same = !before.is_null()
         && !wanted.is_unknown()
         && duration::parse(before.text()) == duration::parse(wanted.text());
@@ -46,6 +55,21 @@ pub fn plan(prior: &Value, wanted: &Value, plan: &mut Plan) {
     if !before.is_null() || expires(prior) {
         plan.replace.push(Path::from("ttl"));
     }
+}
+
+/// Brings `ttl` up to date with the minutes that Rancher has, keeping its spelling if it can.
+pub fn record(stored: Option<i64>, state: &mut Value) {
+    match stored {
+        Some(stored) if minutes(state.get("ttl").text()).ok() != stored.try_into().ok() => {
+            state.set("ttl", duration::format(stored.saturating_mul(60)));
+        }
+        None if expires(state) && !state.get("ttl").is_null() => state.set("ttl", LOST),
+        _ => {}
+    }
+}
+
+pub fn is_lost(state: &Value) -> bool {
+    state.get("ttl").as_str() == Some(LOST)
 }
 
 pub fn expires(state: &Value) -> bool {
@@ -93,5 +117,8 @@ mod tests {
         assert!(replaces("2h".into(), date, "3h".into()));
         assert!(replaces("2h".into(), date, Value::Unknown));
         assert!(replaces(Value::Null, date, "2h".into()));
+        assert!(replaces(LOST.into(), date, "2h".into()));
+        assert!(replaces(LOST.into(), date, Value::Null));
+        assert!(!replaces(Value::Null, date, Value::Null));
     }
 }
