@@ -74,6 +74,9 @@ impl Rancher {
         let Some(name) = kubeconfig.token_name() else {
             return Ok(false);
         };
+        if !self.key_manages_tokens(deadline).await? {
+            return self.is_rejected(&kubeconfig, deadline).await;
+        }
         match self.api_tokens.get(self, name, deadline).await {
             Ok(token) => Ok(token["expired"] == true || token["enabled"] == false),
             Err(Error::NotFound(_)) => Ok(true),
@@ -87,16 +90,54 @@ impl Rancher {
         let Some(name) = kubeconfig.token_name() else {
             return Ok(());
         };
-        match self
-            .client
-            .send(
-                &Request::delete(["v3", "tokens", name]).optional(),
-                deadline,
-            )
-            .await
-        {
+        let mut request = Request::delete(["v3", "tokens", name]).optional();
+        let revokes_itself = !self.key_manages_tokens(deadline).await?;
+        if revokes_itself {
+            request = request.authorized_by(kubeconfig.token());
+        }
+        match self.client.send(&request, deadline).await {
             Ok(_) | Err(Error::NotFound(_)) => Ok(()),
+            Err(Error::Unauthorized) if revokes_itself => {
+                if self.is_rejected(&kubeconfig, deadline).await? {
+                    return Ok(());
+                }
+                Err(Error::NotServed(format!(
+                    "before Rancher 2.15 an ext/ API key cannot revoke {name}, and a token that \
+                     is scoped to one cluster cannot revoke itself"
+                )))
+            }
             Err(error) => Err(error),
+        }
+    }
+
+    /// Before 2.15, `/v3/tokens` does not know an `ext/` API key. A kubeconfig's token must then
+    /// speak for itself.
+    pub async fn key_manages_tokens(&self, deadline: &Deadline) -> Result<bool, Error> {
+        let ask = || async {
+            if !self.client.has_ext_key() {
+                return Ok(true);
+            }
+            let request = Request::get(["v3", "tokens"]).query("limit", "1");
+            match self.client.send(&request, deadline).await {
+                Err(Error::Unauthorized) => Ok(false),
+                listed => listed.map(|_| true),
+            }
+        };
+        self.key_manages_tokens.get_or_try_init(ask).await.copied()
+    }
+
+    /// Tries the token on its own cluster, which is within any scope that it has.
+    async fn is_rejected(
+        &self,
+        kubeconfig: &Kubeconfig,
+        deadline: &Deadline,
+    ) -> Result<bool, Error> {
+        let cluster = kubeconfig.server().rsplit('/').next().unwrap_or_default();
+        let request = Request::get(["v3", "clusters", cluster]).authorized_by(kubeconfig.token());
+        match self.client.send(&request, deadline).await {
+            Err(Error::Unauthorized) => Ok(true),
+            Err(error) if !error.is_invisible() => Err(error),
+            _ => Ok(false),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What Rancher adds to Kubernetes: its own APIs, and read-only views of its objects.
 
+mod agent_tls;
 mod cluster;
 mod collection;
 mod control_plane;
@@ -42,6 +43,7 @@ pub struct Rancher {
     k3s_releases: OnceCell<Result<Releases, Error>>,
     registration_tokens: SharedReads,
     api_tokens: SharedReads,
+    key_manages_tokens: OnceCell<bool>,
 }
 
 impl Rancher {
@@ -55,6 +57,7 @@ impl Rancher {
             k3s_releases: OnceCell::new(),
             registration_tokens: SharedReads::new(registration::COLLECTION),
             api_tokens: SharedReads::new("tokens"),
+            key_manages_tokens: OnceCell::new(),
         })
     }
 

@@ -55,3 +55,33 @@ fn it_finds_an_old_rancher_and_a_cluster_without_finalizers() {
         .says("FAIL Finalizers fleet-default/demo lacks")
         .says("1 check failed");
 }
+
+#[test]
+fn it_says_what_is_hidden_and_what_keeps_nodes_out() {
+    let rig = Rig::with(Profile::V2_12);
+    let owner = owned_cluster(&rig);
+    rig.hold(CLUSTER, Hold::MachineAccess);
+    rig.join_nodes(CLUSTER, 1, 1);
+    rig.set_setting("cacerts", "");
+    let token = rig
+        .request(
+            &owner.token,
+            "POST",
+            "/apis/ext.cattle.io/v1/tokens",
+            json!({}),
+        )
+        .json();
+    let [name, secret] =
+        [&token["metadata"]["name"], &token["status"]["value"]].map(|part| part.as_str().unwrap());
+    let check = || subcommand(&rig, &format!("ext/{name}:{secret}"), &["check"]).wait();
+    check()
+        .fails()
+        .says("FAIL Agent TLS agent-tls-mode is strict and cacerts is empty")
+        .says("note API tokens /v3/tokens does not know an ext/ key")
+        .says("note Machines 0 in fleet-default/demo")
+        .says("leaves out 2 nodes")
+        .says("1 check failed");
+
+    rig.set_setting("agent-tls-mode", "system-store");
+    check().succeeds().says("ok Agent TLS");
+}

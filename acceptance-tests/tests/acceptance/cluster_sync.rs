@@ -106,6 +106,35 @@ fn a_stale_ready_is_not_believed_and_a_break_restarts_the_confirmation() {
 }
 
 #[test]
+fn it_says_why_no_node_can_join_and_counts_nodes_whose_machines_are_hidden() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform.login(&owned_cluster(&rig).token);
+    let with_limit = |limit| {
+        sync(
+            CLUSTER,
+            &format!("min_worker_nodes = 2\ntimeouts {{ create = {limit:?} }}"),
+        )
+    };
+    rig.set_setting("cacerts", "");
+    terraform
+        .write(with_limit("1s"))
+        .apply()
+        .warns("No new node can join")
+        .fails_with("agent-tls-mode is strict and cacerts is empty");
+
+    rig.set_setting("agent-tls-mode", "system-store");
+    rig.hold(CLUSTER, Hold::MachineAccess);
+    rig.join_nodes(CLUSTER, 1, 1);
+    terraform
+        .apply()
+        .has_no_warnings()
+        .fails_with("1 of 2 worker nodes are ready");
+    rig.join_node(CLUSTER, &[Role::Worker]);
+    terraform.write(with_limit("1m")).apply().succeeds();
+}
+
+#[test]
 fn upstreams_state_moves_with_the_same_outputs_and_no_writes() {
     let rig = Rig::new();
     rig.create_cluster(CLUSTER, "v1.31.1+rke2r1");

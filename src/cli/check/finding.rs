@@ -93,6 +93,18 @@ pub fn judge_version(version: &str) -> [Finding; 2] {
     [support, Finding(grade, "Empty apply", detail.into())]
 }
 
+pub fn judge_agent_tls(distrust: Result<Option<&str>, Error>) -> Finding {
+    let (grade, detail) = match distrust {
+        Ok(None) => (
+            Grade::Ok,
+            "no setting keeps new nodes from trusting Rancher".into(),
+        ),
+        Ok(Some(reason)) => (Grade::Fail, reason.into()),
+        Err(error) => (Grade::Note, format!("could not be checked: {error}")),
+    };
+    Finding(grade, "Agent TLS", detail)
+}
+
 pub fn judge_finalizers(clusters: &[Cluster]) -> Vec<Finding> {
     let lack = |cluster: &Cluster| {
         let missing: Vec<_> = FINALIZERS

@@ -10,9 +10,11 @@ use super::connection::with_session;
 use crate::common::{Session, counted, failure};
 use crate::kube::{Deadline, Error, Request, text};
 use crate::rancher::secret::SECRET;
-use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Rancher, registration};
+use crate::rancher::{
+    CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Machines, Rancher, registration,
+};
 use crate::terraform::Diagnostic;
-use finding::{Finding, Grade, judge_finalizers, judge_version};
+use finding::{Finding, Grade, judge_agent_tls, judge_finalizers, judge_version};
 
 /// A person is waiting, and an outage is itself a finding.
 const PER_QUESTION: Duration = Duration::from_secs(10);
@@ -121,6 +123,17 @@ impl Survey<'_> {
         Ok(format!("through /v3/{collection}"))
     }
 
+    async fn api_tokens(&self) -> Finding {
+        const SUBJECT: &str = "API tokens";
+        if self.rancher.key_manages_tokens(&self.deadline()).await == Ok(false) {
+            let limit = "/v3/tokens does not know an ext/ key before 2.15, so the kubeconfigs of \
+                         a cluster with an authorized endpoint cannot be revoked";
+            return Finding(Grade::Note, SUBJECT, limit.into());
+        }
+        let loss = "kubeconfig tokens cannot be renewed or revoked";
+        Finding::route(SUBJECT, self.norman("tokens").await, (Grade::Fail, loss))
+    }
+
     async fn server_routes(&self) -> Vec<Finding> {
         let (rancher, deadline) = (self.rancher, self.deadline());
         let releases = async {
@@ -143,10 +156,11 @@ impl Survey<'_> {
                 Err(error) => Err(error),
             }
         };
-        let (url, releases, tokens, credentials, secrets) = tokio::join!(
+        let (url, distrust, releases, tokens, credentials, secrets) = tokio::join!(
             self.setting("server-url"),
+            rancher.agent_distrust(&deadline),
             releases,
-            self.norman("tokens"),
+            self.api_tokens(),
             self.norman("cloudcredentials"),
             secrets
         );
@@ -160,6 +174,7 @@ impl Survey<'_> {
                 ),
                 url => Finding::route("Server URL", url, (Grade::Fail, no_commands)),
             },
+            judge_agent_tls(distrust),
             Finding::route(
                 "Release list",
                 releases,
@@ -168,14 +183,7 @@ impl Survey<'_> {
                     "plans cannot warn of settings that Rancher drops",
                 ),
             ),
-            Finding::route(
-                "API tokens",
-                tokens,
-                (
-                    Grade::Fail,
-                    "kubeconfig tokens cannot be renewed or revoked",
-                ),
-            ),
+            tokens,
             Finding::route(
                 "Cloud credentials",
                 credentials,
@@ -192,6 +200,29 @@ impl Survey<'_> {
         ]
     }
 
+    /// A list that is cut down to nothing looks like a cluster without machines.
+    async fn machines(&self, cluster: &Cluster, listed: Result<Machines, Error>) -> Finding {
+        const SUBJECT: &str = "Machines";
+        const LOSS: &str = "the guards must assume the worst";
+        let machines = match listed {
+            Ok(machines) => machines,
+            Err(error) => return Finding::route(SUBJECT, Err(error), (Grade::Fail, LOSS)),
+        };
+        let (count, route) = (machines.all.len(), route_taken(machines.may_be_incomplete));
+        let seen = format!("{count} in {} {route}", cluster.reference());
+        let deadline = self.deadline();
+        let doubt = match self
+            .rancher
+            .unlisted_nodes(cluster, &machines, &deadline)
+            .await
+        {
+            Ok(hidden) if hidden.is_empty() => return Finding(Grade::Ok, SUBJECT, seen),
+            Ok(hidden) => format!("which leaves out {}", counted(hidden.len(), "node")),
+            Err(_) => "which may leave some out".to_owned(),
+        };
+        Finding(Grade::Note, SUBJECT, format!("{seen}, {doubt}: {LOSS}"))
+    }
+
     /// The routes whose rights come with a cluster, tried on one.
     async fn cluster_routes(&self, cluster: &Cluster) -> Vec<Finding> {
         let (rancher, deadline, reference) = (self.rancher, self.deadline(), cluster.reference());
@@ -204,13 +235,7 @@ impl Survey<'_> {
             rancher.refresh_registration_token(&token, &deadline),
         );
         let proxied = format!("{reference} {}", route_taken(false));
-        let machines = machines.map(|machines| {
-            format!(
-                "{} in {reference} {}",
-                machines.all.len(),
-                route_taken(machines.may_be_incomplete)
-            )
-        });
+        let machines = self.machines(cluster, machines).await;
         let nodes = nodes.map(|nodes| format!("{} in {reference} through /v3/nodes", nodes.len()));
         let token = token.and_then(|token| match token {
             Some(_) => Ok(format!(
@@ -232,11 +257,7 @@ impl Survey<'_> {
                 control_plane.map(|_| proxied),
                 (Grade::Note, "waits fall back on the cluster's conditions"),
             ),
-            Finding::route(
-                "Machines",
-                machines,
-                (Grade::Fail, "the guards must assume the worst"),
-            ),
+            machines,
             Finding::route(
                 "Nodes",
                 nodes,

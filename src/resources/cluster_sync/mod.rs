@@ -4,6 +4,7 @@ mod readiness;
 mod schema;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -48,8 +49,13 @@ impl Resource for ClusterSync {
         &self,
         prior: Option<&State>,
         config: &Value,
-        _: &mut Diagnostics,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Plan, Diagnostic> {
+        if prior.is_none()
+            && let Some(reason) = self.agent_distrust().await
+        {
+            diagnostics.push(Diagnostic::warning("No new node can join", reason));
+        }
         let mut plan = Plan {
             value: config.clone(),
             replace: Vec::new(),
@@ -237,19 +243,30 @@ impl ClusterSync {
             )
             .await
         };
-        ready.await.map_err(|error| {
-            let diagnostic = failure(
-                format!("confirm that cluster {} is ready", cluster.reference()),
-                &error,
-            );
-            match error {
-                Error::TimedOut(_) => diagnostic.advise(format!(
-                    "Apply again to go on waiting, or raise timeouts.{step}. A machine whose host \
-                     is gone holds the cluster up until rke2_remove_node removes it."
-                )),
-                _ => diagnostic,
-            }
-        })
+        let error = match ready.await {
+            Ok(inventory) => return Ok(inventory),
+            Err(error) => error,
+        };
+        let diagnostic = failure(
+            format!("confirm that cluster {} is ready", cluster.reference()),
+            &error,
+        );
+        if !matches!(error, Error::TimedOut(_)) {
+            return Err(diagnostic);
+        }
+        Err(diagnostic.advise(self.agent_distrust().await.unwrap_or_else(|| {
+            format!(
+                "Apply again to go on waiting, or raise timeouts.{step}. A machine whose host is \
+                 gone holds the cluster up until rke2_remove_node removes it."
+            )
+        })))
+    }
+
+    /// Only a hint, so a Rancher that cannot be asked gives none.
+    async fn agent_distrust(&self) -> Option<String> {
+        let (rancher, deadline) = self.0.within(Duration::from_secs(5)).ok()?;
+        let reason = rancher.agent_distrust(&deadline).await.ok()??;
+        Some(format!("Rancher's {reason}."))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::kube::{Check, Deadline, Error, Wait};
-use crate::rancher::{Cluster, Machine, Machines, Rancher, Role};
+use crate::rancher::{Cluster, Machine, Machines, Node, Rancher, Role};
 use crate::rollout;
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
@@ -54,7 +54,8 @@ impl Readiness<'_> {
             self.rancher
                 .check_connection(cluster.management_id(), deadline),
         )?;
-        let mut reasons = self.shortfalls(&machines);
+        let unlisted = self.rancher.unlisted_nodes(cluster, &machines, deadline);
+        let mut reasons = self.shortfalls(&machines, &unlisted.await?);
         if let (Check::Pending(reason), _) | (_, Check::Pending(reason)) = (rollout, connection) {
             reasons.push(reason);
         }
@@ -119,20 +120,25 @@ impl Readiness<'_> {
         }
     }
 
-    fn shortfalls(&self, machines: &Machines) -> Vec<String> {
+    /// An `unlisted` node stands in for its machine, which the user cannot see.
+    fn shortfalls(&self, machines: &Machines, unlisted: &[Node]) -> Vec<String> {
+        let is_empty = machines.all.is_empty() && unlisted.is_empty();
         let shortfall = |role| {
-            let holders = || {
-                machines
-                    .staying()
-                    .filter(move |machine| machine.roles().has(role))
-            };
-            let ready = holders().filter(|machine| machine.is_ready()).count();
+            let seen = machines
+                .staying()
+                .filter(|machine| machine.roles().has(role));
+            let unseen = unlisted.iter().filter(|node| node.has(role));
+            let holders = Vec::from_iter(
+                seen.map(Machine::is_ready)
+                    .chain(unseen.map(Node::is_ready)),
+            );
+            let ready = holders.iter().filter(|is_ready| **is_ready).count();
             match self.count(minimum_argument(role)) {
                 wanted if ready < wanted => {
                     Some(format!("{ready} of {wanted} {role} nodes are ready"))
                 }
                 // Rancher's own message does not say which of the three roles it lacks.
-                _ if holders().next().is_none() && !machines.all.is_empty() => {
+                _ if holders.is_empty() && !is_empty => {
                     Some(format!("no {role} node has registered"))
                 }
                 _ => None,
