@@ -75,6 +75,8 @@ pub enum Literal {
 pub enum Rule {
     Any,
     NotEmpty,
+    /// For a text that only older Ranchers take empty. It holds the warning's detail.
+    WarnIfEmpty(&'static str),
     OneOf(&'static [&'static str]),
     Between(i64, i64),
     Labels,

@@ -9,6 +9,10 @@ use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 pub fn validate(fields: &[Field], config: &Value, path: &Path, diagnostics: &mut Diagnostics) {
     for field in fields {
         let (value, path) = (config.get(field.name), path.attribute(field.name));
+        if let (Rule::WarnIfEmpty(detail), Some("")) = (field.rule, value.as_str()) {
+            let warning = Diagnostic::warning(format!("{path} is empty"), detail);
+            diagnostics.push(warning.at(path.clone()));
+        }
         let problem = match field.kind {
             _ if value.is_null() || value.is_unknown() => None,
             Kind::Value(codec) => check_value(field, codec, value).err(),

@@ -30,7 +30,7 @@ pub const CUSTOMIZATION: &[Field] = &[
         "/schedulingCustomization",
         Layout::First,
         SCHEDULING,
-        "Priority and disruption budget. Needs Rancher's feature \
+        "Priority and disruption budget. Needs Rancher 2.11, with its feature \
          `cluster-agent-scheduling-customization`.",
     ),
 ];
@@ -39,9 +39,13 @@ const TOLERATION: &[Field] = &[
     Field::text(
         "key",
         "/key",
-        "The taint key to tolerate; empty with `Exists` for every key.",
+        "The taint key to tolerate. From 2.9.1, Rancher refuses an empty one.",
     )
-    .required(),
+    .required()
+    .rule(Rule::WarnIfEmpty(
+        "From 2.9.1, Rancher's webhook refuses every write of a cluster that has such a \
+         toleration. Write one for each taint key.",
+    )),
     Field::text(
         "value",
         "/value",

@@ -3,6 +3,10 @@
 use super::{flag, list, text};
 use crate::fields::Field;
 
+pub const DEFAULT_SCOPES: &str = "https://www.googleapis.com/auth/devstorage.read_only,\
+    https://www.googleapis.com/auth/logging.write,\
+    https://www.googleapis.com/auth/monitoring.write";
+
 #[rustfmt::skip]
 pub const OPTIONS: &[Field] = &[
     text("project", "/project", "The id of the Google Cloud project that gets the instances.").required(),

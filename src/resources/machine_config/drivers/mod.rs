@@ -55,11 +55,12 @@ pub const DRIVERS: &[Driver] = &[
 
 /// What the drivers themselves fill in where the provider has no default. Nobody chose these, so
 /// they are not worth a warning.
-pub const FILLED_IN: [(&str, &str); 6] = [
+pub const FILLED_IN: [(&str, &str); 7] = [
     ("docker_port", "2376"),
     ("graceful_shutdown_timeout", "0"),
     ("http_protocol_ipv6", "disabled"),
     ("reserved_memory_size", "-1"),
+    ("scopes", google::DEFAULT_SCOPES),
     ("username", "docker-user"),
     ("volume_size", "0"),
 ];
