@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 scenarios![
     secret_values_that_were_rotated_elsewhere_stay,
     what_is_dropped_while_ignored_is_removed_afterwards,
+    a_value_that_outlasts_its_argument_goes_with_its_block,
 ];
 
 fn secret_values_that_were_rotated_elsewhere_stay(stage: &Stage) {
@@ -161,4 +162,31 @@ fn what_is_dropped_while_ignored_is_removed_afterwards(stage: &Stage) {
         .succeeds()
         .never_says("left alone");
     assert_eq!(holders_of_a(), [false; 3]);
+}
+
+fn a_value_that_outlasts_its_argument_goes_with_its_block(stage: &Stage) {
+    let (name, [_, release]) = (stage.name("sticky"), stage.patch_releases());
+    let terraform = stage.terraform();
+    let timeout_after = |drain: &str| {
+        terraform.write(format!(
+            r#"
+            resource "rke2_cluster_v2" "this" {{
+              name               = "{name}"
+              kubernetes_version = "{release}"
+              rke_config {{
+                upgrade_strategy {{
+                  {drain}
+                }}
+              }}
+            }}"#
+        ));
+        terraform.apply().succeeds().never_says("left alone");
+        let strategy = &stage.cluster(&name)["spec"]["rkeConfig"]["upgradeStrategy"];
+        strategy["workerDrainOptions"]["timeout"]
+            .as_i64()
+            .unwrap_or_default()
+    };
+    assert_eq!(timeout_after("worker_drain_options { timeout = 90 }"), 90);
+    assert_eq!(timeout_after("worker_drain_options { force = true }"), 90);
+    assert_eq!(timeout_after(""), 0);
 }

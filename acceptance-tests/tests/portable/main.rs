@@ -2,11 +2,19 @@
 
 mod cluster;
 mod ignore_changes;
+mod moved;
+mod node_drivers;
+mod secrets;
+mod tokens;
 mod waits;
 
 fn main() -> std::process::ExitCode {
     acceptance_tests::run_suite(&[
         ignore_changes::SCENARIOS,
+        moved::SCENARIOS,
+        node_drivers::SCENARIOS,
+        secrets::SCENARIOS,
+        tokens::SCENARIOS,
         waits::SCENARIOS, // one a line, in order of name
     ])
 }

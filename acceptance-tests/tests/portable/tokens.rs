@@ -1,0 +1,117 @@
+//! Registration tokens and kubeconfigs.
+
+use acceptance_tests::{Behaviour, Stage, scenarios};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+scenarios![
+    a_registration_token_has_its_ttl_or_is_replaced,
+    kubeconfigs_are_renewed_and_revoked_with_any_kind_of_key,
+];
+
+const TOKENS: &str = "/v3/clusterregistrationtokens";
+
+fn a_registration_token_has_its_ttl_or_is_replaced(stage: &Stage) {
+    let (name, terraform) = (stage.name("joining"), stage.terraform());
+    terraform
+        .login(&stage.owned_cluster(&name).token)
+        .write(format!(
+            r#"
+        resource "rke2_registration_token" "this" {{
+          cluster_id = "{name}"
+          ttl        = "2400h"
+        }}"#
+        ));
+    let token = || terraform.resource("rke2_registration_token.this");
+    let path = |token: &Value| format!("{TOKENS}/{}", token["id"].as_str().unwrap());
+    let days_left = || {
+        let expiry: Timestamp = token()["expires_at"].as_str()?.parse().ok()?;
+        Some((expiry.duration_since(Timestamp::now()).as_hours() + 12) / 24)
+    };
+    let is_gone = |token: &Value| stage.request("GET", &path(token), Value::Null).status == 404;
+    let rotates = stage.profile().has(Behaviour::RegistrationRotation);
+
+    let created = terraform.apply();
+    let warned = created.succeeds().text().contains("ttl has no effect");
+    assert_eq!((days_left(), warned), (rotates.then_some(100), !rotates));
+    terraform.assert_empty_plan();
+
+    // This is the token that a Rancher without lifetimes would have made.
+    let old = token();
+    assert!(stage.request("DELETE", &path(&old), Value::Null).status < 300);
+    stage.eventually("the token is gone", || is_gone(&old));
+    let without_ttl = json!({"clusterId": stage.management_id(&name), "name": old["name"]});
+    assert_eq!(stage.request("POST", TOKENS, without_ttl).status, 201);
+    stage.eventually("it has a command", || {
+        let token = stage.request("GET", &path(&old), Value::Null).json();
+        token["nodeCommand"]
+            .as_str()
+            .is_some_and(|command| !command.is_empty())
+    });
+    let applied = terraform.apply();
+    let warned = applied.succeeds().text().contains("has lost its ttl");
+    assert_eq!((warned, token()["id"] != old["id"]), (rotates, rotates));
+    assert_eq!(days_left(), rotates.then_some(100));
+
+    let last = token();
+    terraform.destroy().succeeds();
+    stage.eventually("both are revoked", || is_gone(&old) && is_gone(&last));
+}
+
+fn kubeconfigs_are_renewed_and_revoked_with_any_kind_of_key(stage: &Stage) {
+    let (owner, [_, release]) = (stage.standard_user(), stage.patch_releases());
+    let mut keys = vec![("plain", owner.token.clone())];
+    if stage.profile().has(Behaviour::ExtTokens) {
+        keys.push(("ext", stage.ext_key(&owner)));
+    }
+    for (kind, key) in keys {
+        let (name, creator) = (stage.name(kind), owner.as_creator());
+        let terraform = stage.terraform();
+        terraform
+            .login(&key)
+            .env("RANCHER_TIMEOUT", "30s")
+            .write(format!(
+                r#"
+            resource "rke2_cluster_v2" "this" {{
+              name                = "{name}"
+              kubernetes_version  = "{release}"
+              annotations         = {creator}
+              deletion_protection = false
+            }}
+            ephemeral "rke2_kubeconfig" "this" {{
+              cluster_id = rke2_cluster_v2.this.id
+              lifecycle {{
+                postcondition {{
+                  condition     = startswith(self.token, "kubeconfig-{user}")
+                  error_message = "The token is another's."
+                }}
+              }}
+            }}"#,
+                user = owner.id,
+            ));
+        let only_token = || {
+            let [token] = stage.kubeconfig_tokens(&owner).try_into().unwrap();
+            let kube_config = &terraform.resource("rke2_cluster_v2.this")["kube_config"];
+            assert!(kube_config.as_str().unwrap().contains(&token));
+            token
+        };
+        terraform.apply().succeeds().has_no_warnings();
+        let first = only_token();
+        terraform.plan().assert_empty().has_no_warnings();
+
+        stage.request_as(
+            &owner.token,
+            "DELETE",
+            &format!("/v3/tokens/{first}"),
+            Value::Null,
+        );
+        terraform
+            .apply()
+            .succeeds()
+            .warns("A new kube_config was minted");
+        assert_ne!(only_token(), first);
+
+        terraform.destroy().succeeds().has_no_warnings();
+        assert_eq!(stage.kubeconfig_tokens(&owner), [""; 0]);
+    }
+}
