@@ -128,10 +128,13 @@ impl Backend {
 
     async fn wipe_kind(&self, kind: Kind) -> Outcome<bool> {
         let list = self.kube.get(&kind.collection(self.profile, "")).await?;
-        for batch in list["items"].items().chunks(16) {
+        // kube-apiserver puts its own ConfigMaps back.
+        let mut objects = list["items"].items().to_vec();
+        objects.retain(|object| object["metadata"]["namespace"] != "kube-system");
+        for batch in objects.chunks(16) {
             let results = join_all(batch.iter().map(|object| self.kube.purge(kind, object))).await;
             results.into_iter().collect::<Outcome<()>>()?;
         }
-        Ok(!list["items"].items().is_empty())
+        Ok(!objects.is_empty())
     }
 }

@@ -108,7 +108,7 @@ pub(super) fn cluster_of(kind: Kind, object: &Value) -> Option<Key> {
             object["spec"]["clusterName"].as_str()?
         }
         Kind::MachineConfig(_) => object["metadata"]["ownerReferences"][0]["name"].as_str()?,
-        Kind::Secret => return None,
+        Kind::Secret | Kind::ConfigMap => return None,
     };
     Some(Key::of(object).sibling(name))
 }

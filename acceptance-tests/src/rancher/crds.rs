@@ -50,7 +50,7 @@ const CONSTRAINTS: [&str; 15] = [
 ];
 
 pub(super) async fn install(kube: &Kube) -> Outcome<()> {
-    let kinds = Kind::all().filter(|kind| *kind != Kind::Secret);
+    let kinds = Kind::all().filter(|kind| !kind.group().is_empty());
     try_join_all(kinds.map(|kind| install_one(kube, kind)))
         .await
         .map(drop)

@@ -23,6 +23,7 @@ pub enum Kind {
     /// An `ETCDSnapshot`.
     Snapshot,
     Secret,
+    ConfigMap,
     /// A machine config of one of [`MACHINE_CONFIG_KINDS`].
     MachineConfig(&'static str),
 }
@@ -49,6 +50,7 @@ impl Kind {
             Self::Bootstrap,
             Self::Snapshot,
             Self::Secret,
+            Self::ConfigMap,
         ]
         .into_iter()
         .chain(Self::machine_configs())
@@ -67,6 +69,7 @@ impl Kind {
             Self::MachineDeployment => "MachineDeployment",
             Self::Snapshot => "ETCDSnapshot",
             Self::Secret => "Secret",
+            Self::ConfigMap => "ConfigMap",
             Self::MachineConfig(kind) => kind,
         }
     }
@@ -76,7 +79,7 @@ impl Kind {
             Self::Cluster => "provisioning.cattle.io",
             Self::ControlPlane | Self::Bootstrap | Self::Snapshot => "rke.cattle.io",
             Self::CapiCluster | Self::Machine | Self::MachineDeployment => "cluster.x-k8s.io",
-            Self::Secret => "",
+            Self::Secret | Self::ConfigMap => "",
             Self::MachineConfig(_) => "rke-machine-config.cattle.io",
         }
     }
@@ -101,7 +104,11 @@ impl Kind {
 
     /// The collection in one namespace, or in all of them if `namespace` is empty.
     pub(crate) fn collection(self, profile: Profile, namespace: &str) -> String {
-        let root = if self == Self::Secret { "api" } else { "apis" };
+        let root = if self.group().is_empty() {
+            "api"
+        } else {
+            "apis"
+        };
         let scope = if namespace.is_empty() {
             String::new()
         } else {

@@ -48,6 +48,8 @@ pub enum Behaviour {
     /// A drain depends on a hash of its own, which an operation's plan and a new server to join
     /// leave alone. Before that, any change of the restart stamp drains.
     DrainHash,
+    /// Without a stack preference, nodes reach their own services at `localhost`, as with `dual`.
+    DualStackByDefault,
     /// A waiting planner holds the cluster's Beacon, and no snapshot is listed meanwhile.
     Beacon,
     /// A restore cleans up pods and nodes, in phases of their own.
@@ -75,6 +77,7 @@ impl Behaviour {
             Self::ClusterApiV1Beta2 =>          [0, 0, 0, 0, 0, 0, 1, 1],
             Self::PlannerNeedsAllRoles =>       [0, 1, 1, 1, 1, 1, 1, 1],
             Self::DrainHash =>                  [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::DualStackByDefault =>         [0, 0, 0, 0, 0, 1, 1, 1],
             Self::Beacon =>                     [0, 0, 0, 0, 0, 0, 0, 1],
             Self::RestoreCleanup =>             [0, 1, 1, 1, 1, 1, 1, 1],
             Self::SnapshotFiles =>              [0, 0, 0, 1, 1, 1, 1, 1],

@@ -180,8 +180,9 @@ fn start_if_needed(pass: &mut Pass, machine: &Value, plan: Plan) {
     let Some(host) = pass.host_mut(machine) else {
         return;
     };
-    let stamp = host.started_with.as_ref().map(|old| old.restart_stamp);
-    if host.running && stamp == Some(plan.restart_stamp) {
+    let stamps = |plan: &Plan| (plan.restart_stamp, plan.environment);
+    let stamp = host.started_with.as_ref().map(stamps);
+    if host.running && stamp == Some(stamps(&plan)) {
         return;
     }
     (host.started_with, host.running) = (Some(plan), true);

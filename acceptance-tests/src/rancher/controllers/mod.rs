@@ -39,6 +39,14 @@ pub(super) fn on_change(state: &Arc<State>, kind: Kind, object: &Value) {
     if let Some(cluster) = cluster_of(kind, object) {
         state.wake(&cluster);
     }
+    if matches!(kind, Kind::Secret | Kind::ConfigMap) {
+        for cluster in object
+            .annotation(node_plan::AUTHORIZED)
+            .split_terminator(',')
+        {
+            state.wake(&Key::of(object).sibling(cluster));
+        }
+    }
     if matches!(kind, Kind::MachineConfig(_) | Kind::Secret) {
         state.wake_blocked();
         access::follow_creator(state, kind, object);
@@ -72,11 +80,20 @@ struct Memory {
     /// The annotations of each machine whose deletion met a pause.
     asleep: HashMap<String, Value>,
     holds_beacon: bool,
+    /// Whether the planner failed over something that the spec names, and so keeps retrying.
+    lacks_source: bool,
     /// Whether the Cluster API cluster is paused, now and when the pass began.
     paused: bool,
     was_paused: bool,
     operations: operations::Progress,
     timers: HashMap<&'static str, (String, Instant)>,
+}
+
+impl Memory {
+    /// Whether a new Secret or machine config could get the cluster going again.
+    fn is_blocked(&self) -> bool {
+        self.error.is_some() || self.lacks_source
+    }
 }
 
 /// One run of the controllers for one cluster.

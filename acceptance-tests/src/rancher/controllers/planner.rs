@@ -18,6 +18,8 @@ pub(super) enum Stop {
     Waiting(String),
     /// Rancher logs these and discards the pass, so the status stays as it was.
     HardError,
+    /// A hard error about what the spec names. Its conditions reach the next handler, which saves them.
+    Failed(String),
 }
 
 pub(super) type Step = Result<(), Stop>;
@@ -73,9 +75,17 @@ fn given(plane: &Value) -> String {
 fn run(pass: &mut Pass, plane: &Value, status: &mut Value) {
     pass.memory.planned = given(plane);
     pass.memory.holds_beacon = true;
+    pass.memory.lacks_source = false;
     let mut next = status.clone();
     match process(pass, plane, &mut next) {
         Err(Stop::HardError) => return,
+        Err(Stop::Failed(message)) => {
+            pass.memory.lacks_source = true;
+            for kind in ["Ready", "Reconciled"] {
+                set_condition(status, kind, Verdict("False", "Error", &message));
+            }
+            return;
+        }
         Err(Stop::Waiting(message)) => {
             set_condition(&mut next, "Ready", Verdict::waiting(&message));
             let behind = Verdict::waiting("RKEControlPlane has not been fully reconciled yet");

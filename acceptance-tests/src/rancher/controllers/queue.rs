@@ -92,7 +92,7 @@ async fn work(state: Arc<State>, key: Key, mut memory: Memory) {
         tokio::time::sleep(state.timing().reaction).await;
         let worker = queue.workers.acquire().await;
         queue.slot(&key, |slot| slot.dirty = false);
-        let was_blocked = memory.error.is_some();
+        let was_blocked = memory.is_blocked();
         let mut pass = Pass {
             state: &state,
             key: &key,
@@ -113,7 +113,7 @@ async fn work(state: Arc<State>, key: Key, mut memory: Memory) {
             });
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
-        if memory.error.is_some() {
+        if memory.is_blocked() {
             lock(&queue.blocked).insert(key.clone());
             // What it lacked may have appeared before it was listed as blocked.
             again |= !was_blocked;
