@@ -1,6 +1,7 @@
 //! The tests that run on both servers: the stand-in by default, and a real Rancher by `cargo live`.
 
 mod cluster;
+mod forecasts;
 mod ignore_changes;
 mod moved;
 mod node_drivers;
@@ -10,6 +11,7 @@ mod waits;
 
 fn main() -> std::process::ExitCode {
     acceptance_tests::run_suite(&[
+        forecasts::SCENARIOS,
         ignore_changes::SCENARIOS,
         moved::SCENARIOS,
         node_drivers::SCENARIOS,
