@@ -32,7 +32,7 @@
 //! | Wait | [`Rancher::settle`], [`Rancher::wait_for_request`], [`Rancher::wait_for_phase`], [`eventually`] |
 //! | See that nothing was lost | [`Rancher::machine_uids`], [`Rancher::finalizers`], [`Rancher::empty_applies`] |
 //! | See what was sent | [`Rancher::mark`], [`Rancher::writes_since`], [`Rancher::assert_no_writes_since`] |
-//! | Break requests | [`Rancher::inject`] with [`On`] and [`Fault`], [`Rancher::before`], [`Rancher::set_webhook_outage`] |
+//! | Break requests | [`Rancher::inject`] with [`On`] and [`Fault`], [`Rancher::before`], [`Rancher::set_webhook_outage`], [`Rancher::fail_in_webhook`] |
 //! | Break or slow a cluster | [`Rancher::hold`] with [`Hold`], [`Rancher::set_health`], [`Rancher::set_down`], [`Rancher::set_timing`] |
 //! | Test operations | [`Rancher::runs`], [`Rancher::freeze`], [`Rancher::fail_next`], [`Rancher::add_snapshot`], [`Rancher::add_release`] |
 //! | Be a standard user | [`Rancher::standard_user`] and [`Workspace::login`]; [`Rancher::grant`] |

@@ -1,17 +1,22 @@
-//! The tables, held against Rancher's own CRD.
+//! The tables, held against an outline of Rancher's CRD. The rig holds that against the CRD itself.
 
-use std::io::Write;
+use std::sync::LazyLock;
 
 use serde_json::Value as Json;
 
 use super::FIELDS;
 use crate::fields::{Codec, Field, Kind, Layout};
-use crate::yaml;
 
-const CRD: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../shared/crds/provisioning.cattle.io_clusters.yaml"
-);
+/// A string names a type or another entry, a list holds its items' shape, and `*` is any key.
+static OUTLINE: LazyLock<Json> = LazyLock::new(|| {
+    let text = include_str!("../../acceptance-tests/fixtures/cluster-spec.json");
+    serde_json::from_str(text).unwrap()
+});
+
+fn resolved(shape: &Json) -> &Json {
+    let entry = shape.as_str().and_then(|name| OUTLINE.get(name));
+    entry.unwrap_or(shape)
+}
 
 /// The paths in `fields` that the schema lacks, or has with another type.
 fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>) -> Vec<String> {
@@ -28,9 +33,7 @@ fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>)
             .map(move |pointer| (field, pointer))
     }) {
         let schema = pointer.split('/').skip(1).fold(schema, |parent, name| {
-            parent["properties"]
-                .get(name)
-                .unwrap_or(&parent["additionalProperties"])
+            resolved(parent.get(name).unwrap_or(&parent["*"]))
         });
         let path = format!("{parent}{pointer}");
         let expected = match field.kind {
@@ -44,24 +47,24 @@ fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>)
             | Kind::Blocks(..) => "object",
             Kind::Value(_) => "string",
         };
-        let actual = if schema["x-kubernetes-int-or-string"] == true {
-            Some("int-or-string")
-        } else {
-            schema["type"].as_str()
+        let actual = match schema {
+            Json::Array(_) => Some("array"),
+            Json::Object(_) => Some("object"),
+            other => other.as_str(),
         };
         if actual != Some(expected) {
             found.push(format!("{path}: {expected} here, {actual:?} in the CRD"));
         }
         found.extend(match field.kind {
             Kind::Blocks(Layout::Map(key), inner) => {
-                misfits(inner, &schema["additionalProperties"], &path, Some(key))
+                misfits(inner, resolved(&schema["*"]), &path, Some(key))
             }
             Kind::Blocks(layout, inner) => misfits(
                 inner,
                 if layout.is_single() {
                     schema
                 } else {
-                    &schema["items"]
+                    resolved(&schema[0])
                 },
                 &path,
                 None,
@@ -74,27 +77,10 @@ fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>)
 
 #[test]
 fn every_json_path_is_in_the_crd_with_its_type() {
-    let Ok(text) = std::fs::read_to_string(CRD) else {
-        assert!(std::env::var_os("CI").is_none(), "CI requires {CRD}");
-        // Written past the test harness, which hides what a passing test prints.
-        writeln!(
-            std::io::stderr(),
-            "NOT CHECKED: the JSON paths, for lack of {CRD}"
-        )
-        .unwrap();
-        return;
-    };
-    let crd = &yaml::parse_documents(&text).unwrap()[0].value;
-    let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    assert_eq!(misfits(FIELDS, schema, "", None), [""; 0]);
-    assert_eq!(
-        misfits(
-            &[Field::text("typo", "/spec/kubernetesVersoin", "")],
-            schema,
-            "",
-            None
-        )
-        .len(),
-        1
-    );
+    assert_eq!(misfits(FIELDS, &OUTLINE, "", None), [""; 0]);
+    let wrong = [
+        Field::text("typo", "/spec/kubernetesVersoin", ""),
+        Field::flag("type", "/spec/kubernetesVersion", ""),
+    ];
+    assert_eq!(misfits(&wrong, &OUTLINE, "", None).len(), 2);
 }

@@ -1,4 +1,5 @@
-//! Material in `../shared`: sample configurations, Rancher's CRDs and its release list.
+//! Material in `../shared`: sample configurations, Rancher's CRDs and its release list. The
+//! checkout has something of its own in place of each.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,6 +8,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::workspace::Provider;
+pub use crate::rancher::outline::cluster_schema as own_cluster_schema;
+pub use crate::rancher::releases::own_release;
 
 /// The root of this repository.
 pub fn checkout() -> &'static Path {
@@ -25,21 +28,16 @@ pub fn configs() -> PathBuf {
     }
 }
 
-/// The directory of Rancher's own CRDs. Without it the rig uses schemaless ones; CI requires it.
+/// The directory of Rancher's own CRDs. Without it the rig uses [`own_cluster_schema`].
 pub fn crds() -> Option<PathBuf> {
-    fetched("crds")
+    Some(checkout().join("../shared/crds")).filter(|path| path.is_dir())
 }
 
-/// Rancher's release list. Without it the rig serves a few invented entries; CI requires it.
-pub fn releases() -> Option<PathBuf> {
-    fetched("reference/rke2-releases.json")
-}
-
-fn fetched(name: &str) -> Option<PathBuf> {
-    let path = checkout().join("../shared").join(name);
-    let required = std::env::var_os("CI").is_some();
-    assert!(path.exists() || !required, "CI requires {}", path.display());
-    path.exists().then_some(path)
+/// Rancher's list of RKE2 releases. Without it the rig serves copies of [`own_release`].
+pub fn releases() -> Option<Vec<Value>> {
+    let bytes = fs::read(checkout().join("../shared/reference/rke2-releases.json")).ok()?;
+    let list: Value = serde_json::from_slice(&bytes).expect("parse the release list");
+    Some(list["data"].as_array().expect("a list of releases").clone())
 }
 
 /// The name of every sample, such as `01-custom-ec2`, in order.
@@ -71,6 +69,33 @@ pub fn sample(number: &str, provider: Provider) -> String {
         Provider::Ours => hcl.replace("rancher2_", "rke2_"),
         Provider::Upstream => hcl,
     }
+}
+
+fn literals(hcl: &str) -> impl Iterator<Item = &str> {
+    hcl.lines()
+        .flat_map(|line| line.split('"').skip(1).step_by(2))
+}
+
+/// The ids of the cloud credentials that a sample names.
+pub fn credentials_in(hcl: &str) -> BTreeSet<&str> {
+    let ids = literals(hcl).filter(|literal| literal.starts_with("cattle-global-data:"));
+    ids.collect()
+}
+
+/// The machine configs that a sample can name, with any of the pools or revisions that tests give it.
+pub fn machine_configs_in(hcl: &str) -> BTreeSet<String> {
+    let names = literals(hcl).filter(|literal| literal.starts_with("nc-"));
+    let spelled_out = names.flat_map(|literal| {
+        let (stem, endings): (_, &[_]) = match literal.split_once("${") {
+            Some((stem, "pool.key}")) => {
+                (stem, &["batch", "cache", "control", "gpu", "legacy", "web"])
+            }
+            Some((stem, _)) => (stem, &["a", "b", "c"]),
+            None => (literal, &[""]),
+        };
+        endings.iter().map(move |ending| format!("{stem}{ending}"))
+    });
+    spelled_out.collect()
 }
 
 /// What upstream stores for a sample, in the form of [`comparable`]; `None` if it cannot apply it.

@@ -20,10 +20,17 @@ use super::webhook::Webhook;
 use crate::harness::api_server::ApiServer;
 use crate::harness::{PATIENCE, lock};
 
+/// The longest unused comes first.
 static IDLE: Mutex<Vec<Backend>> = Mutex::new(Vec::new());
 
 /// Runs the webhooks, which outlive any one test.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(new_runtime);
+
+/// Each holds some hundred megabytes, and nearly every version needs CRDs of its own. This keeps
+/// one for each test thread, and two for other versions.
+fn most_idle() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from) + 2
+}
 
 pub(crate) fn new_runtime() -> Runtime {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -45,8 +52,8 @@ impl Backend {
     pub fn lease(profile: Profile) -> Self {
         let mut idle = lock(&IDLE);
         idle.retain_mut(|backend| backend.server.is_running());
-        if let Some(index) = idle.iter().position(|backend| backend.profile == profile) {
-            return idle.swap_remove(index);
+        if let Some(index) = idle.iter().rposition(|backend| backend.profile == profile) {
+            return idle.remove(index);
         }
         drop(idle);
         RUNTIME
@@ -59,7 +66,11 @@ impl Backend {
         self.webhook.set_outage(false);
         self.webhook.fail_next(0);
         if RUNTIME.block_on(self.wipe()).is_ok() {
-            lock(&IDLE).push(self);
+            let mut idle = lock(&IDLE);
+            idle.push(self);
+            let oldest = (idle.len() > most_idle()).then(|| idle.remove(0));
+            drop(idle);
+            drop(oldest);
         }
     }
 

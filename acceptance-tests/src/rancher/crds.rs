@@ -1,37 +1,51 @@
-//! The custom resource definitions: Rancher's own where they are at hand, minimal ones otherwise.
+//! The custom resource definitions: Rancher's own where they are at hand, ours otherwise.
+//!
+//! Older releases follow `pkg/crds/provisioningv2/crds.go`, `pkg/crds/yaml/generated` and the types
+//! in `pkg/apis/{provisioning,rke}.cattle.io/v1`.
 
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::drivers;
 use super::http::Outcome;
 use super::json::condition;
 use super::kind::Kind;
 use super::kube::Kube;
+use super::profile::{Behaviour, Profile};
+use super::{drivers, outline};
 use crate::harness::shared;
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
-const ADDED_AFTER_2_7_4: [&str; 13] = [
-    "autoscalingMaxSize",
-    "autoscalingMinSize",
-    "clusterAgentDeploymentCustomization",
-    "dataDirectories",
-    "fleetAgentDeploymentCustomization",
-    "fleetWorkspaceName",
-    "hostnameLengthLimit",
-    "initialization",
-    "machinePoolDefaults",
-    "networking",
-    "retention",
-    "userdata",
-    "webhookDeploymentCustomization",
+/// The fields that only some releases have, by name.
+const LATER_FIELDS: [(&str, Behaviour); 13] = [
+    (
+        "clusterAgentDeploymentCustomization",
+        Behaviour::AgentCustomization,
+    ),
+    (
+        "fleetAgentDeploymentCustomization",
+        Behaviour::AgentCustomization,
+    ),
+    ("hostnameLengthLimit", Behaviour::AgentCustomization),
+    ("machinePoolDefaults", Behaviour::AgentCustomization),
+    ("dataDirectories", Behaviour::DataDirectories),
+    ("networking", Behaviour::DataDirectories),
+    ("schedulingCustomization", Behaviour::AgentScheduling),
+    ("autoscalingMaxSize", Behaviour::PoolAutoscaling),
+    ("autoscalingMinSize", Behaviour::PoolAutoscaling),
+    ("initialization", Behaviour::ClusterApiV1Beta2),
+    ("retention", Behaviour::S3Retention),
+    ("userdata", Behaviour::PoolUserdata),
+    (
+        "webhookDeploymentCustomization",
+        Behaviour::WebhookCustomization,
+    ),
 ];
 
-/// Rancher 2.7 generated its CRDs from Go types alone, so they have none of these.
-const CONSTRAINTS: [&str; 15] = [
+/// A CRD that is generated from Go types alone has none of these.
+const CONSTRAINTS: [&str; 14] = [
     "enum",
     "format",
     "maxItems",
@@ -46,7 +60,6 @@ const CONSTRAINTS: [&str; 15] = [
     "x-kubernetes-list-map-keys",
     "x-kubernetes-list-type",
     "x-kubernetes-map-type",
-    "x-kubernetes-validations",
 ];
 
 pub(super) async fn install(kube: &Kube) -> Outcome<()> {
@@ -58,13 +71,14 @@ pub(super) async fn install(kube: &Kube) -> Outcome<()> {
 
 async fn install_one(kube: &Kube, kind: Kind) -> Outcome<()> {
     let schema = match (ranchers_schema(kube, kind).await?, kind) {
-        (Some(schema), _) => schema,
+        (Some(schema), _) => as_of(kube.profile, kind, schema),
+        (None, Kind::Cluster) => as_of(kube.profile, kind, outline::cluster_schema()),
         (None, Kind::MachineConfig(kind))
             if let Some(schema) = drivers::schema(kind, kube.profile) =>
         {
             schema
         }
-        (None, _) => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+        (None, _) => outline::any_object(),
     };
     let name = format!("{}.{}", kind.plural(), kind.group());
     let definition = json!({
@@ -123,31 +137,47 @@ async fn ranchers_schema(kube: &Kube, kind: Kind) -> Outcome<Option<Value>> {
             yaml,
         )
         .await;
-    let mut schema = reply.into_json()?["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
-    simplify(&mut schema, kube.profile.is_old());
-    if kube.profile.is_old() && kind == Kind::Cluster {
+    let mut definition = reply.into_json()?;
+    Ok(Some(
+        definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take(),
+    ))
+}
+
+/// The newest release's schema, as an older one has it.
+fn as_of(profile: Profile, kind: Kind, mut schema: Value) -> Value {
+    simplify(&mut schema, profile);
+    if kind == Kind::Cluster && !profile.has(Behaviour::DataDirectories) {
         schema["properties"]["spec"]["properties"]["defaultPodSecurityPolicyTemplateName"] =
             json!({"type": "string", "nullable": true});
     }
-    Ok(Some(schema))
+    schema
 }
 
-/// Drops descriptions, which cost CPU, and for the old profile all that came after 2.7.4.
-fn simplify(schema: &mut Value, old: bool) {
+/// Drops descriptions, which cost CPU, and all that came after the profile's release.
+fn simplify(schema: &mut Value, profile: Profile) {
     let Some(keywords) = schema.as_object_mut() else {
         return;
     };
-    keywords.retain(|keyword, _| {
-        keyword != "description" && !(old && CONSTRAINTS.contains(&keyword.as_str()))
+    let generated = !profile.has(Behaviour::StaticCrds);
+    keywords.retain(|keyword, _| match keyword.as_str() {
+        "description" => false,
+        // Every rule is about a pool's sizes.
+        "x-kubernetes-validations" => profile.has(Behaviour::PoolAutoscaling),
+        keyword => !(generated && CONSTRAINTS.contains(&keyword)),
     });
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
-            ("items" | "additionalProperties", child) => simplify(child, old),
+            ("items" | "additionalProperties", child) => simplify(child, profile),
             ("properties", Value::Object(properties)) => {
-                properties.retain(|name, _| !(old && ADDED_AFTER_2_7_4.contains(&name.as_str())));
+                for (name, _) in LATER_FIELDS
+                    .iter()
+                    .filter(|(_, since)| !profile.has(*since))
+                {
+                    properties.remove(*name);
+                }
                 for (name, child) in properties {
-                    simplify(child, old);
-                    if old && !["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
+                    simplify(child, profile);
+                    if generated && !["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
                         child["nullable"] = true.into();
                     }
                 }

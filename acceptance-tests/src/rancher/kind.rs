@@ -1,4 +1,7 @@
 //! The kinds of object that live in kube-apiserver, and how they are addressed.
+//!
+//! Cluster API's version follows the imports of
+//! `pkg/controllers/provisioningv2/provisioningcluster/template.go`.
 
 use std::fmt;
 

@@ -1,5 +1,8 @@
 //! The stand-in for Rancher: a TLS front with Rancher's three routes, its admission webhook, and
 //! its controllers, all around a real kube-apiserver. It shares no code with the provider.
+//!
+//! Paths in the headers are those of rancher/rancher, unless they name another repository. The
+//! settings follow `pkg/settings/setting.go`.
 
 pub(crate) mod accounts;
 pub(crate) mod backend;
@@ -17,10 +20,11 @@ pub(crate) mod kube;
 pub(crate) mod log;
 pub(crate) mod management;
 mod norman;
+pub(crate) mod outline;
 pub(crate) mod profile;
 mod proxy;
 pub(crate) mod registration;
-mod releases;
+pub(crate) mod releases;
 mod steve;
 mod webhook;
 pub(crate) mod world;

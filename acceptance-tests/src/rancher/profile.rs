@@ -1,4 +1,7 @@
 //! The Rancher releases that the stand-in imitates, as a table of behaviours.
+//!
+//! Each row is read from rancher/rancher at the eight tags, and from the rancher/webhook,
+//! rancher/steve and Cluster API that each pins. The file that asks for a row names its source.
 
 use std::env;
 
@@ -56,6 +59,64 @@ pub enum Behaviour {
     RestoreCleanup,
     /// Snapshot objects come from `ETCDSnapshotFile`s, not from a ConfigMap.
     SnapshotFiles,
+    /// A cluster has agent customizations, and limits on host names.
+    AgentCustomization,
+    /// A cluster has data directories and a stack preference, and no pod security policy.
+    DataDirectories,
+    /// An agent's customization has a priority class and a disruption budget.
+    AgentScheduling,
+    /// A pool has sizes for the autoscaler.
+    PoolAutoscaling,
+    /// Snapshots in S3 have a retention of their own.
+    S3Retention,
+    /// A pool has user data.
+    PoolUserdata,
+    /// A cluster customizes its own webhook.
+    WebhookCustomization,
+    /// The CRDs are files, with limits and with pools keyed by name. Before that they were
+    /// generated at run time from Go types, which wrote unset drain options as zeros.
+    StaticCrds,
+    /// A controller annotates each cluster with its display name.
+    DisplayName,
+    /// A fourth finalizer keeps a cluster until its Cluster API objects are gone.
+    CleanupFinalizer,
+    /// A cluster's `Provisioned` and `Updated` are always its control plane's `Ready`.
+    ProvisionedFollowsRollout,
+    /// So is its `Ready`, and it has no `Connected`. Before that, both came from the management
+    /// cluster once the control plane was stable.
+    ReadyFollowsRollout,
+    /// A pool of quantity 0 has a deployment.
+    KeepsEmptyPools,
+    /// A pool's labels, taints and roles reach its machines without replacing them.
+    PoolLabelsInPlace,
+    /// A standard user may create Secrets in any namespace, and not just credentials.
+    SecretsAnywhere,
+    /// A standard user may create Secrets in `fleet-default`.
+    SecretsInWorkspace,
+    /// `/v1` lists from a SQL cache, which ignores `labelSelector`.
+    SqlCache,
+    /// `/v1` passes on a merge patch. Before that it sent it as a strategic one.
+    SteveMergePatch,
+    /// Under a pod security template, `kube-apiserver-arg` goes through a Go map. Also up to
+    /// 2.10.6, and from 2.11.0 to 2.11.2.
+    WebhookShufflesArguments,
+    /// `kube-apiserver-arg` keeps its order, but loses repeated flags and those without a value.
+    /// Also from 2.11.3 to 2.11.6, and from 2.12.0 to 2.12.2.
+    WebhookDropsArguments,
+    /// `kube-apiserver-arg` stays as it is, but an empty one is an error.
+    WebhookKeepsArguments,
+    /// The webhook limits the names of pools, and puts back a `dynamicSchemaSpec`.
+    WebhookGuardsPools,
+    /// The annotation `no-creator-rbac` takes the place of the creator's.
+    WebhookAllowsNoCreator,
+    /// The credential for snapshots must exist.
+    WebhookChecksS3Credential,
+    /// `NO_PROXY` may not gain a space.
+    WebhookChecksNoProxy,
+    /// `rkeConfig` can be neither added nor removed.
+    WebhookGuardsRkeConfig,
+    /// A restore that takes its spec from a snapshot needs one that has it.
+    WebhookChecksRestore,
 }
 
 impl Behaviour {
@@ -81,6 +142,33 @@ impl Behaviour {
             Self::Beacon =>                     [0, 0, 0, 0, 0, 0, 0, 1],
             Self::RestoreCleanup =>             [0, 1, 1, 1, 1, 1, 1, 1],
             Self::SnapshotFiles =>              [0, 0, 0, 1, 1, 1, 1, 1],
+            Self::AgentCustomization =>         [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::DataDirectories =>            [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::AgentScheduling =>            [0, 0, 0, 1, 1, 1, 1, 1],
+            Self::PoolAutoscaling =>            [0, 0, 0, 0, 0, 1, 1, 1],
+            Self::S3Retention =>                [0, 0, 0, 0, 0, 0, 1, 1],
+            Self::PoolUserdata =>               [0, 0, 0, 0, 0, 0, 1, 1],
+            Self::WebhookCustomization =>       [0, 0, 0, 0, 0, 0, 0, 1],
+            Self::StaticCrds =>                 [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::DisplayName =>                [0, 0, 0, 1, 1, 1, 1, 1],
+            Self::CleanupFinalizer =>           [0, 0, 0, 0, 0, 0, 0, 1],
+            Self::ProvisionedFollowsRollout =>  [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::ReadyFollowsRollout =>        [0, 0, 0, 0, 0, 0, 0, 1],
+            Self::KeepsEmptyPools =>            [0, 0, 0, 0, 0, 1, 1, 1],
+            Self::PoolLabelsInPlace =>          [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::SecretsAnywhere =>            [1, 0, 0, 0, 0, 0, 0, 0],
+            Self::SecretsInWorkspace =>         [1, 0, 1, 1, 1, 1, 1, 1],
+            Self::SqlCache =>                   [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::SteveMergePatch =>            [0, 0, 0, 0, 0, 0, 1, 1],
+            Self::WebhookShufflesArguments =>   [1, 1, 0, 0, 0, 0, 0, 0],
+            Self::WebhookDropsArguments =>      [0, 0, 1, 0, 0, 0, 0, 0],
+            Self::WebhookKeepsArguments =>      [0, 0, 0, 1, 1, 1, 1, 1],
+            Self::WebhookGuardsPools =>         [0, 1, 1, 1, 1, 1, 1, 1],
+            Self::WebhookAllowsNoCreator =>     [0, 0, 1, 1, 1, 1, 1, 1],
+            Self::WebhookChecksS3Credential =>  [0, 0, 0, 1, 1, 1, 1, 1],
+            Self::WebhookChecksNoProxy =>       [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::WebhookGuardsRkeConfig =>     [0, 0, 0, 0, 1, 1, 1, 1],
+            Self::WebhookChecksRestore =>       [0, 0, 0, 0, 0, 0, 1, 1],
         }
     }
 }
@@ -142,7 +230,7 @@ impl Profile {
             "wrangler.cattle.io/cloud-config-secret-remover",
             "auth.cattle.io/capi-resources-cleanup",
         ];
-        if self.is_old() { &ALL[..3] } else { &ALL }
+        &ALL[..3 + usize::from(self.has(Behaviour::CleanupFinalizer))]
     }
 
     pub(crate) fn is_old(self) -> bool {

@@ -1,5 +1,8 @@
 //! Steve, at `/v1`: Kubernetes objects with ids and links, and lists cut down to what the caller
 //! may see.
+//!
+//! Follows `pkg/stores/{proxy,sqlproxy}/proxy_store.go` and
+//! `pkg/stores/sqlpartition/listprocessor/processor.go` in rancher/steve.
 
 use std::sync::Arc;
 
@@ -12,6 +15,7 @@ use super::json::Json;
 use super::kind::{Key, Kind};
 use super::kube::{JSON, JSON_PATCH, MERGE_PATCH};
 use super::management::{self, Secrets};
+use super::profile::Behaviour;
 use crate::harness::lock;
 
 pub(super) async fn handle(
@@ -114,7 +118,9 @@ impl Steve<'_> {
     fn list(&self, kind: Kind, namespace: Option<&str>) -> Reply {
         let granted = is_standard_user(self.user)
             .then(|| lock(&self.state.accounts).granted(self.user, kind));
-        let selector = self.call.parameter("labelSelector").unwrap_or_default();
+        let selector = self.call.parameter("labelSelector");
+        let selector = selector.filter(|_| !self.state.profile.has(Behaviour::SqlCache));
+        let selector = selector.unwrap_or_default();
         let wanted: Vec<_> = selector
             .split(',')
             .filter_map(|term| term.split_once('='))
@@ -182,7 +188,9 @@ impl Steve<'_> {
         let (content_type, body) = match (method.as_str(), self.call.header("content-type")) {
             ("POST" | "PUT", _) => (JSON, self.undecorated(kind).to_string().into()),
             ("PATCH", JSON_PATCH) => (JSON_PATCH, body.clone()),
-            ("PATCH", MERGE_PATCH) if !self.state.profile.is_old() => (MERGE_PATCH, body.clone()),
+            ("PATCH", MERGE_PATCH) if self.state.profile.has(Behaviour::SteveMergePatch) => {
+                (MERGE_PATCH, body.clone())
+            }
             ("PATCH", _) => ("application/strategic-merge-patch+json", body.clone()),
             _ => (JSON, Default::default()),
         };

@@ -139,7 +139,7 @@ impl Rancher {
         lock(&self.state.settings).insert(name.into(), value.into());
     }
 
-    /// Changes the list of RKE2 releases, which ends at `v1.31.1+rke2r1`. K3s follows it.
+    /// Changes the list of RKE2 releases, which ends at `v1.34.3+rke2r1`. K3s follows it.
     /// Key rotation fails at once on a version that is not listed with that feature.
     pub fn edit_releases(&self, edit: impl FnOnce(&mut Vec<Value>)) {
         edit(&mut lock(&self.state.releases));
@@ -151,6 +151,7 @@ impl Rancher {
             let mut release = releases.last().cloned().unwrap_or_default();
             release["id"] = version.into();
             release["version"] = version.into();
+            releases.retain(|listed| listed["version"] != version);
             releases.push(release);
         });
     }

@@ -118,24 +118,11 @@ impl Rancher {
     #[track_caller]
     pub fn seed_sample(&self, number: &str) {
         let hcl = shared::sample(number, Provider::Upstream);
-        for literal in hcl
-            .lines()
-            .flat_map(|line| line.split('"').skip(1).step_by(2))
-        {
-            if literal.starts_with("cattle-global-data:") {
-                self.seed_credential(literal);
-            } else if literal.starts_with("nc-") {
-                let (stem, endings): (_, &[_]) = match literal.split_once("${") {
-                    Some((stem, "pool.key}")) => {
-                        (stem, &["batch", "cache", "control", "gpu", "legacy", "web"])
-                    }
-                    Some((stem, _)) => (stem, &["a", "b", "c"]),
-                    None => (literal, &[""]),
-                };
-                endings
-                    .iter()
-                    .for_each(|ending| self.seed_machine_config(&format!("{stem}{ending}")));
-            }
+        for name in shared::credentials_in(&hcl) {
+            self.seed_credential(name);
+        }
+        for name in shared::machine_configs_in(&hcl) {
+            self.seed_machine_config(&name);
         }
     }
 

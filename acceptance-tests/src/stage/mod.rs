@@ -80,6 +80,10 @@ impl Stage {
         format!("{stem}-{}", self.id)
     }
 
+    pub fn is_live(&self) -> bool {
+        self.stand_in.is_none()
+    }
+
     pub fn url(&self) -> &str {
         self.api.url()
     }

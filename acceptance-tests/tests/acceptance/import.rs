@@ -43,7 +43,7 @@ fn create_in_dashboard(rig: &Rig, name: &str) {
         },
     });
     let agent = json!({
-        "appendTolerations": [{"operator": "Exists"}],
+        "appendTolerations": [{"key": "dedicated", "operator": "Exists"}],
         "overrideAffinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
             {"matchExpressions": [{"key": "tier", "operator": "Exists"}]},
         ]}}},

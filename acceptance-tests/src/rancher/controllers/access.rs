@@ -1,4 +1,6 @@
 //! Real RBAC in kube-apiserver. A standard user may create, and is then given each object by name.
+//!
+//! Follows `pkg/data/management/role_data.go` and `pkg/controllers/management/authprovisioningv2`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use crate::rancher::http::Outcome;
 use crate::rancher::json::{CREATOR, Json};
 use crate::rancher::kind::{CREDENTIAL_NAMESPACE, DEFAULT_NAMESPACE, Key, Kind};
 use crate::rancher::kube::{AUTHENTICATED, Kube};
+use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Hold;
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
@@ -44,10 +47,14 @@ pub(in crate::rancher) async fn install_global_roles(kube: &Kube) -> Outcome<()>
         (everywhere.clone(), "cluster-admin", ("User", ADMIN)),
         (everywhere.clone(), "user", users),
     ];
-    if kube.profile.is_old() {
+    if kube.profile.has(Behaviour::SecretsAnywhere) {
         bindings.push((everywhere, "secret-creator", users));
     } else {
-        let namespaces = [DEFAULT_NAMESPACE, CREDENTIAL_NAMESPACE];
+        let workspace = kube.profile.has(Behaviour::SecretsInWorkspace);
+        let namespaces = workspace
+            .then_some(DEFAULT_NAMESPACE)
+            .into_iter()
+            .chain([CREDENTIAL_NAMESPACE]);
         bindings.extend(namespaces.map(|namespace| {
             (
                 format!("namespaces/{namespace}/rolebindings"),

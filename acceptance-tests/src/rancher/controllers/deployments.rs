@@ -1,4 +1,9 @@
 //! Cluster API's `MachineDeployment` controller: creates, replaces and removes a pool's machines.
+//!
+//! Follows
+//! `internal/controllers/machinedeployment/{machinedeployment_sync,machinedeployment_status,mdutil/util}.go`
+//! and `internal/controllers/machineset/machineset_controller.go` in Cluster API v1.2.8, v1.10.2
+//! and v1.13.2.
 
 use std::sync::Arc;
 
@@ -10,6 +15,7 @@ use super::pools::DEPLOYMENT_LABEL;
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, Verdict, condition, random, set_condition, sha256_hex};
 use crate::rancher::kind::{Key, Kind};
+use crate::rancher::profile::Behaviour;
 
 const SET_LABEL: &str = "cluster.x-k8s.io/set-name";
 
@@ -22,19 +28,31 @@ pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
     // A changed deployment keeps its old counts for a moment.
     let noticed = deployments.iter().all(seen)
         || pass.has_waited("deployments", generations(&deployments), pass.timing.stale);
+    // Its machine sets act a moment after that.
+    let passed_on = pass.has_waited(
+        "machine sets",
+        generations(&deployments),
+        pass.timing.stale * 2,
+    );
     if pass.memory.paused || !noticed {
         return Ok(());
     }
     for deployment in &deployments {
-        if deployment["spec"]["paused"] != true {
+        if passed_on && deployment["spec"]["paused"] != true {
             scale(pass, deployment).await?;
         }
+        // `v1beta2` adds up what the sets last reported, so only the generation is new at first.
+        let is_stale = !passed_on
+            && pass.state.profile.has(Behaviour::ClusterApiV1Beta2)
+            && !deployment["status"].is_null();
+        let mut status = if is_stale {
+            deployment["status"].clone()
+        } else {
+            status(pass, deployment)
+        };
+        status["observedGeneration"] = deployment["metadata"]["generation"].clone();
         pass.state
-            .set_status(
-                Kind::MachineDeployment,
-                deployment,
-                status(pass, deployment),
-            )
+            .set_status(Kind::MachineDeployment, deployment, status)
             .await?;
     }
     for machine in pass.members() {
@@ -57,14 +75,21 @@ fn generations(deployments: &[Arc<Value>]) -> String {
         .collect()
 }
 
-fn set_name(deployment: &Value) -> String {
-    let template = deployment["spec"]["template"]["spec"]["infrastructureRef"]["name"].text();
-    format!("{}-{}", deployment.name(), &sha256_hex(template)[..5])
+/// What is in the name replaces machines when it changes. The rest reaches them in place.
+fn set_name(pass: &Pass, deployment: &Value) -> String {
+    let template = &deployment["spec"]["template"];
+    let mut identity = template["spec"]["infrastructureRef"]["name"]
+        .text()
+        .to_owned();
+    if !pass.state.profile.has(Behaviour::PoolLabelsInPlace) {
+        identity += &template["metadata"].to_string();
+    }
+    format!("{}-{}", deployment.name(), &sha256_hex(&identity)[..5])
 }
 
 /// Label values end at 63 characters.
-fn set_label(deployment: &Value) -> String {
-    let name = set_name(deployment);
+fn set_label(pass: &Pass, deployment: &Value) -> String {
+    let name = set_name(pass, deployment);
     name[name.len().saturating_sub(63)..]
         .trim_start_matches('-')
         .to_owned()
@@ -83,7 +108,7 @@ fn replicas(deployment: &Value) -> usize {
 }
 
 async fn scale(pass: &Pass<'_>, deployment: &Value) -> Outcome<()> {
-    let (set, replicas) = (set_label(deployment), replicas(deployment));
+    let (set, replicas) = (set_label(pass, deployment), replicas(deployment));
     let members = machines_of(pass, deployment)
         .into_iter()
         .filter(|machine| !machine.is_deleting());
@@ -94,7 +119,7 @@ async fn scale(pass: &Pass<'_>, deployment: &Value) -> Outcome<()> {
     labels[SET_LABEL] = set.into();
 
     for _ in current.len()..replicas {
-        let name = format!("{}-{}", set_name(deployment), random(5));
+        let name = format!("{}-{}", set_name(pass, deployment), random(5));
         let kind = template["spec"]["infrastructureRef"]["kind"]
             .text()
             .trim_end_matches("Template");
@@ -107,18 +132,34 @@ async fn scale(pass: &Pass<'_>, deployment: &Value) -> Outcome<()> {
             .await?;
     }
     let (surplus, kept) = current.split_at(current.len().saturating_sub(replicas));
-    for machine in kept
-        .iter()
-        .filter(|machine| machine["metadata"]["labels"] != labels)
-    {
-        let patch = json!([{"op": "add", "path": "/metadata/labels", "value": labels}]);
-        pass.state
-            .patch(Kind::Machine, &Key::of(machine), &patch)
-            .await?;
+    for machine in kept {
+        update_in_place(pass, machine, &labels, &template["metadata"]["annotations"]).await?;
     }
     let replaced = kept.len() == replicas && kept.iter().all(|machine| is_ready(machine));
     for machine in surplus.iter().chain(outdated.iter().filter(|_| replaced)) {
         pass.state.delete(Kind::Machine, &Key::of(machine)).await?;
+    }
+    Ok(())
+}
+
+/// Others annotate machines too, so only the node's labels and taints are ever taken off.
+async fn update_in_place(
+    pass: &Pass<'_>,
+    machine: &Value,
+    labels: &Value,
+    wanted: &Value,
+) -> Outcome<()> {
+    let mut updated = machine.clone();
+    updated["metadata"]["labels"] = labels.clone();
+    if let Some(annotations) = updated.pointer_mut("/metadata/annotations") {
+        annotations.take_field("rke.cattle.io/labels");
+        annotations.take_field("rke.cattle.io/taints");
+    }
+    for (name, value) in wanted.fields() {
+        updated["metadata"]["annotations"][name] = value.clone();
+    }
+    if updated != *machine {
+        pass.state.replace(Kind::Machine, &updated).await?;
     }
     Ok(())
 }
@@ -131,7 +172,7 @@ fn status(pass: &Pass, deployment: &Value) -> Value {
     let (machines, wanted, set) = (
         machines_of(pass, deployment),
         replicas(deployment),
-        set_label(deployment),
+        set_label(pass, deployment),
     );
     let ready = machines.iter().filter(|machine| is_ready(machine)).count();
     let updated = machines
@@ -139,7 +180,6 @@ fn status(pass: &Pass, deployment: &Value) -> Value {
         .filter(|machine| machine.label(SET_LABEL) == set)
         .count();
     let mut status = deployment["status"].clone();
-    status["observedGeneration"] = deployment["metadata"]["generation"].clone();
     status["phase"] = match (ready < wanted, machines.len() > wanted) {
         (true, _) => "ScalingUp",
         (false, true) => "ScalingDown",
@@ -152,7 +192,7 @@ fn status(pass: &Pass, deployment: &Value) -> Value {
         ("availableReplicas", ready),
     ];
     set_condition(&mut status, "Available", Verdict::of(ready >= wanted));
-    if pass.state.profile.is_old() {
+    if !pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
         counts.extend([
             ("updatedReplicas", updated),
             ("unavailableReplicas", wanted.saturating_sub(ready)),

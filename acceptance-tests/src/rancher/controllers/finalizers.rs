@@ -1,4 +1,8 @@
 //! Puts Rancher's finalizers on a cluster, one write for each.
+//!
+//! Follows `pkg/controllers/provisioningv2/{cluster,provisioningcluster}/controller.go`,
+//! `pkg/controllers/management/secretmigrator` and
+//! `pkg/controllers/management/authprovisioningv2/cluster.go`.
 
 use serde_json::Value;
 
@@ -6,12 +10,15 @@ use super::Pass;
 use crate::rancher::http::Outcome;
 use crate::rancher::json::Json;
 use crate::rancher::kind::Kind;
+use crate::rancher::profile::Behaviour;
 
 const DISPLAY_NAME: &str = "provisioning.cattle.io/management-cluster-display-name";
 
 pub(super) async fn add(pass: &mut Pass<'_>) -> Outcome<()> {
     let profile = pass.state.profile;
-    let display_name = (!profile.is_old()).then(|| pass.key.name.clone());
+    let display_name = profile
+        .has(Behaviour::DisplayName)
+        .then(|| pass.key.name.clone());
     for finalizer in profile.finalizers() {
         let mut finalizers = pass.cluster["metadata"]["finalizers"].items().to_vec();
         let named = display_name

@@ -1,4 +1,6 @@
 //! Turns each machine pool into a `MachineDeployment`.
+//!
+//! Follows `pkg/controllers/provisioningv2/provisioningcluster/template.go`.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use super::machines::{CLUSTER_LABELS, EXCLUDE_DRAINING, Role, reference};
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, sha256_hex};
 use crate::rancher::kind::{Key, Kind};
+use crate::rancher::profile::Behaviour;
 
 pub(super) const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 
@@ -17,10 +20,18 @@ fn pools(cluster: &Value) -> &[Value] {
     cluster["spec"]["rkeConfig"]["machinePools"].items()
 }
 
+/// Older releases skip a pool of quantity 0 before they look at it.
+fn built_pools(pass: &Pass) -> Vec<Value> {
+    let keeps_empty = pass.state.profile.has(Behaviour::KeepsEmptyPools);
+    let mut built = pools(&pass.cluster).to_vec();
+    built.retain(|pool| keeps_empty || pool["quantity"] != 0);
+    built
+}
+
 /// Why the pools cannot be built, in Rancher's words.
 pub(super) fn problem(pass: &Pass) -> Option<String> {
     let mut names = HashSet::new();
-    pools(&pass.cluster).iter().find_map(|pool| {
+    built_pools(pass).iter().find_map(|pool| {
         let (name, reference) = (pool["name"].text(), &pool["machineConfigRef"]);
         if [name, reference["name"].text(), reference["kind"].text()].contains(&"") {
             return Some(format!("invalid machinePool [{name}] missing name or valid config"));
@@ -28,7 +39,7 @@ pub(super) fn problem(pass: &Pass) -> Option<String> {
         if !Role::ALL.iter().any(|role| pool[role.pool_field()] == true) {
             return Some(format!("at least one role of etcd, control-plane or worker must be assigned to machinePool [{name}]"));
         }
-        if !names.insert(name) {
+        if !names.insert(name.to_owned()) {
             return Some(format!("duplicate machinePool name [{name}] used"));
         }
         machine_config(pass, pool).err().or_else(|| missing_credential(pass, pool))
@@ -74,7 +85,7 @@ pub(super) async fn apply(pass: &mut Pass<'_>) -> Outcome<()> {
     freeze_schemas(pass).await?;
     let (state, cluster) = (pass.state, pass.cluster.clone());
     let mut wanted = HashSet::new();
-    for pool in pools(&cluster) {
+    for pool in &built_pools(pass) {
         let name = format!("{}-{}", pass.key.name, pool["name"].text());
         wanted.insert(name.clone());
         let Ok((kind, config)) = machine_config(pass, pool) else {

@@ -1,4 +1,6 @@
 //! The cluster's status, which mostly mirrors its control plane's.
+//!
+//! Follows `pkg/controllers/provisioningv2/{cluster,provisioningcluster}/controller.go`.
 
 use serde_json::Value;
 
@@ -6,6 +8,7 @@ use super::Pass;
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Verdict, condition, set_condition};
 use crate::rancher::kind::Kind;
+use crate::rancher::profile::Behaviour;
 
 pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
     let plane = pass.control_plane().unwrap_or_default();
@@ -34,29 +37,35 @@ pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
         Value::Null => Verdict::waiting("CAPI cluster does not exist"),
         ready => Verdict::copied(ready),
     };
-    if pass.state.profile.is_old() {
-        let provisioned = !plane["status"]["appliedSpec"].is_null();
-        set_condition(
-            &mut status,
-            "Provisioned",
-            if provisioned { Verdict::TRUE } else { progress },
-        );
-        if provisioned || was_ready {
-            set_condition(&mut status, "Updated", progress);
-        }
-        // The management cluster's, which knows nothing of rollouts.
-        let ready = match (connected, was_ready) {
-            (true, _) => Verdict::TRUE,
-            (false, true) => Verdict("False", "Disconnected", "Cluster agent is not connected"),
-            (false, false) => Verdict::waiting("Waiting for API to be available"),
-        };
-        set_condition(&mut status, "Ready", ready);
-        set_condition(&mut status, "Connected", Verdict::of(connected));
+    let has = |behaviour| pass.state.profile.has(behaviour);
+    let is_stable = match condition(&plane, "Stable") {
+        Value::Null => !plane["status"]["appliedSpec"].is_null(),
+        stable => stable["status"] == "True",
+    };
+    let follows = has(Behaviour::ProvisionedFollowsRollout);
+    let provisioned = if is_stable && !follows {
+        Verdict::TRUE
     } else {
+        progress
+    };
+    set_condition(&mut status, "Provisioned", provisioned);
+    if follows || is_stable || was_ready {
+        set_condition(&mut status, "Updated", progress);
+    }
+    if follows {
         status["fleetWorkspaceName"] = pass.key.namespace.as_str().into();
-        for kind in ["Provisioned", "Updated", "Ready"] {
-            set_condition(&mut status, kind, progress);
-        }
+    }
+
+    // The management cluster's knows nothing of rollouts.
+    let ready = match (connected, was_ready) {
+        _ if has(Behaviour::ReadyFollowsRollout) || (follows && !is_stable) => progress,
+        (true, _) => Verdict::TRUE,
+        (false, true) => Verdict("False", "Disconnected", "Cluster agent is not connected"),
+        (false, false) => Verdict::waiting("Waiting for API to be available"),
+    };
+    set_condition(&mut status, "Ready", ready);
+    if !has(Behaviour::ReadyFollowsRollout) {
+        set_condition(&mut status, "Connected", Verdict::of(connected));
     }
     pass.state
         .set_status(Kind::Cluster, &pass.cluster, status)

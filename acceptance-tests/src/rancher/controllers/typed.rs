@@ -1,10 +1,12 @@
 //! What a round trip through Rancher's Go types does to a cluster's spec.
+//!
+//! Follows the JSON tags in `pkg/apis/{provisioning,rke}.cattle.io/v1`.
 
 use jiff::SignedDuration;
 use serde_json::{Map, Value, json};
 
 use crate::rancher::json::Json;
-use crate::rancher::profile::Profile;
+use crate::rancher::profile::{Behaviour, Profile};
 
 /// Held as free-form JSON, or as pointers that keep a zero.
 const VERBATIM: [&str; 14] = [
@@ -46,11 +48,11 @@ pub(super) fn normalized(spec: &Value, profile: Profile) -> Value {
         config,
         json!({"upgradeStrategy": {}, "chartValues": null, "machineGlobalConfig": null}),
     );
-    if !profile.is_old() {
-        fill(
-            config,
-            json!({"dataDirectories": {}, "machinePoolDefaults": {}}),
-        );
+    if profile.has(Behaviour::AgentCustomization) {
+        fill(config, json!({"machinePoolDefaults": {}}));
+    }
+    if profile.has(Behaviour::DataDirectories) {
+        fill(config, json!({"dataDirectories": {}}));
     }
     for tier in ["controlPlaneDrainOptions", "workerDrainOptions"] {
         let options = &mut config["upgradeStrategy"][tier];
@@ -59,7 +61,7 @@ pub(super) fn normalized(spec: &Value, profile: Profile) -> Value {
             "gracePeriod": 0, "timeout": 0, "skipWaitForDeleteTimeoutSeconds": 0,
         });
         fill(options, zeros);
-        if profile.is_old() {
+        if !profile.has(Behaviour::StaticCrds) {
             fill(
                 options,
                 json!({"ignoreDaemonSets": null, "ignoreErrors": false, "preDrainHooks": null, "postDrainHooks": null}),

@@ -7,36 +7,31 @@ use serde_json::Value;
 
 use super::psact::set_list;
 use super::{Admission, Refusal};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arguments {
-    Shuffled,
-    Deduplicated,
-    Kept,
-}
+use crate::rancher::profile::Behaviour::{WebhookKeepsArguments, WebhookShufflesArguments};
+use crate::rancher::profile::Profile;
 
 const KEY: &str = "kube-apiserver-arg";
 const FLAG: &str = "admission-control-config-file";
 
 pub(super) fn rewrite(
-    style: Arguments,
+    profile: Profile,
     config: &mut Value,
     file: &str,
     has_template: bool,
 ) -> Admission {
     let own = format!("{FLAG}={file}");
-    let mut arguments = read(style, config)?;
+    let mut arguments = read(profile, config)?;
     if !has_template {
-        if style == Arguments::Shuffled && !arguments.contains(&own) {
+        if profile.has(WebhookShufflesArguments) && !arguments.contains(&own) {
             return Ok(());
         }
         arguments.retain(|argument| *argument != own);
-    } else if style != Arguments::Kept {
+    } else if !profile.has(WebhookKeepsArguments) {
         set_flag(&mut arguments, own);
     } else if !arguments.contains(&own) {
         arguments.insert(0, own);
     }
-    if style == Arguments::Shuffled {
+    if profile.has(WebhookShufflesArguments) {
         fastrand::shuffle(&mut arguments);
     }
     if !arguments.is_empty() || config["machineGlobalConfig"].get(KEY).is_some() {
@@ -45,23 +40,24 @@ pub(super) fn rewrite(
     Ok(())
 }
 
-pub(super) fn names_file(style: Arguments, config: &Value, file: &str) -> Result<bool, Refusal> {
-    Ok(read(style, config)?.contains(&format!("{FLAG}={file}")))
+pub(super) fn names_file(profile: Profile, config: &Value, file: &str) -> Result<bool, Refusal> {
+    Ok(read(profile, config)?.contains(&format!("{FLAG}={file}")))
 }
 
-fn read(style: Arguments, config: &Value) -> Result<Vec<String>, Refusal> {
-    let items = match (style, config["machineGlobalConfig"].get(KEY)) {
-        (Arguments::Kept, Some(Value::String(only))) => return Ok(vec![only.clone()]),
-        (Arguments::Kept, Some(Value::Array(items))) if items.is_empty() => return Err(no_slice()),
-        (_, Some(Value::Array(items))) => items,
-        (_, None) | (Arguments::Shuffled, _) => return Ok(Vec::new()),
+fn read(profile: Profile, config: &Value) -> Result<Vec<String>, Refusal> {
+    let keeps = profile.has(WebhookKeepsArguments);
+    let items = match config["machineGlobalConfig"].get(KEY) {
+        None => return Ok(Vec::new()),
+        Some(Value::String(only)) if keeps => return Ok(vec![only.clone()]),
+        Some(Value::Array(items)) if !(keeps && items.is_empty()) => items,
+        _ if profile.has(WebhookShufflesArguments) => return Ok(Vec::new()),
         _ => return Err(no_slice()),
     };
     let texts = items.iter().map(|item| match item {
         Value::String(text) => text.trim().to_owned(),
         other => other.to_string(),
     });
-    if style == Arguments::Kept {
+    if keeps {
         return Ok(texts.collect());
     }
     let mut arguments = Vec::new();

@@ -1,4 +1,6 @@
 //! Rancher's admission webhook, which kube-apiserver really calls.
+//!
+//! Follows `pkg/admission/admission.go` in rancher/webhook.
 
 mod arguments;
 mod mutate;
@@ -11,8 +13,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use serde_json::{Value, json};
 
 use super::http::{self, Call, Outcome, Reply, reason};
-use super::json::{Json, to_base64};
+use super::json::{Json, NO_CREATOR_RBAC, to_base64};
 use super::kube::Kube;
+use super::profile::Behaviour;
 use crate::harness::api_server::SYSTEM_USER;
 use crate::harness::pki::PKI;
 
@@ -146,16 +149,13 @@ fn failure(request: &Value, message: &str) -> Reply {
 }
 
 impl Review<'_> {
-    fn arguments(&self) -> arguments::Arguments {
-        if self.is_old_rancher() {
-            arguments::Arguments::Shuffled
-        } else {
-            arguments::Arguments::Kept
-        }
+    fn has(&self, behaviour: Behaviour) -> bool {
+        self.kube.profile.has(behaviour)
     }
 
-    fn is_old_rancher(&self) -> bool {
-        self.kube.profile.is_old()
+    fn has_no_creator(&self) -> bool {
+        self.has(Behaviour::WebhookAllowsNoCreator)
+            && !self.new["metadata"]["annotations"][NO_CREATOR_RBAC].is_null()
     }
 
     /// The new value at a JSON pointer, if it is set and differs from the old one.

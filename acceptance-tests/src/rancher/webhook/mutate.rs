@@ -1,9 +1,13 @@
 //! What the webhook changes in a write.
+//!
+//! Follows `pkg/resources/provisioning.cattle.io/v1/cluster/mutator.go` and
+//! `pkg/resources/common/mutation.go` in rancher/webhook.
 
 use serde_json::{Value, json};
 
 use super::{Refusal, Review, psact};
-use crate::rancher::json::{CREATOR, Json, NO_CREATOR_RBAC};
+use crate::rancher::json::{CREATOR, Json};
+use crate::rancher::profile::Behaviour;
 
 /// The mutations as JSON Patch operations. A dry run gets none, although it is validated in full.
 pub(super) async fn patch(review: &Review<'_>) -> Result<Vec<Value>, Refusal> {
@@ -11,14 +15,12 @@ pub(super) async fn patch(review: &Review<'_>) -> Result<Vec<Value>, Refusal> {
         return Ok(Vec::new());
     }
     let mut object = review.new.clone();
-    let opted_out =
-        !review.is_old_rancher() && !object["metadata"]["annotations"][NO_CREATOR_RBAC].is_null();
-    if review.is_create && !opted_out {
+    if review.is_create && !review.has_no_creator() {
         object["metadata"]["annotations"][CREATOR] = review.user.into();
     }
     if review.is_cluster && object["spec"]["rkeConfig"].is_object() {
         psact::apply(review, &mut object).await?;
-        if !review.is_old_rancher()
+        if review.has(Behaviour::WebhookGuardsPools)
             && object.annotation("provisioning.cattle.io/allow-dynamic-schema-drop") != "true"
         {
             restore_dynamic_schemas(review.old, &mut object);

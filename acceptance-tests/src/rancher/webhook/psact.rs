@@ -42,7 +42,7 @@ pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission
             }],
         }));
     }
-    arguments::rewrite(review.arguments(), config, &file, !template.is_empty())?;
+    arguments::rewrite(review.kube.profile, config, &file, !template.is_empty())?;
     if files != config["machineSelectorFiles"].items() {
         set_list(config, "machineSelectorFiles", files.into());
     }
@@ -73,7 +73,7 @@ pub(super) fn check(review: &Review) -> Admission {
         .items()
         .iter()
         .any(|entry| is_own_entry(entry, &secret_key(review.new)));
-    let has_argument = arguments::names_file(review.arguments(), config, &file(review.new))?;
+    let has_argument = arguments::names_file(review.kube.profile, config, &file(review.new))?;
     let wanted = !template.is_empty();
     require(
         has_file == wanted && has_argument == wanted,

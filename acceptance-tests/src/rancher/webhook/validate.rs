@@ -1,11 +1,16 @@
 //! What the webhook refuses. It says nothing about versions, networks or the loss of nodes.
+//!
+//! Follows `pkg/resources/provisioning.cattle.io/v1/cluster/validator.go` and
+//! `pkg/resources/common/{validation,deployment_customization}.go` in rancher/webhook. It takes the
+//! feature for an agent's scheduling to be on, and does not look into affinities.
 
 use serde_json::Value;
 
 use super::{Admission, Refusal, Review, psact, require};
 use crate::rancher::accounts::is_standard_user;
-use crate::rancher::json::{CREATOR, Json, NO_CREATOR_RBAC, embedded_spec};
+use crate::rancher::json::{CREATOR, Json, embedded_spec};
 use crate::rancher::kind::{Key, Kind};
+use crate::rancher::profile::Behaviour;
 
 pub(super) async fn check(review: &Review<'_>) -> Admission {
     if !review.is_cluster {
@@ -14,22 +19,31 @@ pub(super) async fn check(review: &Review<'_>) -> Admission {
     if review.is_create {
         name(review.new.name())?;
     }
+    if review.has(Behaviour::WebhookGuardsRkeConfig) && !review.is_create {
+        rke_config(review)?;
+    }
+    if review.has(Behaviour::WebhookGuardsPools) && review.is_create {
+        pool_names(review)?;
+    }
     creator(review)?;
     let endpoint = &review.new["spec"]["localClusterAuthEndpoint"];
     let lacks_fqdn = endpoint["enabled"] == true
         && !endpoint["caCerts"].text().is_empty()
         && endpoint["fqdn"].text().is_empty();
     require(!lacks_fqdn, 422, "CACerts defined but FQDN is not defined")?;
+    tolerations(review)?;
     credential_access(review).await?;
-    psact::check(review)?;
-    if review.is_old_rancher() {
-        return Ok(());
+    if review.has(Behaviour::WebhookChecksNoProxy) {
+        no_proxy(review)?;
     }
-    rke_config(review)?;
     data_directories(review)?;
-    no_proxy(review)?;
-    s3_credential(review).await?;
-    restore(review).await
+    if review.has(Behaviour::WebhookChecksS3Credential) {
+        s3_credential(review).await?;
+    }
+    if review.has(Behaviour::WebhookChecksRestore) {
+        restore(review).await?;
+    }
+    psact::check(review)
 }
 
 fn name(name: &str) -> Admission {
@@ -50,8 +64,7 @@ fn name(name: &str) -> Admission {
 
 fn creator(review: &Review) -> Admission {
     let creator = review.new.annotation(CREATOR);
-    if !review.is_old_rancher() && !review.new["metadata"]["annotations"][NO_CREATOR_RBAC].is_null()
-    {
+    if review.has_no_creator() {
         require(
             creator.is_empty(),
             422,
@@ -93,18 +106,44 @@ async fn credential_access(review: &Review<'_>) -> Admission {
     )
 }
 
+fn pool_names(review: &Review) -> Admission {
+    let mut pools = review.new["spec"]["rkeConfig"]["machinePools"]
+        .items()
+        .iter();
+    let short = pools.all(|pool| pool["name"].text().len() <= 63);
+    require(short, 422, "pool name must be 63 characters or fewer")
+}
+
+/// A key must be a label's name, so the empty one that tolerates every taint is refused.
+fn tolerations(review: &Review) -> Admission {
+    for agent in ["cluster", "fleet"].map(|agent| format!("{agent}AgentDeploymentCustomization")) {
+        let tolerations = review.new["spec"][&agent]["appendTolerations"].items();
+        for (index, toleration) in tolerations.iter().enumerate() {
+            let key = toleration["key"].text();
+            let name = key.split_once('/').map_or(key, |(_, name)| name);
+            let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+            let is_name = (1..=63).contains(&name.len())
+                && name.chars().all(is_inner)
+                && name.trim_matches(['-', '_', '.']) == name;
+            let rule = if name.is_empty() {
+                "be non-empty"
+            } else {
+                "consist of alphanumeric characters"
+            };
+            let message = format!(
+                "* spec.{agent}.appendTolerations[{index}]: Invalid value: {key:?}: name part must {rule}"
+            );
+            require(is_name, 422, message)?;
+        }
+    }
+    Ok(())
+}
+
 fn rke_config(review: &Review) -> Admission {
     let (old, new) = (
         &review.old["spec"]["rkeConfig"],
         &review.new["spec"]["rkeConfig"],
     );
-    if review.is_create {
-        let short = new["machinePools"]
-            .items()
-            .iter()
-            .all(|pool| pool["name"].text().len() <= 63);
-        return require(short, 422, "pool name must be 63 characters or fewer");
-    }
     require(
         old.is_null() || !new.is_null(),
         400,
@@ -177,8 +216,8 @@ async fn s3_credential(review: &Review<'_>) -> Admission {
         exists,
         400,
         format!(
-            "etcd s3 cloud credential secret {} does not exist",
-            name.text()
+            "etcd s3 cloud credential secret {} is not found",
+            Key::parse_in(&Key::of(review.new).namespace, name.text())
         ),
     )
 }

@@ -110,10 +110,10 @@ fn versions_are_listed_in_order() {
             "v1.30.9+rke2r1",
             "v1.30.10+rke2r2",
             "v1.30.10+rke2r10",
-            "v1.31.1+rke2r1"
+            "v1.34.3+rke2r1"
         ])
     );
-    assert_eq!(read("k3s")["latest"], "v1.31.1+k3s1");
+    assert_eq!(read("k3s")["latest"], "v1.34.3+k3s1");
     assert_eq!(read("minor")["latest"], "v1.30.10+rke2r10");
     assert_eq!(
         read("minor")["key_rotation_versions"],
@@ -122,5 +122,5 @@ fn versions_are_listed_in_order() {
     terraform
         .var("minor", 1.30)
         .plan()
-        .fails_with("It has 1.30, 1.31");
+        .fails_with("It has 1.30, 1.34");
 }
