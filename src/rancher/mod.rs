@@ -1,6 +1,7 @@
 //! What Rancher adds to Kubernetes: its own APIs, and read-only views of its objects.
 
 mod agent_tls;
+mod behaviour;
 mod cluster;
 mod collection;
 mod control_plane;
@@ -19,6 +20,7 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
+pub use behaviour::{Behaviour, ServerVersion};
 pub use cluster::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE};
 pub use control_plane::{ControlPlane, decode_spec};
 pub use machine::{Health, Machine, Machines};
@@ -37,6 +39,7 @@ pub const CREATOR_ANNOTATION: &str = "field.cattle.io/creatorId";
 /// One Rancher server, as one user. What it caches does not change during a Terraform command.
 pub struct Rancher {
     pub client: Client,
+    version: OnceCell<ServerVersion>,
     user_id: OnceCell<String>,
     cluster_api_version: OnceCell<&'static str>,
     rke2_releases: OnceCell<Result<Releases, Error>>,
@@ -51,6 +54,7 @@ impl Rancher {
     pub fn new(endpoint: Endpoint) -> Result<Self, Error> {
         Ok(Self {
             client: Client::new(endpoint)?,
+            version: OnceCell::new(),
             user_id: OnceCell::new(),
             cluster_api_version: OnceCell::new(),
             rke2_releases: OnceCell::new(),

@@ -1,16 +1,18 @@
 //! What Rancher, its webhook and the autoscaler do to a cluster's arguments. None of it is drift.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value as Json};
 
+use super::ApiServerArgs;
 use crate::kube::{ANNOTATION_PREFIX, Object, text};
 use crate::rancher::{CREATOR_ANNOTATION, Pool};
 
-const GLOBAL_CONFIG: &str = "/spec/rkeConfig/machineGlobalConfig";
-pub(super) const API_SERVER_ARGS: &str = "kube-apiserver-arg";
-const POD_SECURITY_ARG_PREFIX: &str = "admission-control-config-file=/etc/rancher/";
-const POD_SECURITY_ARG_SUFFIX: &str = "/config/rancher-psact.yaml";
+pub const GLOBAL_CONFIG: &str = "/spec/rkeConfig/machineGlobalConfig";
+const API_SERVER_ARGS: [&str; 4] = [
+    "spec",
+    "rkeConfig",
+    "machineGlobalConfig",
+    ApiServerArgs::KEY,
+];
 const CLOUD_CONFIG: &str = "cloud-provider-config";
 
 /// Annotations that Rancher overwrites, or removes once it has acted on them.
@@ -25,9 +27,7 @@ const RANCHERS_ANNOTATIONS: [&str; 4] = [
 pub fn hide(live: &Object, expected: &Object) -> Json {
     let mut shown = live.clone();
     hide_annotations(&mut shown.0, expected);
-    if let Some(Json::Object(config)) = shown.0.pointer_mut(GLOBAL_CONFIG) {
-        hide_api_server_args(config, &expected.at(GLOBAL_CONFIG)[API_SERVER_ARGS]);
-    }
+    hide_api_server_args(&mut shown, expected);
     hide_moved_cloud_configs(&mut shown.0, expected);
     if let Some(spec) = shown.0.get_mut("spec") {
         hide_rounding(spec, expected.spec());
@@ -49,103 +49,41 @@ pub fn keep_managed_values(cluster: &mut Object, source: &Object) {
     }
 }
 
-/// Whether two global configs differ only by the webhook's argument and, if `reordered`, by what
-/// the webhook of Rancher before 2.12.3 does to the list.
-pub fn is_same_global_config(
-    stored: &Map<String, Json>,
-    configured: &Map<String, Json>,
-    reordered: bool,
-) -> bool {
-    let split = |config: &Map<String, Json>| {
-        let mut rest = config.clone();
-        let args = rest.remove(API_SERVER_ARGS).unwrap_or_default();
-        (rest, args)
+/// The webhook adds an argument, and older ones have left many lists in another order.
+fn hide_api_server_args(shown: &mut Object, expected: &Object) {
+    let Some(stored) = ApiServerArgs::within(shown.at(GLOBAL_CONFIG)) else {
+        return;
     };
-    let ((stored, stored_args), (configured, configured_args)) = (split(stored), split(configured));
-    stored == configured && is_same_args(&stored_args, &configured_args, reordered)
-}
-
-/// Whether the webhook of this Rancher version reorders or merges the API server's arguments.
-pub fn rewrites_arguments(rancher_version: &str) -> bool {
-    let mut numbers = rancher_version
-        .trim_start_matches('v')
-        .split(['.', '-', '+'])
-        .map_while(|number| number.parse::<u32>().ok());
-    matches!(
-        [numbers.next(), numbers.next(), numbers.next()],
-        [Some(2), Some(..=10), _]
-            | [Some(2), Some(11), Some(..=6)]
-            | [Some(2), Some(12), Some(..=2)]
-    )
-}
-
-fn is_same_args(stored: &Json, configured: &Json, reordered: bool) -> bool {
-    let (Some(mut stored_args), Some(configured_args)) =
-        (users_args(stored), users_args(configured))
-    else {
-        return stored == configured;
-    };
-    if stored_args == configured_args {
-        return true;
-    }
-    // The old webhook goes through a map: the order is lost, a repeated key keeps its last
-    // value, and an item without a value vanishes.
-    let by_key: BTreeMap<_, _> = configured_args
-        .iter()
-        .filter_map(|arg| Some((arg.split_once('=')?.0, *arg)))
-        .collect();
-    let mut through_a_map: Vec<_> = by_key.into_values().collect();
-    through_a_map.sort_unstable();
-    stored_args.sort_unstable();
-    reordered && stored_args == through_a_map
-}
-
-/// The arguments without the webhook's; `None` unless they are absent or a list of strings.
-fn users_args(args: &Json) -> Option<Vec<&str>> {
-    let is_webhooks = |arg: &str| {
-        arg.starts_with(POD_SECURITY_ARG_PREFIX) && arg.ends_with(POD_SECURITY_ARG_SUFFIX)
-    };
-    match args {
-        Json::Null => Some(Vec::new()),
-        Json::Array(args) => args
-            .iter()
-            .map(Json::as_str)
-            .filter(|arg| !arg.is_some_and(is_webhooks))
-            .collect(),
-        _ => None,
+    let in_state = ApiServerArgs::within(expected.at(GLOBAL_CONFIG));
+    if in_state.is_some_and(|in_state| in_state.is_like(&stored)) {
+        keep_api_server_args(shown, expected);
+    } else {
+        shown.set(
+            &API_SERVER_ARGS,
+            (!stored.0.is_empty()).then(|| stored.0.into()),
+        );
     }
 }
 
-fn hide_api_server_args(config: &mut Map<String, Json>, expected: &Json) {
-    let stored = config.get(API_SERVER_ARGS).unwrap_or(&Json::Null);
-    let shown = match users_args(stored) {
-        _ if is_same_args(stored, expected, true) => expected.clone(),
-        Some(args) if args.is_empty() => Json::Null,
-        Some(args) => args.into(),
-        None => return,
-    };
-    replace(config, API_SERVER_ARGS, &shown);
+/// Gives `cluster` the very `kube-apiserver-arg` that `source` has.
+pub fn keep_api_server_args(cluster: &mut Object, source: &Object) {
+    let kept = source.at(GLOBAL_CONFIG);
+    let args = kept.get(ApiServerArgs::KEY);
+    if cluster.at(GLOBAL_CONFIG).get(ApiServerArgs::KEY) == args {
+        return;
+    }
+    cluster.set(&API_SERVER_ARGS, args.cloned());
+    let config = cluster.at(GLOBAL_CONFIG).as_object();
+    if kept.is_null() && config.is_some_and(Map::is_empty) {
+        cluster.set(&API_SERVER_ARGS[..3], None);
+    }
 }
 
 /// Users of upstream copy the webhook's argument into their configuration to quieten its plans.
 fn keep_pod_security_argument(cluster: &mut Object, source: &Object) {
-    let kept = source.at(GLOBAL_CONFIG);
-    let args = (
-        &cluster.at(GLOBAL_CONFIG)[API_SERVER_ARGS],
-        &kept[API_SERVER_ARGS],
-    );
-    if args.0 == args.1 || !is_same_args(args.0, args.1, false) {
-        return;
-    }
-    let path = ["spec", "rkeConfig", "machineGlobalConfig", API_SERVER_ARGS];
-    cluster.set(&path, Some(args.1.clone()).filter(|args| !args.is_null()));
-    if kept.is_null()
-        && cluster
-            .at(GLOBAL_CONFIG)
-            .as_object()
-            .is_some_and(Map::is_empty)
-    {
-        cluster.set(&path[..3], None);
+    let args = |cluster: &Object| ApiServerArgs::within(cluster.at(GLOBAL_CONFIG));
+    if args(cluster).is_some() && args(cluster) == args(source) {
+        keep_api_server_args(cluster, source);
     }
 }
 
@@ -245,9 +183,11 @@ mod tests {
 
     fn shown_args(stored: Json, expected: Json) -> Json {
         let cluster = |args| {
-            Object(json!({"spec": {"rkeConfig": {"machineGlobalConfig": {API_SERVER_ARGS: args}}}}))
+            Object(
+                json!({"spec": {"rkeConfig": {"machineGlobalConfig": {ApiServerArgs::KEY: args}}}}),
+            )
         };
-        Object(hide(&cluster(stored), &cluster(expected))).at(GLOBAL_CONFIG)[API_SERVER_ARGS]
+        Object(hide(&cluster(stored), &cluster(expected))).at(GLOBAL_CONFIG)[ApiServerArgs::KEY]
             .clone()
     }
 
@@ -262,20 +202,13 @@ mod tests {
             configured
         );
         assert_eq!(
-            shown_args(json!(["a=2", WEBHOOKS, "b=1"]), configured.clone()),
+            shown_args(
+                json!(["bare", "a=1", "a=2", WEBHOOKS, "b=1"]),
+                configured.clone()
+            ),
             configured
         );
         assert_eq!(shown_args(json!([WEBHOOKS]), Json::Null), Json::Null);
-    }
-
-    #[test]
-    fn only_old_webhooks_rewrite_arguments() {
-        for old in ["v2.7.4", "v2.10.11", "v2.11.6", "v2.12.2-rc1"] {
-            assert!(rewrites_arguments(old), "{old}");
-        }
-        for new in ["v2.11.7", "v2.12.3", "v2.15.0", "main-head", ""] {
-            assert!(!rewrites_arguments(new), "{new}");
-        }
     }
 
     #[test]
@@ -297,5 +230,9 @@ mod tests {
             json!(["a=2", "a=1"])
         );
         assert_eq!(shown_args(json!([WEBHOOKS]), json!(["a=1"])), Json::Null);
+        assert_eq!(
+            shown_args(json!(["a=2"]), json!(["a=1", "a=2", "b"])),
+            json!(["a=2"])
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The arguments of a cluster, and where each one lives in Rancher's object.
 
 mod agents;
+mod api_server_args;
 pub mod injected;
 mod pools;
 mod rke_config;
@@ -11,6 +12,8 @@ pub mod triggers;
 mod upgrades;
 
 use serde_json::{Value as Json, json};
+
+pub use api_server_args::ApiServerArgs;
 
 use crate::fields::{self, Field, Layout, Literal};
 use crate::kube::Object;

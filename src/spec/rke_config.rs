@@ -1,7 +1,6 @@
 //! The `rke_config` block.
 
-use super::injected::API_SERVER_ARGS;
-use super::{AUTH_ENDPOINT, pools, selectors, triggers, upgrades};
+use super::{AUTH_ENDPOINT, ApiServerArgs, pools, selectors, triggers, upgrades};
 use crate::fields::{Codec, Field, Layout, Rule};
 
 pub const RKE_CONFIG: &[Field] = &[
@@ -13,7 +12,7 @@ pub const RKE_CONFIG: &[Field] = &[
          that use the setting.",
     )
     // Rancher's webhook fails on an empty one.
-    .never_empty(API_SERVER_ARGS),
+    .never_empty(ApiServerArgs::KEY),
     Field::new(
         "chart_values",
         "/chartValues",

@@ -1,6 +1,6 @@
 //! The `check` subcommand reports on a Rancher, and only reads.
 
-use acceptance_tests::{Hold, Kind, Profile, Rig};
+use acceptance_tests::{Behaviour, Hold, Kind, Profile, Rig};
 use serde_json::json;
 
 use crate::nodes::{CLUSTER, owned_cluster};
@@ -84,4 +84,49 @@ fn it_says_what_is_hidden_and_what_keeps_nodes_out() {
 
     rig.set_setting("agent-tls-mode", "system-store");
     check().succeeds().says("ok Agent TLS");
+}
+
+/// The provider's table and the rig's share no code. One server gives each version's name in turn,
+/// since nothing else decides these lines.
+#[test]
+fn it_says_which_behaviours_each_version_has() {
+    let rig = Rig::new();
+    for profile in Profile::ALL {
+        rig.set_setting("server-version", profile.version());
+        let report = subcommand(&rig, &rig.admin().token, &["check"]).wait();
+        let has = |behaviour| profile.has(behaviour);
+        let fault = if has(Behaviour::EmptyApply) {
+            ""
+        } else {
+            "not "
+        };
+        report.says(&format!("Empty apply {fault}affected"));
+        for (subject, holds) in [
+            (
+                "Shuffles arguments",
+                has(Behaviour::WebhookShufflesArguments),
+            ),
+            ("Drops arguments", has(Behaviour::WebhookDropsArguments)),
+            ("Refuses empty list", has(Behaviour::WebhookKeepsArguments)),
+            ("Freezes health", !has(Behaviour::ClusterApiV1Beta2)),
+            ("Operations drain", !has(Behaviour::DrainHash)),
+            ("Late snapshots", has(Behaviour::Beacon)),
+            ("Checks restores", has(Behaviour::WebhookChecksRestore)),
+            ("Pool labels replace", !has(Behaviour::PoolLabelsInPlace)),
+            ("Keeps empty pools", has(Behaviour::KeepsEmptyPools)),
+            ("Limits values", has(Behaviour::StaticCrds)),
+            ("Agent scheduling", has(Behaviour::AgentScheduling)),
+            ("Pool autoscaling", has(Behaviour::PoolAutoscaling)),
+            ("S3 retention", has(Behaviour::S3Retention)),
+            ("Token lifetimes", has(Behaviour::RegistrationTtl)),
+            ("Rotates tokens", has(Behaviour::RegistrationRotation)),
+            (
+                "Hides ext/ keys",
+                has(Behaviour::ExtTokens) && !has(Behaviour::ExtKeyOnV3Tokens),
+            ),
+            ("SQL cache", has(Behaviour::SqlCache)),
+        ] {
+            report.says(&format!("{subject} {}", if holds { "yes:" } else { "no" }));
+        }
+    }
 }

@@ -12,6 +12,7 @@ mod machine_configs;
 mod migration;
 mod node_pools;
 mod nodes;
+mod old_pools;
 mod operations;
 mod ownership;
 mod plugin_process;

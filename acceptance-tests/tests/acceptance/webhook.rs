@@ -1,6 +1,6 @@
 //! What Rancher's webhook refuses and rewrites.
 
-use acceptance_tests::{On, Profile, Rig};
+use acceptance_tests::{Behaviour, Kind, On, Profile, Rig};
 use serde_json::{Value, json};
 
 const CLUSTER: &str = r#"
@@ -29,7 +29,7 @@ fn stored_arguments(rig: &Rig) -> Value {
 
 #[test]
 fn an_empty_list_of_api_server_arguments_is_left_out() {
-    for (profile, empty) in [(Profile::V2_15, json!([])), (Profile::V2_15, Value::Null)] {
+    for (profile, empty) in [(Profile::V2_15, json!([])), (Profile::V2_10, Value::Null)] {
         let rig = Rig::with(profile);
         let terraform = rig.terraform();
         terraform.write(CLUSTER);
@@ -69,4 +69,74 @@ fn a_failure_of_the_webhook_is_retried_briefly_and_not_as_an_outage() {
         .apply()
         .fails_with("it is in the log of rancher-webhook")
         .never_says("raise the provider's timeout");
+}
+
+#[test]
+fn a_write_that_may_shuffle_the_arguments_is_announced_as_a_restart() {
+    for (profile, impact) in [(Profile::V2_7, "restart"), (Profile::V2_15, "none")] {
+        let rig = Rig::with(profile);
+        let terraform = rig.terraform();
+        terraform
+            .write(CLUSTER)
+            .var("template", "rancher-restricted");
+        terraform.var(
+            "arguments",
+            json!(["v=2", "event-ttl=2h", "profiling=false"]),
+        );
+        terraform.apply().succeeds();
+        terraform.plan().assert_empty().has_no_warnings();
+
+        let plan = terraform.var("team", "b").plan();
+        assert_eq!(
+            plan.change("rke2_cluster_v2.this")["after"]["change_impact"],
+            impact
+        );
+        let warned = plan.text().contains("any write may restart its servers");
+        assert_eq!(warned, profile.has(Behaviour::WebhookShufflesArguments));
+        plan.apply().succeeds();
+        terraform.assert_empty_plan();
+    }
+}
+
+#[test]
+fn arguments_that_this_rancher_drops_are_named_until_an_upgrade_lets_them_through() {
+    let rig = Rig::with(Profile::V2_10);
+    let terraform = rig.terraform();
+    let arguments = json!(["api-audiences=a", "profiling", "v=2", "api-audiences=b"]);
+    terraform.write(CLUSTER).var("arguments", arguments);
+    terraform
+        .apply()
+        .succeeds()
+        .warns("That affects api-audiences and profiling.");
+    assert_eq!(stored_arguments(&rig), json!(["api-audiences=b", "v=2"]));
+    terraform
+        .plan()
+        .assert_empty()
+        .warns("drops part of kube-apiserver-arg");
+
+    rig.set_setting("server-version", "v2.12.3");
+    let plan = terraform.plan();
+    assert_eq!(
+        plan.change("rke2_cluster_v2.this")["after"]["change_impact"],
+        "restart"
+    );
+    plan.never_says("drops part of");
+}
+
+#[test]
+fn an_argument_that_another_writer_removed_is_drift() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let arguments = json!(["api-audiences=a", "profiling", "api-audiences=b"]);
+    terraform.write(CLUSTER).var("arguments", arguments.clone());
+    terraform.apply().succeeds().has_no_warnings();
+
+    let config = json!({"machineGlobalConfig": {"kube-apiserver-arg": ["api-audiences=b"]}});
+    rig.patch(
+        Kind::Cluster,
+        "demo",
+        json!({"spec": {"rkeConfig": config}}),
+    );
+    terraform.apply().succeeds();
+    assert_eq!(stored_arguments(&rig), arguments);
 }

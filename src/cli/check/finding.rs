@@ -4,9 +4,6 @@ use crate::common::listed;
 use crate::kube::Error;
 use crate::rancher::Cluster;
 
-const OLDEST_SUPPORTED: [u32; 3] = [2, 7, 0];
-const EMPTY_APPLY_FIXED: [u32; 3] = [2, 7, 5];
-
 /// Without these, deleting a cluster skips the clean-up of its machines.
 const FINALIZERS: [&str; 2] = [
     "wrangler.cattle.io/provisioning-cluster-remove",
@@ -51,48 +48,6 @@ impl Finding {
     }
 }
 
-/// The numbers of a release such as `v2.7.4` or `v2.12.0-rc1`; `None` for a development build.
-fn release_numbers(version: &str) -> Option<[u32; 3]> {
-    let numbers = version
-        .trim_start_matches('v')
-        .split(['-', '+'])
-        .next()?
-        .split('.');
-    numbers
-        .map(|number| number.parse().ok())
-        .collect::<Option<Vec<_>>>()?
-        .try_into()
-        .ok()
-}
-
-pub fn judge_version(version: &str) -> [Finding; 2] {
-    let numbers = release_numbers(version);
-    let support = match numbers {
-        Some(numbers) if numbers < OLDEST_SUPPORTED => Finding(
-            Grade::Fail,
-            "Version",
-            format!("{version}, and the provider needs 2.7 or later"),
-        ),
-        _ => Finding(Grade::Ok, "Version", version.to_owned()),
-    };
-    let (grade, detail) = match numbers {
-        None => (
-            Grade::Note,
-            "unknown, as this is not a numbered release; it was fixed in 2.7.5",
-        ),
-        Some(numbers) if numbers < EMPTY_APPLY_FIXED => (
-            Grade::Note,
-            "affected: a write that erases a cluster's finalizers can delete all its machines. \
-             This provider never sends one, but rancher2 does. Upgrade to 2.7.5 or later",
-        ),
-        Some(_) => (
-            Grade::Ok,
-            "not affected: erased finalizers do not delete machines",
-        ),
-    };
-    [support, Finding(grade, "Empty apply", detail.into())]
-}
-
 pub fn judge_agent_tls(distrust: Result<Option<&str>, Error>) -> Finding {
     let (grade, detail) = match distrust {
         Ok(None) => (
@@ -128,28 +83,4 @@ pub fn judge_finalizers(clusters: &[Cluster]) -> Vec<Finding> {
         ));
     }
     findings
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn grades_support_and_the_empty_apply_by_version() {
-        for (version, grades) in [
-            ("v2.6.14", [Grade::Fail, Grade::Note]),
-            ("v2.7.0", [Grade::Ok, Grade::Note]),
-            ("v2.7.4", [Grade::Ok, Grade::Note]),
-            ("v2.7.5", [Grade::Ok, Grade::Ok]),
-            ("v2.10.0-rc1", [Grade::Ok, Grade::Ok]),
-            ("v2.7-0a1b2c-head", [Grade::Ok, Grade::Note]),
-            ("dev", [Grade::Ok, Grade::Note]),
-        ] {
-            assert_eq!(
-                judge_version(version).map(|Finding(grade, ..)| grade),
-                grades,
-                "{version}"
-            );
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! `check`: whether the provider's assumptions hold on one Rancher. It sends nothing but GET.
 
+mod behaviours;
 mod finding;
 
 use std::io::{self, Write};
@@ -8,21 +9,23 @@ use std::time::Duration;
 use super::Outcome;
 use super::connection::with_session;
 use crate::common::{Session, counted, failure};
-use crate::kube::{Deadline, Error, Request, text};
+use crate::kube::{Deadline, Error, Request};
 use crate::rancher::secret::SECRET;
 use crate::rancher::{
     CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Machines, Rancher, registration,
 };
 use crate::terraform::Diagnostic;
-use finding::{Finding, Grade, judge_agent_tls, judge_finalizers, judge_version};
+use finding::{Finding, Grade, judge_agent_tls, judge_finalizers};
+use behaviours::judge_version;
 
 /// A person is waiting, and an outage is itself a finding.
 const PER_QUESTION: Duration = Duration::from_secs(10);
 
 /// Report on the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY, changing nothing
 ///
-/// Shows its version, whether it has the fault that deletes a cluster's machines when a client
-/// erases its finalizers, which routes the token can use, and any cluster without finalizers.
+/// Shows its version and the behaviours that follow from it, such as the fault that deletes a
+/// cluster's machines when a client erases its finalizers; which routes the token can use; and any
+/// cluster without finalizers.
 /// The exit status is 1 if any line says FAIL.
 #[derive(clap::Args)]
 pub struct Check {}
@@ -55,8 +58,8 @@ async fn survey(session: &Session) -> Result<Vec<Finding>, Diagnostic> {
     let user = user.map_err(|error| failure(format!("log in to {url}"), &error))?;
 
     let mut findings = vec![Finding(Grade::Ok, "Login", format!("{user} at {url}"))];
-    match survey.setting("server-version").await {
-        Ok(version) => findings.extend(judge_version(&version)),
+    match survey.rancher.version(&survey.deadline()).await {
+        Ok(version) => findings.extend(judge_version(version)),
         Err(error) => findings.push(Finding(Grade::Fail, "Version", error.to_string())),
     }
     findings.extend(survey.server_routes().await);
@@ -105,16 +108,6 @@ impl Survey<'_> {
         self.session.deadline(PER_QUESTION)
     }
 
-    async fn setting(&self, name: &str) -> Result<String, Error> {
-        let setting = self
-            .rancher
-            .client
-            .send(&Request::get(["v3", "settings", name]), &self.deadline())
-            .await?;
-        let value = Some(text(&setting["value"])).filter(|value| !value.is_empty());
-        Ok(value.unwrap_or(text(&setting["default"])).to_owned())
-    }
-
     async fn norman(&self, collection: &str) -> Result<String, Error> {
         let request = Request::get(["v3", collection])
             .query("limit", "1")
@@ -157,7 +150,7 @@ impl Survey<'_> {
             }
         };
         let (url, distrust, releases, tokens, credentials, secrets) = tokio::join!(
-            self.setting("server-url"),
+            rancher.setting("server-url", &deadline),
             rancher.agent_distrust(&deadline),
             releases,
             self.api_tokens(),

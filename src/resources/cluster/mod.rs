@@ -9,6 +9,7 @@ mod guards;
 mod impact;
 mod manifest;
 mod node_config;
+mod old_pools;
 mod outputs;
 mod plan;
 mod refresh;
@@ -20,6 +21,7 @@ mod triggers;
 mod update;
 mod validate;
 mod waiting;
+mod webhook;
 
 use std::sync::Arc;
 

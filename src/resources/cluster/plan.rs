@@ -6,14 +6,13 @@ use std::collections::BTreeSet;
 use super::edit::{Edit, Transition};
 use super::release_check::check_settings;
 use super::review::Review;
-use super::{Known, delete, impact, outputs, reference, triggers};
-use crate::common::{Impact, Session, failure, left_alone_warning, listed};
+use super::{Known, delete, impact, old_pools, outputs, reference, triggers, webhook};
+use crate::common::{Impact, Session, left_alone_warning, listed};
 use crate::fields::{self, Planned};
-use crate::kube::{Object, Request, text};
+use crate::kube::Object;
 use crate::rancher::Pool;
-use crate::spec::{self, injected};
+use crate::spec;
 use crate::terraform::{Diagnostic, Diagnostics, Plan, Value};
-use crate::yaml;
 
 const OUTPUTS: [&str; 6] = [
     "id",
@@ -40,6 +39,7 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
     };
     diagnostics.extend(impact::cautions(&change, &what, false));
     check_settings(session, &change, &what, diagnostics).await;
+    diagnostics.extend(webhook::warn_of_loss(session, config, &value, &what).await);
 
     // Even `id`, which could be known: what refers to a replaced cluster must be replaced too.
     OUTPUTS
@@ -59,8 +59,8 @@ pub async fn update(
     config: &Value,
     diagnostics: &mut Diagnostics,
 ) -> Result<Plan, Diagnostic> {
-    let mut config = config.clone();
-    keep_stored_global_config(session, prior, &mut config).await?;
+    let (as_written, mut config) = (config, config.clone());
+    webhook::keep_stored_config(session, &prior.value, &mut config).await?;
     keep_stored_quantities(prior, &mut config);
     let config = &config;
     let Planned {
@@ -88,10 +88,9 @@ pub async fn update(
         diagnostics.extend(lost_configs_warning(&prior.value, &value));
         return Ok(Plan { value, replace });
     }
-    diagnostics.extend(left_alone_warning(
-        &format!("Cluster {}", prior.reference()),
-        &left_alone,
-    ));
+    let what = format!("Cluster {}", prior.reference());
+    diagnostics.extend(left_alone_warning(&what, &left_alone));
+    diagnostics.extend(webhook::warn_of_loss(session, as_written, &value, &what).await);
     diagnostics.extend(outputs::token_expiry_warning(prior));
     diagnostics.extend(triggers::abandoned(prior, &value));
     if value == prior.value {
@@ -114,15 +113,19 @@ pub async fn update(
     let of_operations = requests.iter().map(|request| request.operation.impact());
     let change_impact =
         of_operations.fold(impact::impact(&impact::effects(&edit.shown)), Impact::max);
+    let writes = has_unknown_input || !edit.shown.is_empty() || !requests.is_empty();
+    let by_webhook = if writes {
+        webhook::impact_of_a_write(session, &value, &what, diagnostics).await
+    } else {
+        Some(Impact::None)
+    };
+    let by_pools = old_pools::impact(session, &edit.shown, &what, diagnostics).await;
+    let known = by_webhook.zip(by_pools).filter(|_| !has_unknown_input);
     value.set(
         Impact::ATTRIBUTE,
-        if has_unknown_input {
-            Value::Unknown
-        } else {
-            change_impact.into()
-        },
+        known.map_or(Value::Unknown, |(a, b)| change_impact.max(a).max(b).into()),
     );
-    if has_unknown_input || !edit.shown.is_empty() || !requests.is_empty() {
+    if writes {
         value.set("resource_version", Value::Unknown);
     }
     value.set(
@@ -165,46 +168,6 @@ fn lost_configs_warning(prior: &Value, planned: &Value) -> Option<Diagnostic> {
              generate_name.",
         )
     })
-}
-
-/// Puts the state's `machine_global_config` in `config` if the two differ only by what the pod
-/// security webhook does.
-///
-/// A refresh hides such edits by comparing with state. A move or an import brings them into state,
-/// where only the configuration can tell them from a real change.
-async fn keep_stored_global_config(
-    session: &Session,
-    prior: &Known,
-    config: &mut Value,
-) -> Result<(), Diagnostic> {
-    const GLOBAL: &str = "machine_global_config";
-    const TEMPLATE: &str = "default_pod_security_admission_configuration_template_name";
-    let stored = prior.value.block("rke_config").get(GLOBAL);
-    let configured = config.block("rke_config").get(GLOBAL);
-    if stored == configured {
-        return Ok(());
-    }
-    let parsed = |value: &Value| yaml::parse_mapping(value.as_str()?).ok();
-    let (Some(before), Some(after)) = (parsed(stored), parsed(configured)) else {
-        return Ok(());
-    };
-    let is_same = |reordered| injected::is_same_global_config(&before, &after, reordered);
-    let has_template = !prior.value.get(TEMPLATE).text().is_empty();
-    if (is_same(false) || (has_template && is_same(true) && has_old_webhook(session).await?))
-        && let Some(rke_config) = config.block_mut("rke_config")
-    {
-        rke_config.set(GLOBAL, stored.clone());
-    }
-    Ok(())
-}
-
-/// A newer webhook would store a reordered or repeated argument, so there it is a real change.
-async fn has_old_webhook(session: &Session) -> Result<bool, Diagnostic> {
-    let (rancher, deadline) = session.briefly()?;
-    let request = Request::get(["v3", "settings", "server-version"]);
-    let setting = rancher.client.send(&request, &deadline).await;
-    let setting = setting.map_err(|error| failure("read Rancher's version", &error))?;
-    Ok(injected::rewrites_arguments(text(&setting["value"])))
 }
 
 /// Puts the state's `quantity` in `config` for each pool that is autoscaled and stays so. It is

@@ -1,6 +1,6 @@
 //! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
 
-use super::{Known, adopt, outputs};
+use super::{Known, adopt, outputs, webhook};
 use crate::common::{
     Identity, Session, Tracking, failure, kube_config, listed, registration_token,
     unconfigured_warning,
@@ -45,7 +45,8 @@ pub async fn refresh(
     if is_just_moved {
         adopt::recover_drain_options(&mut known.value, &cluster);
     }
-    let live = injected::hide(&cluster, &spec::encode(&known.value));
+    let mut live = injected::hide(&cluster, &spec::encode(&known.value));
+    webhook::hide_loss(session, &known.value, &mut live).await?;
     known.value = fields::refresh(spec::FIELDS, &known.value, &live);
     known.note_untracked(&live);
     if cluster.is_terminating() {

@@ -114,12 +114,12 @@ fn version(text: &str) -> Result<(), String> {
     )
 }
 
-/// RKE2 takes one argument as a string, but Rancher's webhook then answers 500, or drops it.
+/// RKE2 takes one argument as a string, but older webhooks then answer 500, or drop it.
 fn global_config(text: &str) -> Result<(), String> {
     let config = yaml::parse_mapping(text).unwrap_or_default();
     require(
         config
-            .get("kube-apiserver-arg")
+            .get(spec::ApiServerArgs::KEY)
             .is_none_or(|args| args.is_array() || args.is_null()),
         "must give kube-apiserver-arg as a list, even for one argument, since Rancher takes no \
          other form",

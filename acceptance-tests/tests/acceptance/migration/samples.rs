@@ -148,7 +148,7 @@ fn what_the_pod_security_webhook_of_2_7_did_is_never_a_change() {
         workspace
             .apply()
             .succeeds()
-            .never_says("kube-apiserver-arg");
+            .never_says("machine_global_config");
         workspace.assert_empty_plan();
     }
     assert_eq!(written_since(&rig, mark), ["cis-psact"]);
