@@ -19,9 +19,9 @@ const DELIBERATE: [(&str, &str); 7] = [
     ("", "/annotations/terraform-provider-rke2"),
 ];
 
-fn apply_samples(cli: Cli, profile: Profile, samples: &[String]) -> (Rig, Workspace) {
-    let rig = Rig::with(profile);
-    let workspace = rig.workspace(cli);
+fn apply_samples(samples: &[String]) -> Rig {
+    let rig = Rig::new();
+    let workspace = rig.terraform();
     let mut modules = String::new();
     for sample in samples {
         rig.seed_sample(sample);
@@ -40,65 +40,46 @@ fn apply_samples(cli: Cli, profile: Profile, samples: &[String]) -> (Rig, Worksp
     let mark = rig.mark();
     workspace.assert_empty_plan();
     rig.assert_no_writes_since(mark);
-    (rig, workspace)
+    rig
 }
 
 #[test]
 fn every_sample_stores_what_upstream_stores_and_then_plans_empty() {
-    for cli in Cli::BOTH {
-        let (rig, _) = apply_samples(cli, Profile::V2_15, &shared::samples());
-        assert_eq!(shared::samples().len(), 12);
-        for sample in shared::samples()
-            .iter()
-            .filter(|sample| shared::stored(sample).is_some())
-        {
-            let mut differences = shared::differences_from_stored(
-                sample,
-                &rig.cluster(&shared::cluster_name(sample)),
-            );
-            differences.retain(|line| {
-                !DELIBERATE
-                    .iter()
-                    .any(|(number, path)| sample.starts_with(number) && line.contains(path))
-            });
-            assert!(differences.is_empty(), "{sample}: {differences:#?}");
-        }
-
-        let config = |name| rig.cluster(name)["spec"]["rkeConfig"].clone();
-        assert_eq!(
-            config("custom-ec2")["upgradeStrategy"]["workerDrainOptions"]["gracePeriod"],
-            -1
-        );
-        assert_eq!(
-            config("yaml-dialects")["chartValues"]["rke2-ingress-nginx"]["controller"]["config"]["upstream-id"],
-            9_007_199_254_740_993_u64
-        );
-        assert_eq!(
-            config("snapshot-restore")["etcdSnapshotRestore"],
-            Value::Null
-        );
-        assert_eq!(
-            config("empty-values")["machineSelectorConfig"][1]["config"],
-            json!({})
-        );
-        assert!(config("minimal-outputs").is_object());
-        assert_eq!(rig.kubeconfig_tokens().len(), 12);
+    let rig = apply_samples(&shared::samples());
+    assert_eq!(shared::samples().len(), 12);
+    for sample in shared::samples()
+        .iter()
+        .filter(|sample| shared::stored(sample).is_some())
+    {
+        let mut differences =
+            shared::differences_from_stored(sample, &rig.cluster(&shared::cluster_name(sample)));
+        differences.retain(|line| {
+            !DELIBERATE
+                .iter()
+                .any(|(number, path)| sample.starts_with(number) && line.contains(path))
+        });
+        assert!(differences.is_empty(), "{sample}: {differences:#?}");
     }
-}
 
-#[test]
-fn the_samples_plan_empty_on_rancher_2_7_too() {
-    let mut samples = shared::samples();
-    // It limits the length of host names, which came with 2.7.5.
-    samples.retain(|sample| !sample.starts_with("04"));
-    let (rig, _) = apply_samples(Cli::Terraform, Profile::V2_7, &samples);
-    let arguments =
-        &rig.cluster("cis-psact")["spec"]["rkeConfig"]["machineGlobalConfig"]["kube-apiserver-arg"];
+    let config = |name| rig.cluster(name)["spec"]["rkeConfig"].clone();
     assert_eq!(
-        arguments.as_array().unwrap().len(),
-        5,
-        "the old webhook adds one and merges two"
+        config("custom-ec2")["upgradeStrategy"]["workerDrainOptions"]["gracePeriod"],
+        -1
     );
+    assert_eq!(
+        config("yaml-dialects")["chartValues"]["rke2-ingress-nginx"]["controller"]["config"]["upstream-id"],
+        9_007_199_254_740_993_u64
+    );
+    assert_eq!(
+        config("snapshot-restore")["etcdSnapshotRestore"],
+        Value::Null
+    );
+    assert_eq!(
+        config("empty-values")["machineSelectorConfig"][1]["config"],
+        json!({})
+    );
+    assert!(config("minimal-outputs").is_object());
+    assert_eq!(rig.kubeconfig_tokens().len(), 12);
 }
 
 #[test]

@@ -1,20 +1,28 @@
 //! The tests that run on both servers: the stand-in by default, and a real Rancher by `cargo live`.
 
+mod behaviours;
 mod cluster;
+mod fixtures;
 mod forecasts;
 mod ignore_changes;
+mod lifecycle;
 mod moved;
 mod node_drivers;
+mod samples;
 mod secrets;
 mod tokens;
 mod waits;
 
 fn main() -> std::process::ExitCode {
     acceptance_tests::run_suite(&[
+        behaviours::SCENARIOS,
+        fixtures::SCENARIOS,
         forecasts::SCENARIOS,
         ignore_changes::SCENARIOS,
+        lifecycle::SCENARIOS,
         moved::SCENARIOS,
         node_drivers::SCENARIOS,
+        samples::SCENARIOS,
         secrets::SCENARIOS,
         tokens::SCENARIOS,
         waits::SCENARIOS, // one a line, in order of name
