@@ -232,10 +232,6 @@ impl Profile {
         ];
         &ALL[..3 + usize::from(self.has(Behaviour::CleanupFinalizer))]
     }
-
-    pub(crate) fn is_old(self) -> bool {
-        self == Self::V2_7
-    }
 }
 
 fn minor_of(version: &str) -> &str {

@@ -7,7 +7,8 @@ mod upstream;
 use std::process::Command;
 
 use acceptance_tests::{
-    Fault, Health, Hold, Kind, On, Profile, Rig, Role, Running, Tool, condition, scratch_directory,
+    Behaviour, Fault, Health, Hold, Kind, On, Profile, Rig, Role, Running, Tool, condition,
+    scratch_directory,
 };
 use serde_json::{Value, json};
 
@@ -62,7 +63,7 @@ fn ready_is_stale_until_the_planner_looks_and_nodes_then_follow() {
 
         rig.release("demo", Hold::Planner);
         assert!(progress(&rig).ends_with("waiting for plan to be applied"));
-        let ready = if profile == Profile::V2_7 {
+        let ready = if !profile.has(Behaviour::ReadyFollowsRollout) {
             "True"
         } else {
             "Unknown"

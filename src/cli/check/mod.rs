@@ -15,8 +15,8 @@ use crate::rancher::{
     CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Machines, Rancher, registration,
 };
 use crate::terraform::Diagnostic;
-use finding::{Finding, Grade, judge_agent_tls, judge_finalizers};
 use behaviours::judge_version;
+use finding::{Finding, Grade, judge_agent_tls, judge_finalizers};
 
 /// A person is waiting, and an outage is itself a finding.
 const PER_QUESTION: Duration = Duration::from_secs(10);

@@ -1,6 +1,6 @@
 //! Random edits of a cluster. Values come from short lists, so that they often overlap or cancel out.
 
-use acceptance_tests::{Profile, Role, Stage};
+use acceptance_tests::{Behaviour, Role, Stage};
 use serde_json::{Value, json};
 
 use super::hcl;
@@ -41,7 +41,7 @@ impl Draw {
             rng: fastrand::Rng::with_seed(seed),
             suffix: stage.name(""),
             releases: stage.patch_releases(),
-            has_networking: stage.profile() != Profile::V2_7,
+            has_networking: stage.profile().has(Behaviour::DataDirectories),
             etcd_machines: Vec::new(),
             files_made: 0,
         }
