@@ -10,7 +10,7 @@ use crate::common::{
     Session, cluster_id_attribute, failure, listed, require_cluster, validate_cluster_id,
 };
 use crate::kube::Deadline;
-use crate::operations::{self, Allowances, Operation, Request, Runner, Trigger, restore};
+use crate::operations::{self, Allowances, Operation, Request, Runner, Trigger};
 use crate::rancher::{Cluster, Rancher};
 use crate::terraform::{
     Action, Attribute, Block, Diagnostic, Diagnostics, Path, Progress, Type, Value,
@@ -30,29 +30,24 @@ impl Action for OperationAction {
             operation.block().doc,
             operation.block().name
         );
-        let allowed = format!(
-            "Add `{}` to restore although a machine is dead.",
-            restore::WITH_DEAD_NODES
-        );
-        let for_a_restore = [
-            Attribute::optional("allow_unsafe_changes", Type::set(Type::String), &allowed),
+        let waiver = operation.waiver().map(|waiver| {
+            let doc = format!("Add `{waiver}` to go ahead although a machine is, or may be, dead.");
+            Attribute::optional("allow_unsafe_changes", Type::set(Type::String), &doc)
+        });
+        let start_over = (operation == Operation::Restore).then(|| {
             Attribute::optional(
                 "start_over",
                 Type::Bool,
                 "Restore again although the same restore is unfinished, instead of waiting for \
                  that one.",
-            ),
-        ];
+            )
+        });
         fields::arguments(&description, operation.arguments())
             .with_attributes([
                 cluster_id_attribute(),
                 timeout::attribute(operation.default_timeout()),
             ])
-            .with_attributes(
-                for_a_restore
-                    .into_iter()
-                    .filter(|_| operation == Operation::Restore),
-            )
+            .with_attributes(waiver.into_iter().chain(start_over))
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
@@ -65,11 +60,11 @@ impl Action for OperationAction {
             .items()
             .iter()
             .filter_map(Value::as_str)
-            .any(|entry| entry != restore::WITH_DEAD_NODES)
+            .any(|entry| Some(entry) != self.1.waiver())
         {
             let detail = format!(
                 "The only entry that applies here is {:?}.",
-                restore::WITH_DEAD_NODES
+                self.1.waiver().unwrap_or_default()
             );
             diagnostics.push(
                 Diagnostic::error("Invalid allow_unsafe_changes", detail)
@@ -118,6 +113,8 @@ impl Action for OperationAction {
         let request = self
             .check(rancher, &cluster, config, &deadline, &mut Vec::new())
             .await?;
+        let baseline = rollout::Baseline::take(rancher, &cluster, &deadline).await;
+        let was_healthy = baseline.is_ok_and(|baseline| baseline.is_healthy());
         Runner {
             rancher,
             cluster: &cluster,
@@ -126,7 +123,7 @@ impl Action for OperationAction {
         }
         .run(&request, diagnostics)
         .await?;
-        if cluster.is_settled() || self.1 == Operation::Restore || request.is_resumed() {
+        if was_healthy || self.1 == Operation::Restore || request.is_resumed() {
             progress("waiting for every node to be ready");
             rollout::wait(rancher, &cluster, &deadline).await?;
         }
@@ -155,7 +152,7 @@ impl OperationAction {
                 request = request.or_resumed(cluster, &control_plane);
             }
         }
-        let allowances = Allowances::from_set(config.get("allow_unsafe_changes"));
+        let allowances = Allowances(config.get("allow_unsafe_changes"));
         let checked = operations::check(
             rancher,
             (cluster, cluster.kubernetes_version()),

@@ -16,8 +16,10 @@ const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits u
     Use it before terminating an instance, or after one has died: a stale Machine stalls every \
     later rollout.\n\n\
     The node is drained first, unless it has stopped reporting. The action refuses to break etcd \
-    quorum or to take the last node, or last working node, of a role. Removals that overlap take \
-    turns. A custom node's host is left running; a pool's machine is destroyed and replaced.\n\n\
+    quorum, to take the last node, or last working node, of a role, and to act while the cluster \
+    is out of reach. Removals that overlap take turns. Removing a server restarts the nodes that \
+    joined through it, and removing a dead machine withdraws a certificate rotation that has \
+    stalled. A custom node's host is left running; a pool's machine is destroyed and replaced.\n\n\
     Needs Terraform 1.14. Elsewhere, `terraform-provider-rke2 remove-node CLUSTER_ID MACHINE` \
     does the same.";
 
@@ -40,9 +42,10 @@ impl Action for RemoveNode {
                 Attribute::optional(
                     "force",
                     Type::Bool,
-                    "Skips the drain and every check, for disaster recovery or a deletion that is \
-                     stuck. If etcd has lost quorum, Rancher is also told not to wait for it to \
-                     drop the member. This can destroy the cluster's data. Defaults to `false`.",
+                    "Skips the drain and the checks, for disaster recovery or a deletion that is \
+                     stuck. It unpauses the cluster, and does not wait for etcd to drop a member \
+                     where that may never happen. This can destroy the cluster's data. A machine \
+                     whose node name another has taken is still refused. Defaults to `false`.",
                 ),
                 timeout::attribute(DEFAULT_TIMEOUT),
             ],
@@ -100,6 +103,11 @@ async fn forecast(
 ) -> Result<Diagnostic, Diagnostic> {
     let removal = prepare(rancher, config, deadline).await?;
     let subject = removal.subject();
+    let effects = [
+        vec![removal.aftermath()],
+        removal.side_effects(deadline).await?,
+    ];
+    let effects = effects.concat().join(" ");
     let verdict = removal
         .judge(deadline)
         .await
@@ -111,9 +119,9 @@ async fn forecast(
             loss,
         ),
         (Verdict::Refuse(loss), true) => deletes(format!(
-            "It is not drained, and force overrides this: {loss}"
+            "It is not drained, and force overrides this: {loss} {effects}"
         )),
-        (_, true) => deletes(format!("It is not drained. {}", removal.aftermath())),
-        (_, false) => deletes(removal.aftermath()),
+        (_, true) => deletes(format!("It is not drained. {effects}")),
+        (_, false) => deletes(effects),
     })
 }

@@ -3,10 +3,10 @@
 use futures_util::future::BoxFuture;
 
 use super::restore::{self, Rewrite};
-use super::{Operation, Request, known_bad};
+use super::{Operation, Request, known_bad, stalls};
 use crate::common::{failure, listed};
 use crate::kube::Deadline;
-use crate::rancher::{Cluster, ControlPlane, Rancher, Version};
+use crate::rancher::{Behaviour, Cluster, ControlPlane, Machines, Rancher, Version};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
 const SERVICES: [&str; 13] = [
@@ -26,18 +26,17 @@ const SERVICES: [&str; 13] = [
 ];
 
 /// The refusals that the user has waived.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Allowances {
-    pub dead_nodes: bool,
-}
+#[derive(Clone, Copy, Debug)]
+pub struct Allowances<'a>(
+    /// An `allow_unsafe_changes` set.
+    pub &'a Value,
+);
 
-impl Allowances {
-    /// From an `allow_unsafe_changes` set.
-    pub fn from_set(allowed: &Value) -> Self {
-        Self {
-            dead_nodes: allowed.has_unknown()
-                || allowed.items().contains(&restore::WITH_DEAD_NODES.into()),
-        }
+impl Allowances<'_> {
+    /// The apply checks again once an unknown set is known.
+    pub(super) fn waives(self, operation: Operation) -> bool {
+        let is_listed = |waiver: &str| self.0.items().contains(&waiver.into());
+        self.0.has_unknown() || operation.waiver().is_some_and(is_listed)
     }
 }
 
@@ -54,7 +53,7 @@ pub fn check<'a>(
     rancher: &'a Rancher,
     (cluster, version): (&'a Cluster, &'a str),
     request: &'a Request,
-    allowances: Allowances,
+    allowances: Allowances<'a>,
     deadline: &'a Deadline,
     diagnostics: &'a mut Diagnostics,
 ) -> BoxFuture<'a, Result<Checked, Diagnostic>> {
@@ -73,26 +72,42 @@ pub fn check<'a>(
             ));
         }
         let control_plane = running_control_plane(rancher, cluster, operation, deadline).await?;
+        let unchecked = |error| {
+            failure(
+                format!("check the {operation} of cluster {}", cluster.reference()),
+                &error,
+            )
+        };
+        let machines = rancher
+            .survey(cluster, deadline)
+            .await
+            .map_err(unchecked)?
+            .machines;
+        let drains = drains(rancher, cluster, operation, &machines, deadline).await;
+        let manner = drains.unwrap_or(" without draining");
         let checked = match operation {
-            Operation::Snapshot => said("takes a snapshot on every etcd node"),
-            Operation::RotateCertificates => {
-                said("rotates certificates, restarting nodes one at a time without draining")
-            }
+            Operation::Snapshot => said(&format!(
+                "takes a snapshot on every etcd node{}",
+                drains.unwrap_or_default()
+            )),
+            Operation::RotateCertificates => said(&format!(
+                "rotates certificates, restarting nodes one at a time{manner}"
+            )),
             Operation::RotateKeys => {
                 if let Some(version) = Version::parse(version) {
                     require_key_rotation(rancher, cluster, &version, deadline, diagnostics).await?;
                 }
-                said(
+                said(&format!(
                     "takes a snapshot, then rotates the encryption keys, restarting every server \
-                     three times without draining",
-                )
+                     three times{manner}"
+                ))
             }
             Operation::Restore => {
                 diagnostics.extend(restore::superseding_warning(cluster, &control_plane));
-                restore::check(rancher, cluster, request, allowances, deadline).await
+                restore::check(rancher, cluster, request, &machines, deadline).await
             }
         }?;
-
+        stalls::check(operation, cluster, &machines, allowances)?;
         // A rollback runs on the snapshot's version.
         let version = Version::parse(checked.rewrite.as_ref().map_or(version, Rewrite::version));
         let faults = version.map(|version| known_bad::faults(operation, &version));
@@ -107,6 +122,38 @@ pub fn check<'a>(
         }
         Ok(checked)
     })
+}
+
+/// Before 2.12, the way back from an operation's plan counts as a restart, and so drains.
+async fn drains(
+    rancher: &Rancher,
+    cluster: &Cluster,
+    operation: Operation,
+    machines: &Machines,
+    deadline: &Deadline,
+) -> Option<&'static str> {
+    let is_on = |tier: &str| cluster.at("/spec/rkeConfig/upgradeStrategy")[tier]["enabled"] == true;
+    let (is_enabled, clause) = match operation {
+        Operation::Snapshot => (
+            is_on("controlPlaneDrainOptions"),
+            ", after which this Rancher drains a server",
+        ),
+        Operation::RotateKeys => (
+            is_on("controlPlaneDrainOptions"),
+            ", after which this Rancher drains each in turn",
+        ),
+        Operation::RotateCertificates => (
+            is_on("controlPlaneDrainOptions") || is_on("workerDrainOptions"),
+            ", after which this Rancher drains each in turn where upgrade_strategy says so",
+        ),
+        Operation::Restore => return None,
+    };
+    if !is_enabled || (machines.all.len() == 1 && !machines.may_be_incomplete) {
+        return None;
+    }
+    let version = rancher.version(deadline).await.ok();
+    let does = version.is_none_or(|version| version.has(Behaviour::OperationsDrain));
+    does.then_some(clause)
 }
 
 /// A request that cannot be followed to its end is not made. Waiting for the first nodes could

@@ -4,16 +4,20 @@
 //! configuration is never sent. It is compared with a record on the cluster, and Rancher gets one
 //! more than the highest number that it knows.
 
+mod busy;
 mod checks;
 mod known_bad;
+mod listing;
 mod progress;
 mod record;
 mod request;
 pub mod restore;
 mod run;
+mod stalls;
 
 pub use checks::{Allowances, Checked, check};
 pub use progress::Progress;
 pub use record::Record;
 pub use request::{Operation, Request, Trigger};
-pub use run::Runner;
+pub use run::{Runner, withdraw};
+pub use stalls::{RESTORE_WITH_DEAD_NODES, ROTATE_WITH_DEAD_NODES};

@@ -54,11 +54,7 @@ impl Operation {
     }
 
     /// What is happening to the request in the spec, whoever made it, if it has not ended.
-    pub(super) fn under_way(
-        self,
-        cluster: &Object,
-        control_plane: &ControlPlane,
-    ) -> Option<String> {
+    pub fn under_way(self, cluster: &Object, control_plane: &ControlPlane) -> Option<String> {
         match self.progress(self.counter(cluster), cluster, control_plane) {
             Progress::Running(state) => Some(state),
             _ => None,
@@ -79,12 +75,12 @@ impl Operation {
         }
     }
 
-    fn is_requested(self, cluster: &Object) -> bool {
+    pub(super) fn is_requested(self, cluster: &Object) -> bool {
         let request = self.requested(cluster);
         request.is_object() && (self != Self::Restore || !text(&request["name"]).is_empty())
     }
 
-    fn phase(self, control_plane: &ControlPlane) -> &str {
+    pub fn phase(self, control_plane: &ControlPlane) -> &str {
         match self {
             Self::RotateCertificates => "Finished",
             _ => text(&control_plane.at("/status")[format!("{}Phase", self.member())]),

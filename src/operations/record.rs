@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, Trigger};
 use crate::kube::Object;
+use crate::rancher::ControlPlane;
 
 const ANNOTATION: &str = "terraform-provider-rke2/operations";
 
@@ -111,6 +112,14 @@ impl Record {
             Trigger::Once(id) => entry.once = Some((id.clone(), request)),
             Trigger::Resume { .. } => {}
         }
+    }
+
+    /// Whether a certificate rotation was taken out of the spec before it ended, which leaves the
+    /// cluster paused.
+    pub fn has_withdrawn_rotation(&self, cluster: &Object, control_plane: &ControlPlane) -> bool {
+        let rotation = Operation::RotateCertificates;
+        !rotation.is_requested(cluster)
+            && Some(self.highest(rotation)) > rotation.taken_up(control_plane)
     }
 
     /// Keeps a number from being used again after its request has left the spec.

@@ -125,6 +125,8 @@ pub struct Request {
     pub trigger: Trigger,
     /// As Rancher takes them, without the generation.
     pub(super) arguments: Json,
+    /// Whether what follows counts on being able to restore this snapshot.
+    pub is_fallback: bool,
 }
 
 impl Request {
@@ -136,12 +138,16 @@ impl Request {
             operation,
             trigger,
             arguments,
+            is_fallback: false,
         }
     }
 
     /// A snapshot to fall back on.
     pub fn precaution() -> Self {
-        Self::new(Operation::Snapshot, Trigger::once(), &Value::Null)
+        Self {
+            is_fallback: true,
+            ..Self::new(Operation::Snapshot, Trigger::once(), &Value::Null)
+        }
     }
 
     pub fn is_resumed(&self) -> bool {

@@ -4,20 +4,17 @@
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::{Allowances, Checked, Operation, Request};
+use super::{Checked, Operation, Request};
 use crate::common::{counted, failure, listed};
 use crate::kube::{Deadline, Object, label, text};
-use crate::rancher::{Cluster, ControlPlane, Machine, Machines, Rancher, Snapshot};
+use crate::rancher::{Cluster, ControlPlane, Machines, Rancher, Snapshot};
 use crate::terraform::Diagnostic;
-
-/// The entry of `allow_unsafe_changes` that lets a restore start although a machine is dead.
-pub const WITH_DEAD_NODES: &str = "restore_with_dead_nodes";
 
 /// What to do about a restore that has stopped moving.
 pub(super) const REMEDY: &str = "Restores have stalled at \"waiting for probes\" for 45 minutes \
     and then healed (rancher/rancher#42895); restarting rke2-server on the node named above has \
     cleared it. In phase Shutdown, a dead machine is holding the restore: remove it with \
-    rke2_remove_node. Rancher never reports a restore as failed, and only its log has the error. \
+    rke2_remove_node and force. Rancher never reports a restore as failed, and only its log has the error. \
     To start over, raise the block's generation, or set the action's start_over.";
 
 const REWRITTEN_BY_ALL: [&[&str]; 11] = [
@@ -70,7 +67,7 @@ pub(super) async fn check(
     rancher: &Rancher,
     cluster: &Cluster,
     request: &Request,
-    allowances: Allowances,
+    machines: &Machines,
     deadline: &Deadline,
 ) -> Result<Checked, Diagnostic> {
     let name = request.snapshot_name();
@@ -81,53 +78,20 @@ pub(super) async fn check(
             detail,
         )
     };
-    let find = async {
-        if label::is_subdomain(name) {
-            rancher.snapshot(cluster, name, deadline).await
-        } else {
-            Ok(None)
-        }
+    let snapshot = if label::is_subdomain(name) {
+        rancher.snapshot(cluster, name, deadline).await
+    } else {
+        Ok(None)
     };
-    let (snapshot, machines) = tokio::join!(find, rancher.machines(cluster, deadline));
-    let unchecked = |error| {
-        failure(
-            format!("check the restore of cluster {}", cluster.reference()),
-            &error,
-        )
-    };
-    let (snapshot, machines) = (snapshot.map_err(unchecked)?, machines.map_err(unchecked)?);
-
+    let action = format!("check the restore of cluster {}", cluster.reference());
+    let snapshot = snapshot.map_err(|error| failure(action, &error))?;
     let choose_another = "Choose one from the data source rke2_etcd_snapshots: the name is the \
                           object's, not the file's.";
     let snapshot = snapshot.ok_or_else(|| {
         refusal("does not exist, or the token's user cannot see it".into()).advise(choose_another)
     })?;
-    if let Some(reason) = unusable(&snapshot, cluster, &machines) {
+    if let Some(reason) = unusable(&snapshot, cluster, machines) {
         return Err(refusal(reason).advise(choose_another));
-    }
-
-    if are_hidden(&machines) && !allowances.dead_nodes {
-        let reason = "cannot be restored safely: the token's user sees no machine, so a dead one \
-                      cannot be ruled out";
-        return Err(refusal(reason.into()).advise(format!(
-            "Use a token that can list the cluster's machines, or add \"{WITH_DEAD_NODES}\" to \
-             allow_unsafe_changes."
-        )));
-    }
-    // A machine that never joined never got a plan, and Rancher skips it.
-    let dead: Vec<_> = machines
-        .staying()
-        .filter(|machine| machine.is_dead() && !machine.node_name().is_empty())
-        .collect();
-    if !dead.is_empty() && !allowances.dead_nodes {
-        let reason = format!(
-            "would stall with the whole cluster stopped, waiting for dead machines: {}",
-            Machine::describe(dead)
-        );
-        return Err(refusal(reason).advise(format!(
-            "Remove them first with rke2_remove_node. If they will answer Rancher after all, add \
-             \"{WITH_DEAD_NODES}\" to allow_unsafe_changes."
-        )));
     }
 
     let rewrite = match snapshot.cluster_spec().filter(|_| request.rewrites_spec()) {
@@ -190,7 +154,7 @@ fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Opti
             snapshot.status()
         ))
     } else if !snapshot.is_in_s3()
-        && !are_hidden(machines)
+        && !machines.are_hidden()
         && !machines.staying().any(|machine| snapshot.is_on(machine))
     {
         Some(format!(
@@ -200,11 +164,6 @@ fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Opti
     } else {
         None
     }
-}
-
-/// A cluster that has run has machines, so a standard user's empty list proves nothing.
-fn are_hidden(machines: &Machines) -> bool {
-    machines.all.is_empty() && machines.may_be_incomplete
 }
 
 fn age(snapshot: &Snapshot) -> String {

@@ -1,19 +1,21 @@
 //! Requesting one operation in a write of its own, and waiting for that very request to end.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::time::Instant;
 
+use super::busy::{self, Readiness};
+use super::listing::Listing;
 use super::{Operation, Progress, Record, Request, restore};
 use crate::common::{failure, listed};
-use crate::kube::{Check, Deadline, Error, Object, Wait, text, until};
+use crate::kube::{Check, Deadline, Error, Object, Wait, until};
 use crate::rancher::{Cluster, ControlPlane, Rancher};
 use crate::rollout;
 use crate::terraform::{self, Diagnostic, Diagnostics};
 
-/// Snapshot objects appear a little after the phase says that the files are written.
-const SNAPSHOT_LAG: Duration = Duration::from_secs(10);
+/// How long the planner may take to look at a new spec.
+const PLANNER_LAG: Duration = Duration::from_secs(10);
 
 pub struct Runner<'a> {
     pub rancher: &'a Rancher,
@@ -63,7 +65,7 @@ impl Runner<'_> {
         let look = || async {
             Ok(match self.look().await {
                 Ok((cluster, control_plane)) => {
-                    running(&cluster, &control_plane).map_or(Check::Done(()), Check::Pending)
+                    busy::running(&cluster, &control_plane).map_or(Check::Done(()), Check::Pending)
                 }
                 Err(Error::Forbidden(_)) => Check::Done(()),
                 Err(error) => return Err(error),
@@ -90,13 +92,12 @@ impl Runner<'_> {
                     &error,
                 )
             };
-            let earlier_snapshots =
-                if operation == Operation::Snapshot && !request.was_made(self.cluster) {
-                    self.snapshot_names().await
-                } else {
-                    None
-                };
-
+            let is_unfinished = !request.was_made(self.cluster) || request.is_resumed();
+            let mut listing = None;
+            if operation == Operation::Snapshot && is_unfinished {
+                let before = Listing::before_request(self.rancher, self.cluster, self.deadline);
+                listing = Some(before.await.map_err(not_started)?);
+            }
             let number = self.fire(request).await.map_err(not_started)?;
             if number == 0 {
                 let detail = "Another run has acted on this generation, or a higher one, since \
@@ -107,8 +108,12 @@ impl Runner<'_> {
                 ));
             } else {
                 self.finish(operation, number).await?;
-                if let Some(earlier) = earlier_snapshots {
-                    self.report_new_snapshots(&earlier).await;
+                if let Some(listing) = listing {
+                    match self.await_listing(&listing).await {
+                        Err(unlisted) if request.is_fallback => return Err(unlisted),
+                        Err(unlisted) => diagnostics.push(unlisted.into_warning()),
+                        Ok(()) => {}
+                    }
                 }
             }
             Ok(())
@@ -123,10 +128,10 @@ impl Runner<'_> {
             request.operation
         );
         let mut wait = Wait::new(&what, self.deadline);
-        let mut reported = String::new();
+        let (mut reported, mut free_since) = (String::new(), None);
         loop {
             // Each request has had its retries, so an error here is not one to sit out.
-            let attempt = Ok(self.try_to_fire(request).await?);
+            let attempt = Ok(self.try_to_fire(request, &mut free_since).await?);
             self.report_change(&attempt, &mut reported);
             if let Some(number) = wait.step(attempt).await? {
                 return Ok(number);
@@ -134,18 +139,33 @@ impl Runner<'_> {
         }
     }
 
-    async fn try_to_fire(&self, request: &Request) -> Result<Check<i64>, Error> {
+    async fn try_to_fire(
+        &self,
+        request: &Request,
+        free_since: &mut Option<Instant>,
+    ) -> Result<Check<i64>, Error> {
         let answer =
             |cluster: &Object| Record::of(cluster).answer_to(request.operation, &request.trigger);
         let (cluster, control_plane) = self.look().await?;
         if let Some(number) = answer(&cluster) {
             return Ok(Check::Done(number));
         }
-        // A restore is the way out of whatever has stalled, so it waits for nothing.
-        if let Some(reason) =
-            busy(&cluster, &control_plane).filter(|_| request.operation != Operation::Restore)
-        {
-            return Ok(Check::Pending(reason));
+        let machines = self.rancher.machines(&cluster, self.deadline).await?;
+        match busy::readiness(request.operation, &cluster, &control_plane, &machines) {
+            Readiness::Busy(reason) => {
+                *free_since = None;
+                return Ok(Check::Pending(format!(
+                    "nothing was sent, because {reason}"
+                )));
+            }
+            Readiness::LooksFree
+                if free_since.get_or_insert_with(Instant::now).elapsed() < PLANNER_LAG =>
+            {
+                return Ok(Check::Pending(
+                    "nothing was sent, because a change is still rolling out to workers".into(),
+                ));
+            }
+            Readiness::LooksFree | Readiness::Free => {}
         }
         let edit = |live: &Object| {
             if answer(live).is_some() {
@@ -238,9 +258,13 @@ impl Runner<'_> {
                      log has the error. The way out is to restore the snapshot that was taken \
                      first."
                 }
-                Operation::Snapshot | Operation::RotateCertificates => {
-                    "A node that does not answer holds it up for good; remove a dead one with \
-                     rke2_remove_node."
+                Operation::Snapshot => {
+                    "An etcd node that does not answer holds it up for good; remove a dead one \
+                     with rke2_remove_node."
+                }
+                Operation::RotateCertificates => {
+                    "A node that does not answer holds it up for good. Removing that node with \
+                     rke2_remove_node withdraws the rotation; then request it again."
                 }
             };
             diagnostic = diagnostic.advise(remedy);
@@ -267,70 +291,45 @@ impl Runner<'_> {
         }
     }
 
-    async fn snapshot_names(&self) -> Option<HashSet<String>> {
-        let snapshots = self
-            .rancher
-            .snapshots(self.cluster, self.deadline)
-            .await
-            .ok()?;
-        Some(
-            snapshots
-                .iter()
-                .map(|snapshot| snapshot.name().to_owned())
-                .collect(),
-        )
-    }
-
-    /// Lets a data source that is read next find the snapshot. The phase has already told the
-    /// truth.
-    async fn report_new_snapshots(&self, earlier: &HashSet<String>) {
-        let look = || async {
-            let new: Vec<_> = self
-                .snapshot_names()
-                .await
-                .into_iter()
-                .flatten()
-                .filter(|name| !earlier.contains(name))
-                .collect();
-            Ok(if new.is_empty() {
-                Check::Pending("Rancher has not listed it yet".into())
-            } else {
-                Check::Done(new)
-            })
-        };
-        if let Ok(mut new) = until(
-            "the new snapshot",
-            &self.deadline.within(SNAPSHOT_LAG),
-            look,
-        )
-        .await
-        {
-            new.sort();
-            (self.report)(&format!("saved {}", listed(new)));
-        }
-    }
-}
-
-fn running(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
-    Operation::ALL.iter().find_map(|operation| {
-        let state = operation.under_way(cluster, control_plane)?;
-        Some(format!("a {operation} is still running ({state})"))
-    })
-}
-
-/// Why no operation should start now; `None` if one can.
-fn busy(cluster: &Cluster, control_plane: &ControlPlane) -> Option<String> {
-    // An operation installs the spec's version, on all etcd nodes at once and without draining.
-    let applied = text(&control_plane.applied_spec()["kubernetesVersion"]);
-    let is_upgrading = !applied.is_empty() && applied != cluster.kubernetes_version();
-    running(cluster, control_plane).or_else(|| {
-        is_upgrading.then(|| {
-            format!(
-                "the upgrade to {} is still rolling out",
-                cluster.kubernetes_version()
+    /// A snapshot is done when it can be restored.
+    async fn await_listing(&self, listing: &Listing<'_>) -> Result<(), Diagnostic> {
+        (self.report)("waiting for Rancher to list the snapshot");
+        let names = listing.await_new(self.deadline).await.map_err(|error| {
+            let action = format!(
+                "find the new snapshot of cluster {}",
+                self.cluster.reference()
+            );
+            failure(action, &error).advise(
+                "Its file is on the etcd nodes, but it cannot be restored until Rancher lists it.",
             )
-        })
-    })
+        })?;
+        (self.report)(&format!("saved {}", listed(names)));
+        Ok(())
+    }
+}
+
+/// Takes an unfinished request out of the spec. Its number is never used again.
+pub async fn withdraw(
+    rancher: &Rancher,
+    cluster: &Cluster,
+    operation: Operation,
+    deadline: &Deadline,
+) -> Result<(), Error> {
+    let edit = |live: &Object| {
+        let mut target = live.clone();
+        if operation.is_requested(live) {
+            let mut record = Record::of(live);
+            record.retire(operation, operation.counter(live));
+            record.write_to(&mut target);
+            target.set(&["spec", "rkeConfig", operation.member()], None);
+        }
+        Ok::<_, Error>(target)
+    };
+    let reference = cluster.reference();
+    let written = rancher
+        .client
+        .update(&reference, cluster.uid(), deadline, edit);
+    written.await?.verify()
 }
 
 /// The cluster with the request and its record, and with nothing else changed.

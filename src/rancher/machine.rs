@@ -64,7 +64,7 @@ impl Machine {
             .filter_map(|address| address["address"].as_str())
     }
 
-    /// What Cluster API last saw of its node.
+    /// What Cluster API last saw of its node. That can be old: see [`Rancher::survey`].
     pub fn health(&self) -> Health {
         // `v1beta1` has only the second, which also sums up pressure on disk, memory and pids.
         let node = self
@@ -87,6 +87,9 @@ impl Machine {
 
     /// What its deletion is waiting for.
     pub fn deletion_message(&self) -> String {
+        if self.is("Paused") {
+            return "its cluster is paused".into();
+        }
         let v1beta1 = [
             "DrainingSucceeded",
             "VolumeDetachSucceeded",
@@ -179,6 +182,11 @@ impl Machines {
         self.all.iter().find(|machine| machine.name() == name)
     }
 
+    /// A cluster that has run has machines, so a standard user's empty list proves nothing.
+    pub fn are_hidden(&self) -> bool {
+        self.all.is_empty() && self.may_be_incomplete
+    }
+
     /// The machines that are not being deleted.
     pub fn staying(&self) -> impl Iterator<Item = &Machine> {
         self.all.iter().filter(|machine| !machine.is_terminating())
@@ -236,5 +244,46 @@ impl Rancher {
             plural,
             name,
         })
+    }
+}
+
+#[cfg(test)]
+pub mod fixtures {
+    use serde_json::json;
+
+    use super::*;
+    use crate::rancher::Role;
+
+    /// Roles `e`, `c` and `w`; then `-` if not ready, `!` if silent, `~` if out of reach, `^` if
+    /// short of disk, `?` if not joined, `p` if the planner waits for it, and `x` if being deleted.
+    pub fn machine(code: &str) -> Machine {
+        let mut machine = json!({"metadata": {"name": code}});
+        for (letter, role) in ['e', 'c', 'w'].into_iter().zip(Role::ALL) {
+            machine["metadata"]["labels"][role.label()] = code.contains(letter).to_string().into();
+        }
+        if code.contains('x') {
+            machine["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+        }
+        if !code.contains('?') {
+            machine["status"]["nodeRef"]["name"] = code.into();
+        }
+        let (status, reason, message) = match code.chars().find(|sign| "-!~^".contains(*sign)) {
+            Some('-') => ("False", "", "Node condition Ready is False. "),
+            Some('!') => ("Unknown", "", ""),
+            Some('~') => ("Unknown", "ConnectionDown", ""),
+            Some(_) => ("False", "", "Node condition DiskPressure is True. "),
+            None => ("True", "", ""),
+        };
+        let node =
+            json!({"type": "NodeHealthy", "status": status, "reason": reason, "message": message});
+        let plan =
+            json!({"type": "Reconciled", "status": "Unknown", "message": "waiting for plan"});
+        let conditions = [Some(node), Some(plan).filter(|_| code.contains('p'))];
+        machine["status"]["conditions"] = conditions.into_iter().flatten().collect();
+        Machine(Object(machine))
+    }
+
+    pub fn machines(codes: &str) -> Vec<Machine> {
+        codes.split_whitespace().map(machine).collect()
     }
 }

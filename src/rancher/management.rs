@@ -27,11 +27,16 @@ impl Node {
     }
 
     pub fn is_ready(&self) -> bool {
-        condition(&self.0, "Ready") == "True"
+        self.readiness() == "True"
+    }
+
+    /// The status of its `Ready` condition.
+    pub fn readiness(&self) -> &str {
+        condition(&self.0, "Ready")
     }
 
     /// Empty until Cluster API has linked the two.
-    fn machine_name(&self) -> &str {
+    pub fn machine_name(&self) -> &str {
         text(&self.0["annotations"]["cluster.x-k8s.io/machine"])
     }
 }
@@ -43,6 +48,11 @@ impl Twin {
     /// Whether Rancher says so. It takes some seconds to notice.
     pub fn is_disconnected(&self) -> bool {
         condition(&self.0, "Connected") == "False"
+    }
+
+    /// Whether the cluster's API answers. `Ready` is unknown, not false, while a cluster is built.
+    pub fn is_reachable(&self) -> bool {
+        condition(&self.0, "Connected") == "True" && condition(&self.0, "Ready") != "False"
     }
 
     pub fn is_being_removed(&self) -> bool {

@@ -7,13 +7,14 @@ mod collection;
 mod control_plane;
 pub mod credential;
 pub mod kubeconfig;
-mod machine;
+pub mod machine;
 mod management;
 mod pool;
 pub mod registration;
 mod release;
 pub mod secret;
 mod snapshot;
+mod survey;
 mod version;
 
 use futures_util::future::BoxFuture;
@@ -28,6 +29,7 @@ pub use management::{Node, Projects};
 pub use pool::{Pool, Role, Roles};
 pub use release::{Audience, Release, Releases};
 pub use snapshot::Snapshot;
+pub use survey::Survey;
 pub use version::{Distribution, Version};
 
 use crate::kube::{Client, Deadline, Endpoint, Error, Object, ObjectRef, Request, text};

@@ -1,7 +1,7 @@
 //! Whether a cluster can spare a machine. Rancher itself checks nothing.
 
 use crate::common::counted;
-use crate::rancher::{Health, Machine, Role};
+use crate::rancher::{Health, Machine, Node, Role};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -19,10 +19,18 @@ pub fn judge(
     is_claimed: impl Fn(&Machine) -> bool,
 ) -> Verdict {
     let is_leaving = |machine: &Machine| machine.is_terminating() || is_claimed(machine);
+    // A deletion that is under way may be waiting for this very machine, if that is dead.
+    let goes_first = |other: &Machine| {
+        if other.is_terminating() {
+            !target.is_dead()
+        } else {
+            is_claimed(other)
+        }
+    };
     if is_member(target)
         && let Some(first) = others
             .iter()
-            .find(|other| is_member(other) && is_leaving(other))
+            .find(|other| is_member(other) && goes_first(other))
     {
         return Verdict::Wait(format!(
             "etcd machine {} is being removed, and members go one at a time",
@@ -33,7 +41,10 @@ pub fn judge(
         .iter()
         .filter(|other| !other.is_terminating())
         .collect();
-    if let Some(loss) = lost_role(target, &staying).or_else(|| lost_quorum(target, &staying)) {
+    if let Some(loss) = lost_role(target, &staying)
+        .or_else(|| lost_quorum(target, &staying))
+        .or_else(|| dead_workers(target, &staying))
+    {
         return Verdict::Refuse(loss);
     }
     let unclaimed: Vec<_> = others.iter().filter(|other| !is_leaving(other)).collect();
@@ -43,19 +54,44 @@ pub fn judge(
     }
 }
 
-/// Whether etcd, as far as the machines show, can no longer agree to drop a member.
-pub fn has_lost_quorum(target: &Machine, others: &[Machine]) -> bool {
-    let members: Vec<_> = others
+/// Cluster API drains and deletes a machine's node by name, and Rancher drops its etcd member by
+/// name. So a stale machine takes with it whichever host has that name now.
+pub fn shared_node(target: &Machine, others: &[Machine], unlisted: &[Node]) -> Option<String> {
+    let name = Some(target.node_name()).filter(|name| !name.is_empty())?;
+    let age = |machine: &Machine| machine.text("/metadata/creationTimestamp").to_owned();
+    let has_the_node = |other: &&Machine| {
+        let is_namesake = match other.node_name() {
+            "" => other.label("rke.cattle.io/node-name") == name,
+            theirs => theirs == name,
+        };
+        let is_successor = match (is_up(target), is_up(other)) {
+            (true, false) | (false, true) => is_up(other),
+            _ => age(other) >= age(target),
+        };
+        is_namesake && is_successor && !other.is_terminating()
+    };
+    let hidden = unlisted
         .iter()
-        .chain([target])
-        .filter(|machine| is_member(machine))
-        .collect();
-    is_member(target)
-        && members.iter().filter(|member| is_up(member)).count() < quorum(members.len())
+        .find(|node| node.name() == name && node.machine_name() != target.name());
+    let successor = others.iter().find(has_the_node).map(|other| other.name());
+    let successor = successor.or(hidden.map(Node::machine_name))?;
+    Some(format!(
+        "Machine {successor} has the same node name, {name}, and this deletion would drain and \
+         delete that node. Not even force does that. Remove {successor} first, and this one \
+         before its host joins again."
+    ))
 }
 
-/// Whether the node is beyond draining. Every node looks silent while the cluster is out of
-/// reach, so it takes a control-plane node that is up to believe it.
+/// Whether Rancher's hook for an etcd member may never end. It needs the cluster's API, and waits
+/// until every node that joined the member has been given another server.
+pub fn hook_may_hang(target: &Machine, others: &[Machine], is_reachable: bool) -> bool {
+    let members = || others.iter().chain([target]).filter(|one| is_member(one));
+    let has_quorum = members().filter(|one| is_up(one)).count() >= quorum(members().count());
+    is_member(target) && (!is_reachable || !has_quorum || others.iter().any(Machine::is_dead))
+}
+
+/// Whether the node is beyond draining. Every node falls silent when the servers fail, so it takes
+/// a control-plane node that is up to believe it.
 pub fn is_gone_for_good(target: &Machine, others: &[Machine]) -> bool {
     target.health() == Health::Gone
         && others
@@ -68,7 +104,7 @@ pub fn is_up(machine: &Machine) -> bool {
 }
 
 /// A machine that has registered but not joined has no vote.
-fn is_member(machine: &Machine) -> bool {
+pub fn is_member(machine: &Machine) -> bool {
     machine.roles().has(Role::Etcd) && !machine.node_name().is_empty()
 }
 
@@ -93,6 +129,20 @@ fn lost_role(target: &Machine, staying: &[&Machine]) -> Option<String> {
         } else {
             None
         }
+    })
+}
+
+/// The first dead worker that is given another server keeps its slot, so the second never is.
+fn dead_workers(target: &Machine, staying: &[&Machine]) -> Option<String> {
+    let is_dead_worker = |other: &&Machine| other.is_dead() && !other.roles().is_server();
+    let dead: Vec<_> = staying.iter().copied().filter(is_dead_worker).collect();
+    let serves_workers = is_member(target) && target.roles().has(Role::ControlPlane);
+    (serves_workers && dead.len() > 1).then(|| {
+        format!(
+            "Its deletion would wait for ever for dead workers to join another server. First \
+             remove {}.",
+            Machine::describe(dead)
+        )
     })
 }
 
@@ -130,33 +180,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::kube::Object;
     use crate::kube::strategies::seeded;
+    use crate::rancher::machine::fixtures::{machine, machines};
 
-    /// Roles `e`, `c` and `w`; then `-` if unhealthy, `!` if silent, `?` if not joined, `x` if
-    /// being deleted and `*` if claimed.
-    fn machine(code: &str) -> Machine {
-        let mut machine = json!({"metadata": {"name": code}});
-        for (letter, role) in ['e', 'c', 'w'].into_iter().zip(Role::ALL) {
-            machine["metadata"]["labels"][role.label()] = code.contains(letter).to_string().into();
-        }
-        if code.contains('x') {
-            machine["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
-        }
-        if !code.contains('?') {
-            let health = [('!', "Unknown"), ('-', "False")]
-                .into_iter()
-                .find(|(sign, _)| code.contains(*sign));
-            let status = health.map_or("True", |(_, status)| status);
-            machine["status"] = json!({"nodeRef": {"name": code}, "conditions": [{"type": "NodeHealthy", "status": status}]});
-        }
-        Machine(Object(machine))
-    }
-
-    fn machines(codes: &str) -> Vec<Machine> {
-        codes.split_whitespace().map(machine).collect()
-    }
-
+    /// A `*` marks a machine as claimed.
     fn verdict(target: &str, others: &str) -> Verdict {
         judge(&machine(target), &machines(others), |other| {
             other.name().contains('*')
@@ -175,6 +202,8 @@ mod tests {
             ("ec!", "ec ec ec? w"),
             ("ec?", "ec ec! w"),
             ("e", "e e e e! c w"),
+            ("ec!", "ec ec ec ec!x w"),
+            ("ec", "ec ec w w!"),
         ] {
             assert_eq!(verdict(target, others), Verdict::Go, "{target} of {others}");
         }
@@ -188,6 +217,8 @@ mod tests {
             ("w", "ec wx", "last worker"),
             ("w", "ec w! w?", "last working worker"),
             ("c", "e w", "last control-plane"),
+            ("w^", "ec w!", "last working worker"),
+            ("ec", "ec ec w w! w-", "dead workers"),
             ("ec", "ec? w", "last working etcd"),
             ("ec", "ec ec! w", "leaving 1 of 2 members up"),
             ("ec", "ec ec- w", "leaving 1 of 2 members up"),
@@ -223,6 +254,45 @@ mod tests {
         assert!(skips("w!", "ec w"));
         assert!(!skips("w-", "ec w"));
         assert!(!skips("w!", "ec! w!"));
+    }
+
+    #[test]
+    fn of_two_machines_with_one_node_only_the_one_that_has_it_can_go() {
+        let namesake = |code: &str, day: u8| {
+            let mut machine = machine(code);
+            machine.0.0["status"]["nodeRef"]["name"] = "shared".into();
+            machine.0.0["metadata"]["creationTimestamp"] = format!("2026-01-0{day}").into();
+            machine
+        };
+        let is_refused = |target, other| shared_node(&target, &[other], &[]).is_some();
+        for (old, new) in [("w!", "w"), ("w", "w"), ("w!", "w-")] {
+            assert!(
+                is_refused(namesake(old, 1), namesake(new, 2)),
+                "{old} {new}"
+            );
+            assert!(
+                !is_refused(namesake(new, 2), namesake(old, 1)),
+                "{old} {new}"
+            );
+        }
+        assert!(!is_refused(namesake("w!", 1), machine("w")));
+
+        let hidden =
+            Node(json!({"nodeName": "shared", "annotations": {"cluster.x-k8s.io/machine": "new"}}));
+        assert!(shared_node(&namesake("w!", 1), &[], &[hidden]).is_some());
+    }
+
+    #[test]
+    fn force_skips_the_etcd_hook_only_where_it_may_hang() {
+        let skips = |target, others, reachable| {
+            hook_may_hang(&machine(target), &machines(others), reachable)
+        };
+        assert!(!skips("ec!", "ec ec w", true) && !skips("w", "ec!", false));
+        assert!(
+            skips("ec", "ec ec w", false)
+                && skips("ec!", "ec w", true)
+                && skips("ec", "ec ec w!", true)
+        );
     }
 
     proptest! {

@@ -1,14 +1,17 @@
 //! Removing one node, for the action and the subcommand. No other code deletes a Machine.
 
+mod finish;
 mod guard;
+mod pause;
 mod turn;
 
 pub use guard::Verdict;
 
 use crate::common::{failure, listed, require_cluster};
-use crate::kube::{Check, Deadline, Error, Kind, ObjectRef, Wait, until};
+use crate::kube::{Check, Deadline, Error, ObjectRef, Wait};
 use crate::rancher::{Cluster, Machine, Machines, Rancher};
 use crate::terraform::{Diagnostic, Progress};
+use pause::Lifting;
 
 const SKIP_DRAIN: [(&str, Option<&str>); 2] = [
     (
@@ -20,15 +23,6 @@ const SKIP_DRAIN: [(&str, Option<&str>); 2] = [
         Some("true"),
     ),
 ];
-const SKIP_MEMBER_REMOVAL: [(&str, Option<&str>); 1] =
-    [("rke.cattle.io/etcd-force-remove", Some("true"))];
-
-const BOOTSTRAP: Kind = Kind {
-    group: "rke.cattle.io",
-    version: "v1",
-    plural: "rkebootstraps",
-    name: "RKEBootstrap",
-};
 
 /// One machine that is to go, as it was when it was found.
 pub struct Removal<'a> {
@@ -93,9 +87,64 @@ impl<'a> Removal<'a> {
         }
     }
 
+    /// What else the deletion does to the cluster, as sentences. Fails with what not even `force`
+    /// overrides. Writes nothing.
+    pub async fn side_effects(&self, deadline: &Deadline) -> Result<Vec<String>, Diagnostic> {
+        let lifting = self.clear_way(deadline).await?;
+        Ok(self
+            .restarts()
+            .into_iter()
+            .chain(lifting.map(Lifting::announcement))
+            .collect())
+    }
+
+    /// Which server a node joined is in its plan, and a cluster's owner cannot read that.
+    fn restarts(&self) -> Option<String> {
+        (self.machine.roles().is_server() && !self.machine.node_name().is_empty()).then(|| {
+            "Every node that joined through it restarts, to join another: some workers, and all \
+             other servers if it is the init node."
+                .into()
+        })
+    }
+
+    async fn clear_way(&self, deadline: &Deadline) -> Result<Option<Lifting>, Diagnostic> {
+        let failed = |error| failure(format!("check the removal of {}", self.subject()), &error);
+        let refuse = |reason| self.refusal(reason).advise("Nothing was deleted.");
+        let rancher = self.rancher;
+        let survey = rancher
+            .survey(&self.cluster, deadline)
+            .await
+            .map_err(failed)?;
+        let target = survey.machines.named(self.machine.name());
+        let target = target.unwrap_or(&self.machine);
+        let unlisted = rancher.unlisted_nodes(&self.cluster, &survey.machines, deadline);
+        let unlisted = unlisted.await.map_err(failed)?;
+        if let Some(reason) = guard::shared_node(target, &self.others(&survey.machines), &unlisted)
+        {
+            return Err(refuse(reason));
+        }
+        if !survey.is_paused {
+            return Ok(None);
+        }
+        let cluster = rancher
+            .reread(&self.cluster, deadline)
+            .await
+            .map_err(failed)?;
+        let control_plane = rancher.control_plane(&cluster, deadline).await;
+        let control_plane = control_plane.map_err(failed)?.unwrap_or_default();
+        Lifting::plan(&cluster, &control_plane, target, self.force)
+            .map(Some)
+            .map_err(refuse)
+    }
+
+    fn refusal(&self, reason: String) -> Diagnostic {
+        Diagnostic::error(format!("Refusing to remove {}", self.subject()), reason)
+    }
+
     /// Deletes the machine once the guards allow it, and waits until it is gone.
     pub async fn run(&self, progress: Progress<'_>, deadline: &Deadline) -> Result<(), Diagnostic> {
         let failed = |error| failure(format!("remove {}", self.subject()), &error);
+        let lifting = self.clear_way(deadline).await?;
         if self.force {
             self.delete(deadline).await.map_err(failed)?;
         } else if !self.machine.is_terminating()
@@ -104,23 +153,19 @@ impl<'a> Removal<'a> {
                 .await
                 .map_err(failed)?
         {
-            let refusal = Diagnostic::error(format!("Refusing to remove {}", self.subject()), loss);
-            return Err(refusal.advise(
+            return Err(self.refusal(loss).advise(
                 "Nothing was deleted. To remove it anyway, as in disaster recovery, set force.",
             ));
         }
         progress(&format!("Deleting {}", self.subject()));
 
-        let gone = async {
-            self.skip_what_would_hang(progress, deadline).await?;
-            until("the machine to go", deadline, || self.check_gone(deadline)).await
-        };
-        gone.await.map_err(|error| {
-            failed(error).advise(
-                "The deletion goes on in Rancher, and running this again waits for it. If the \
-                 drain is stuck, as on a pod disruption budget, set force to skip it.",
-            )
-        })?;
+        self.restarts().inspect(|restarts| progress(restarts));
+        if let Err(error) = self.finish(lifting, progress, deadline).await {
+            return Err(failed(error).advise(format!(
+                "The deletion goes on in Rancher, and running this again waits for it. {}",
+                self.remedy(deadline).await
+            )));
+        }
         progress(&format!(
             "Removed machine {}. {}",
             self.machine.name(),
@@ -173,40 +218,6 @@ impl<'a> Removal<'a> {
         self.unless_gone(deleted, deadline).await
     }
 
-    /// A silent node cannot be drained, and etcd without quorum cannot drop a member.
-    async fn skip_what_would_hang(
-        &self,
-        progress: Progress<'_>,
-        deadline: &Deadline,
-    ) -> Result<(), Error> {
-        let machines = self.rancher.machines(&self.cluster, deadline).await?;
-        let Some(target) = machines.named(self.machine.name()) else {
-            return Ok(());
-        };
-        let others = self.others(&machines);
-        if !self.force && guard::is_gone_for_good(target, &others) {
-            progress("Its node has stopped reporting, so it is not drained");
-            self.annotate(&SKIP_DRAIN, deadline).await?;
-        }
-        if self.force && guard::has_lost_quorum(target, &others) {
-            let client = &self.rancher.client;
-            let reference = BOOTSTRAP.named(
-                target.namespace(),
-                target.text("/spec/bootstrap/configRef/name"),
-            );
-            if let Some(bootstrap) = client.get_if_visible(&reference, deadline).await? {
-                progress(
-                    "etcd has no quorum, so Rancher is told not to wait for it to drop the member",
-                );
-                let told = client
-                    .annotate(&reference, bootstrap.uid(), &SKIP_MEMBER_REMOVAL, deadline)
-                    .await;
-                self.unless_gone(told, deadline).await?;
-            }
-        }
-        Ok(())
-    }
-
     async fn annotate(
         &self,
         annotations: &[(&str, Option<&str>)],
@@ -228,36 +239,8 @@ impl<'a> Removal<'a> {
     ) -> Result<(), Error> {
         match written {
             Err(Error::NotFound(_)) => Ok(()),
-            Err(Error::Forbidden(_)) if self.check_gone(deadline).await == Ok(Check::Done(())) => {
-                Ok(())
-            }
+            Err(Error::Forbidden(_)) if self.remaining(deadline).await == Ok(None) => Ok(()),
             other => other,
-        }
-    }
-
-    async fn check_gone(&self, deadline: &Deadline) -> Result<Check<()>, Error> {
-        match self.rancher.client.get(&self.reference, deadline).await {
-            Ok(live) if live.uid() == self.machine.uid() => {
-                Ok(Check::Pending(Machine(live).deletion_message()))
-            }
-            Ok(_) | Err(Error::NotFound(_)) => Ok(Check::Done(())),
-            // A standard user's role names the machines that exist. If it still names the cluster
-            // and the other machines, this one was dropped because it is gone.
-            Err(refusal @ Error::Forbidden(_)) => {
-                self.rancher
-                    .client
-                    .get(&self.cluster.reference(), deadline)
-                    .await?;
-                let machines = self.rancher.machines(&self.cluster, deadline).await?;
-                let is_gone = machines.named(self.machine.name()).is_none()
-                    && !(self.has_siblings && machines.all.is_empty());
-                if is_gone {
-                    Ok(Check::Done(()))
-                } else {
-                    Err(refusal)
-                }
-            }
-            Err(error) => Err(error),
         }
     }
 

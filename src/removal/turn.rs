@@ -25,10 +25,15 @@ const TURN: Duration = Duration::from_secs(30);
 const WORKERS_TO_REREAD: usize = 8;
 const READS_AT_ONCE: usize = 8;
 
+const OUT_OF_REACH: &str = "Rancher cannot reach the cluster's API, so the health of its nodes is \
+                            unknown, and a drain would never end. If etcd has lost quorum, remove \
+                            its dead members with force, and restore a snapshot.";
+
 impl Removal<'_> {
     /// What the guards say now, without writing anything.
     pub async fn judge(&self, deadline: &Deadline) -> Result<Verdict, Error> {
-        let machines = self.rancher.machines(&self.cluster, deadline).await?;
+        let survey = self.rancher.survey(&self.cluster, deadline).await?;
+        let machines = &survey.machines;
         let Some(target) = machines
             .named(self.machine.name())
             .filter(|target| !target.is_terminating())
@@ -36,17 +41,23 @@ impl Removal<'_> {
             // Somebody else has deleted it, so there is nothing left to protect.
             return Ok(Verdict::Go);
         };
+        if !survey.is_reachable && !target.node_name().is_empty() {
+            return Ok(Verdict::Refuse(OUT_OF_REACH.into()));
+        }
         if target.roles().has(Role::Etcd)
-            && let Some(reason) = self.unseen_members(&machines, deadline).await?
+            && let Some(reason) = self.unseen_members(machines, deadline).await?
         {
             return Ok(Verdict::Wait(reason));
         }
-        let mut others = self.others(&machines);
+        let mut others = self.others(machines);
         if machines.may_be_incomplete {
             others = match self.reread(others, deadline).await {
                 // A machine that was deleted a moment ago is refused, and is still in the list.
                 Err(error @ Error::Forbidden(_)) => return Ok(Verdict::Wait(error.to_string())),
-                fresh => fresh?,
+                fresh => fresh?
+                    .into_iter()
+                    .map(|one| survey.corrected(one))
+                    .collect(),
             };
         }
         Ok(guard::judge(target, &others, is_claimed))

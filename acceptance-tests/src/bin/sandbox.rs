@@ -1,25 +1,27 @@
-//! `cargo sandbox [2.7]`: keeps the rig running, for trying one's own HCL.
+//! `cargo sandbox [VERSION]`: keeps the rig running, for trying one's own HCL.
 
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use acceptance_tests::{Build, Cli, Kind, Profile, Rig, scratch_directory};
+use acceptance_tests::{Build, Cli, Health, Hold, Kind, Profile, Rig, scratch_directory};
 
 const COMMANDS: &str = "\
 Commands:
-  join CLUSTER    register one server and two workers
-  show CLUSTER    print its finalizers and nodes
-  quit            stop, as Ctrl-C does";
+  join CLUSTER     register one server and two workers
+  show CLUSTER     print its finalizers and nodes
+  kill MACHINE     terminate its host, and leave the machine behind
+  hold CLUSTER     keep its nodes from applying any plan
+  release CLUSTER  let them go on
+  quit             stop, as Ctrl-C does";
 
 fn main() -> ExitCode {
-    let profile = match env::args().nth(1).as_deref() {
-        None | Some("2.15") => Profile::V2_15,
-        Some("2.7") => Profile::V2_7,
-        Some(_) => {
-            eprintln!("Usage: cargo sandbox [2.15 | 2.7]");
-            return ExitCode::FAILURE;
-        }
+    let version = env::args().nth(1);
+    let Some(profile) = version.map_or(Some(Profile::default()), |name| Profile::named(&name))
+    else {
+        let versions = Profile::ALL.map(Profile::minor).join(" | ");
+        eprintln!("Usage: cargo sandbox [{versions}]");
+        return ExitCode::FAILURE;
     };
     eprintln!("Building the provider and starting the rig...");
     let provider = Build::Debug.binary();
@@ -41,7 +43,9 @@ fn main() -> ExitCode {
     for line in io::stdin().lines().map_while(Result::ok) {
         match line.split_whitespace().collect::<Vec<_>>().as_slice() {
             ["quit"] => return ExitCode::SUCCESS,
-            ["join" | "show", cluster] if rig.find(Kind::ControlPlane, cluster).is_none() => {
+            ["join" | "show" | "hold" | "release", cluster]
+                if rig.find(Kind::ControlPlane, cluster).is_none() =>
+            {
                 println!("There is no running cluster {cluster}.")
             }
             ["join", cluster] => {
@@ -49,6 +53,15 @@ fn main() -> ExitCode {
                 print!("{}", rig.describe(cluster));
             }
             ["show", cluster] => print!("{}", rig.describe(cluster)),
+            ["kill", machine] => kill(&rig, machine),
+            ["hold", cluster] => {
+                rig.hold(cluster, Hold::Rollout);
+                println!("The nodes of {cluster} apply no plan until it is released.");
+            }
+            ["release", cluster] => {
+                rig.release(cluster, Hold::Rollout);
+                print!("{}", rig.describe(cluster));
+            }
             _ => println!("{COMMANDS}"),
         }
     }
@@ -56,6 +69,24 @@ fn main() -> ExitCode {
     loop {
         std::thread::park();
     }
+}
+
+fn kill(rig: &Rig, machine: &str) {
+    let machines = rig.list(Kind::Machine);
+    let Some(found) = machines
+        .iter()
+        .find(|one| one["metadata"]["name"] == machine)
+    else {
+        return println!("There is no machine {machine}. `show CLUSTER` lists them.");
+    };
+    let [namespace, name] = [
+        &found["metadata"]["namespace"],
+        &found["spec"]["clusterName"],
+    ]
+    .map(|part| part.as_str().unwrap_or_default());
+    let cluster = format!("{namespace}/{name}");
+    rig.set_health(&cluster, machine, Health::Dead);
+    print!("{}", rig.describe(&cluster));
 }
 
 /// Shell commands that point `terraform` and `tofu` at this provider and this Rancher.

@@ -118,6 +118,7 @@ pub(crate) struct World {
     pub agent_down: bool,
     pub events: Vec<Event>,
     pub has_unapplied_plans: bool,
+    pub init_node: String,
     /// The nodes that a disruption budget keeps from being drained.
     pub undrainable: HashSet<String>,
     /// The nodes that the planner has begun to drain, in order.

@@ -193,7 +193,9 @@ impl Rancher {
                 machine["status"]["phase"].text(),
                 machine["metadata"]["uid"].text(),
             );
-            text += &format!("  {}  {role}  {phase}  uid {uid}\n", machine.name());
+            let is_healthy = condition(&machine, "NodeHealthy")["status"] == "True";
+            let health = if is_healthy { "" } else { ", not healthy" };
+            text += &format!("  {}  {role}  {phase}{health}  uid {uid}\n", machine.name());
         }
         text
     }

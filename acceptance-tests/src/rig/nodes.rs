@@ -41,6 +41,12 @@ impl Rancher {
             .world(&Key::parse(cluster), |world| world.events.clone())
     }
 
+    /// The machine that the other servers join.
+    pub fn init_node(&self, cluster: &str) -> String {
+        self.state
+            .world(&Key::parse(cluster), |world| world.init_node.clone())
+    }
+
     /// The nodes that the planner has begun to drain so far, in order.
     pub fn drained(&self, cluster: &str) -> Vec<String> {
         self.state

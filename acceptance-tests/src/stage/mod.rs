@@ -9,8 +9,10 @@ mod suite;
 mod sweep;
 mod tokens;
 mod users;
+mod workload;
 
 use std::collections::BTreeMap;
+use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -21,6 +23,8 @@ pub use self::nodes::{Event, Harm};
 use self::simulated::Simulated;
 pub use self::suite::{Scenario, not_run, run_suite};
 use crate::harness::PATIENCE;
+use crate::harness::provider::Build;
+use crate::harness::run::{Run, Running};
 use crate::harness::workspace::{Cli, Workspace};
 use crate::rancher::json::{Json, random};
 use crate::rancher::profile::Profile;
@@ -106,6 +110,17 @@ impl Stage {
 
     pub fn tofu(&self) -> Workspace {
         self.workspace(Cli::OpenTofu)
+    }
+
+    /// Runs the provider's binary as a person would, as the administrator.
+    pub fn subcommand(&self, arguments: &[&str]) -> Run {
+        let mut command = Command::new(Build::Debug.binary());
+        command
+            .env_clear()
+            .envs(self.api.variables())
+            .args(arguments);
+        let longest = self.stand_in.is_none().then_some(LIVE_PATIENCE);
+        Running::spawn(&mut command).allowing(longest).wait()
     }
 
     /// For an apply that is meant to time out: long enough for Rancher to get stuck.

@@ -140,13 +140,17 @@ impl Stage {
         nodes.into_iter().collect()
     }
 
-    /// The newest machine whose node has this name.
+    /// The machines whose node has this name.
+    #[track_caller]
+    pub fn machines_of(&self, cluster: &str, node: &str) -> Vec<Value> {
+        let mut machines = self.belonging_to(cluster, Kind::Machine);
+        machines.retain(|machine| machine["status"]["nodeRef"]["name"] == node);
+        machines
+    }
+
     #[track_caller]
     pub fn machine_of(&self, cluster: &str, node: &str) -> Option<Value> {
-        let machines = self.belonging_to(cluster, Kind::Machine).into_iter();
-        machines
-            .filter(|machine| machine["status"]["nodeRef"]["name"] == node)
-            .max_by_key(|machine| machine["metadata"]["creationTimestamp"].to_string())
+        self.machines_of(cluster, node).pop()
     }
 
     /// Blocks until Rancher and the nodes have done all that they are going to, stuck or not.

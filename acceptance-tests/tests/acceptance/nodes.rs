@@ -1,6 +1,6 @@
 //! `rke2_nodes` and the ephemeral `rke2_kubeconfig`, for a standard user.
 
-use acceptance_tests::{Cli, Health, Hold, On, Profile, Rig, Role, User};
+use acceptance_tests::{Behaviour, Cli, Health, Hold, On, Profile, Rig, Role, User};
 use serde_json::{Value, json};
 
 pub const CLUSTER: &str = "demo";
@@ -69,10 +69,12 @@ fn nodes_are_listed_in_every_condition() {
             expected
         );
         assert_eq!(node(&dead)["ready"], false);
-        assert_eq!(
-            node(&dead)["message"],
+        let silent = if profile.has(Behaviour::ClusterApiV1Beta2) {
             "Kubelet stopped posting node status."
-        );
+        } else {
+            "Node condition Ready is Unknown."
+        };
+        assert!(node(&dead)["message"].to_string().contains(silent), "{all}");
         assert_eq!(
             [&node(&joining)["phase"], &node(&joining)["node_name"]],
             ["Provisioning", ""]

@@ -5,6 +5,7 @@ mod data_sources;
 mod restore;
 mod rotation;
 mod sequence;
+mod snapshots;
 mod triggers;
 
 use acceptance_tests::{Kind, Mark, On, Rig, Run, Workspace, eventually};

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use acceptance_tests::{
-    Build, Fault, Health, Hold, Kind, On, Profile, Reply, Rig, Run, Running, User,
+    Build, Fault, Health, Hold, Kind, On, Operation, Profile, Reply, Rig, Run, Running, User,
 };
 use serde_json::json;
 
@@ -87,7 +87,7 @@ fn the_action_removes_one_machine_and_checks_again_when_it_runs() {
 
 #[test]
 fn quorum_and_roles_are_kept_unless_forced() {
-    for profile in Profile::BOTH {
+    for profile in Profile::chosen_or(&Profile::BOTH) {
         let rig = Rig::with(profile);
         let owner = owned_cluster(&rig);
         let [a, b, dead, worker] = rig.join_nodes(CLUSTER, 3, 1).try_into().unwrap();
@@ -114,28 +114,102 @@ fn quorum_and_roles_are_kept_unless_forced() {
             .says("not drained");
         assert!(lost.hits() == 1 && !exists(&rig, &dead));
 
-        // The stand-in has no RKEBootstrap, so this test answers for it.
-        let bootstrap = json!({"metadata": {"name": b, "uid": "u", "resourceVersion": "1"}});
-        rig.inject(
-            On::any("/rkebootstraps/"),
-            Fault::Reply(Reply::object(200, &bootstrap)),
-        );
-        rig.set_down(CLUSTER, true);
-        remove(&rig, &owner, &[&b]).fails().says("lost quorum");
-        rig.hold(CLUSTER, Hold::Controllers);
-        let forced = subcommand(&rig, &owner.token, &["remove-node", CLUSTER, &b, "--force"]);
-        rig.wait_for_request(mark, &On::patch("/rkebootstraps/"));
-        rig.release(CLUSTER, Hold::Controllers);
-        forced.wait().succeeds();
-        assert!(
-            rig.matching_since(mark, &On::patch("/rkebootstraps/"))[0]
-                .body
-                .contains("etcd-force-remove")
-        );
+        // The API dies with the second member, before anything can mark its machine.
+        rig.set_health(CLUSTER, &b, Health::Dead);
+        remove(&rig, &owner, &[&b])
+            .fails()
+            .says("cannot reach the cluster's API");
+        remove(&rig, &owner, &[&b, "--force", "--timeout", "20s"])
+            .succeeds()
+            .says("not to wait for etcd");
         assert_eq!(
             [&a, &b, &worker].map(|machine| exists(&rig, machine)),
             [true, false, true]
         );
+    }
+}
+
+#[test]
+fn dead_workers_go_before_a_server_and_a_dead_member_does_not_wait_its_turn() {
+    let rig = Rig::new();
+    let owner = owned_cluster(&rig);
+    let mut servers = rig.join_nodes(CLUSTER, 5, 3);
+    let workers = servers.split_off(5);
+    // The planner takes them in this order.
+    servers.sort();
+    for worker in &workers[..2] {
+        rig.set_health(CLUSTER, worker, Health::Dead);
+    }
+    remove(&rig, &owner, &[&servers[0]])
+        .fails()
+        .says("dead workers");
+    for worker in &workers[..2] {
+        remove(&rig, &owner, &[worker]).succeeds();
+    }
+
+    let init = rig.init_node(CLUSTER);
+    let dead = servers
+        .iter()
+        .filter(|server| **server != init)
+        .nth(1)
+        .unwrap();
+    rig.set_health(CLUSTER, dead, Health::Dead);
+    remove(&rig, &owner, &[&init, "--timeout", "2s"])
+        .fails()
+        .says(&format!("Remove these too: {dead}"));
+    remove(&rig, &owner, &[dead, "--timeout", "30s"]).succeeds();
+    rig.settle(CLUSTER);
+    assert!(!exists(&rig, &init) && rig.is_rolled_out(CLUSTER));
+}
+
+/// Cluster API does not look at a paused cluster, so this machine goes on saying that it is well.
+#[test]
+fn a_node_that_dies_during_a_rotation_is_removed_and_stops_a_restore_until_then() {
+    for profile in Profile::chosen_or(&Profile::BOTH) {
+        let rig = Rig::with(profile);
+        let owner = owned_cluster(&rig);
+        let [_, dead, _] = rig.join_nodes(CLUSTER, 1, 2).try_into().unwrap();
+        let snapshot = rig.add_snapshot(CLUSTER);
+        rig.freeze(CLUSTER, Operation::CertificateRotation, "");
+        let rotate = json!({"spec": {"rkeConfig": {"rotateCertificates": {"generation": 1}}}});
+        rig.patch(Kind::Cluster, CLUSTER, rotate);
+        rig.settle(CLUSTER);
+        rig.set_health(CLUSTER, &dead, Health::Dead);
+        rig.thaw(CLUSTER, Operation::CertificateRotation);
+
+        let terraform = rig.terraform();
+        terraform.login(&owner.token).write(format!(
+            r#"action "rke2_etcd_restore" "this" {{
+              config {{
+                cluster_id = "demo"
+                name       = "{snapshot}"
+              }}
+            }}"#
+        ));
+        let restore = || terraform.plan_with(&["-invoke=action.rke2_etcd_restore.this"]);
+        restore().fails_with(&format!("dead machines: {dead}"));
+
+        // A deletion that met the pause has to be woken.
+        rig.delete(Kind::Machine, &dead);
+        rig.settle(CLUSTER);
+        remove(&rig, &owner, &[&dead, "--timeout", "30s"]).succeeds();
+        rig.settle(CLUSTER);
+        assert!(rig.is_rolled_out(CLUSTER));
+        restore().succeeds();
+    }
+}
+
+#[test]
+fn a_node_that_is_short_of_disk_still_counts_as_working() {
+    for profile in Profile::chosen_or(&Profile::BOTH) {
+        let rig = Rig::with(profile);
+        let owner = owned_cluster(&rig);
+        let [_, full, dead] = rig.join_nodes(CLUSTER, 1, 2).try_into().unwrap();
+        rig.set_health(CLUSTER, &full, Health::UnderPressure);
+        rig.set_health(CLUSTER, &dead, Health::Dead);
+        remove(&rig, &owner, &[&full])
+            .fails()
+            .says("last working worker");
     }
 }
 

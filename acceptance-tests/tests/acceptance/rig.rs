@@ -183,17 +183,25 @@ fn pools_scale_and_are_rebuilt_when_their_machine_config_changes() {
 }
 
 #[test]
-fn a_dead_node_cannot_be_drained() {
+fn a_dead_machine_holds_its_slot_and_a_budget_holds_its_deletion() {
     let rig = Rig::new();
-    let worker = &running_cluster(&rig)[2];
+    let mut workers = running_cluster(&rig).split_off(1);
+    workers.sort();
+    let worker = &workers[0];
     rig.set_health("demo", worker, Health::Dead);
-    assert_eq!(
-        progress(&rig),
-        format!("non-ready worker machine(s) {worker}")
-    );
+    assert!(progress(&rig).starts_with(&format!("non-ready worker machine(s) {worker}")));
 
+    let upgrade = json!({"spec": {"kubernetesVersion": NEXT_VERSION}});
+    rig.patch(Kind::Cluster, "demo", upgrade);
+    assert!(progress(&rig).starts_with("configuring worker node(s)"));
+    let version_of_the_other =
+        || rig.get(Kind::Machine, &workers[1])["status"]["nodeInfo"]["kubeletVersion"].clone();
+    assert_eq!(version_of_the_other(), VERSION);
+
+    rig.block_drain("demo", worker, true);
     rig.delete(Kind::Machine, worker);
     rig.settle("demo");
+    assert_eq!(version_of_the_other(), NEXT_VERSION);
     let skip_drain = json!({"machine.cluster.x-k8s.io/exclude-node-draining": "true"});
     rig.patch(
         Kind::Machine,

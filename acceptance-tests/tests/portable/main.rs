@@ -9,6 +9,8 @@ mod lifecycle;
 mod moved;
 mod node_drivers;
 mod samples;
+mod operations;
+mod removal;
 mod secrets;
 mod tokens;
 mod waits;
@@ -25,6 +27,8 @@ fn main() -> std::process::ExitCode {
         samples::SCENARIOS,
         secrets::SCENARIOS,
         tokens::SCENARIOS,
+        operations::SCENARIOS,
+        removal::SCENARIOS,
         waits::SCENARIOS, // one a line, in order of name
     ])
 }

@@ -127,7 +127,7 @@ impl Review<'_> {
             }
             Operation::Snapshot | Operation::Restore => cluster.kubernetes_version(),
         };
-        let allowances = Allowances::from_set(self.allowed());
+        let allowances = Allowances(self.allowed());
         let at_block = |error: Diagnostic| error.at(triggers::path(request.operation));
         let checked = operations::check(
             rancher,

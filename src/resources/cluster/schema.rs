@@ -2,7 +2,7 @@
 
 use super::guards::Unsafe;
 use crate::common::{Impact, Timeouts, registration_token};
-use crate::operations::restore;
+use crate::operations::{RESTORE_WITH_DEAD_NODES, ROTATE_WITH_DEAD_NODES};
 use crate::terraform::{Attribute, Schema, Type};
 use crate::{fields, spec};
 
@@ -31,7 +31,7 @@ pub fn unsafe_changes() -> Vec<&'static str> {
     Unsafe::ALL
         .iter()
         .map(|change| change.name())
-        .chain([restore::WITH_DEAD_NODES])
+        .chain([RESTORE_WITH_DEAD_NODES, ROTATE_WITH_DEAD_NODES])
         .collect()
 }
 

@@ -47,8 +47,10 @@ pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
         }
     }
     let is_behind = !pass.memory.hosts.values().all(hosts::Host::is_in_sync);
-    pass.state
-        .world(pass.key, |world| world.has_unapplied_plans = is_behind);
+    pass.state.world(pass.key, |world| {
+        world.has_unapplied_plans = is_behind;
+        world.init_node.clone_from(&pass.memory.init_node);
+    });
     capi_cluster::save(pass).await?;
     pass.state
         .set_status(Kind::ControlPlane, &plane, status)

@@ -1,7 +1,7 @@
 //! Restores: rolling back, refusing, and being interrupted.
 
 use acceptance_tests::Operation::{Restore, Snapshot};
-use acceptance_tests::{Health, Hold, Kind, Rig, Role};
+use acceptance_tests::{Health, Hold, Kind, Profile, Rig, Role};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -109,41 +109,48 @@ fn a_snapshot_that_cannot_be_restored_is_refused() {
 }
 
 #[test]
-fn a_dead_machine_stops_a_restore_unless_that_is_allowed() {
-    let rig = Rig::new();
-    let terraform = rig.terraform();
-    let [_, dead, leaving] = create(&rig, terraform.login(&rig.standard_user().token));
-    terraform.var("restore", restore(&rig.add_snapshot(CLUSTER), 1, "none"));
+fn a_machine_that_may_not_answer_stops_a_restore_unless_that_is_allowed() {
+    for profile in Profile::chosen_or(&[Profile::V2_15, Profile::V2_11]) {
+        let rig = Rig::with(profile);
+        let terraform = rig.terraform();
+        let [_, dead, leaving] = create(&rig, terraform.login(&rig.standard_user().token));
+        terraform.var("restore", restore(&rig.add_snapshot(CLUSTER), 1, "none"));
 
-    rig.hold(CLUSTER, Hold::MachineAccess);
-    terraform
-        .plan()
-        .fails_with("a dead one cannot be ruled out");
-    rig.release(CLUSTER, Hold::MachineAccess);
+        rig.hold(CLUSTER, Hold::MachineAccess);
+        terraform
+            .plan()
+            .fails_with("a dead one cannot be ruled out");
+        rig.release(CLUSTER, Hold::MachineAccess);
 
-    rig.set_health(CLUSTER, &leaving, Health::Dead);
-    rig.delete(Kind::Machine, &leaving);
-    rig.hold(CLUSTER, Hold::Rollout);
-    let unplanned = rig.join_node(CLUSTER, &[Role::Worker]);
-    rig.set_health(CLUSTER, &unplanned, Health::Dead);
-    terraform.plan().succeeds();
-    rig.delete(Kind::Machine, &unplanned);
-    rig.release(CLUSTER, Hold::Rollout);
+        rig.block_drain(CLUSTER, &leaving, true);
+        rig.delete(Kind::Machine, &leaving);
+        rig.hold(CLUSTER, Hold::Rollout);
+        let unjoined = rig.join_node(CLUSTER, &[Role::Worker]);
+        let plan = terraform.plan();
+        plan.fails_with("have not finished joining or leaving")
+            .fails_with(&leaving)
+            .fails_with(&unjoined);
+        rig.block_drain(CLUSTER, &leaving, false);
+        rig.release(CLUSTER, Hold::Rollout);
 
-    rig.set_health(CLUSTER, &dead, Health::Dead);
-    terraform
-        .plan()
-        .fails_with(&format!("dead machines: {dead}"))
-        .fails_with("restore_with_dead_nodes");
+        rig.set_agent(CLUSTER, false);
+        terraform.plan().fails_with("cannot be told from live ones");
+        rig.set_agent(CLUSTER, true);
 
-    let apply = terraform
-        .var("allow", json!(["restore_with_dead_nodes"]))
-        .spawn_apply();
-    rig.wait_for_phase(CLUSTER, "Shutdown");
-    rig.set_health(CLUSTER, &leaving, Health::Healthy);
-    rig.set_health(CLUSTER, &dead, Health::Healthy);
-    apply.wait().succeeds();
-    assert_eq!(rig.operations(CLUSTER), [Restore]);
+        rig.set_health(CLUSTER, &dead, Health::Dead);
+        terraform
+            .plan()
+            .fails_with(&format!("dead machines: {dead}"))
+            .fails_with("restore_with_dead_nodes");
+
+        let apply = terraform
+            .var("allow", json!(["restore_with_dead_nodes"]))
+            .spawn_apply();
+        rig.wait_for_phase(CLUSTER, "Shutdown");
+        rig.set_health(CLUSTER, &dead, Health::Healthy);
+        apply.wait().succeeds();
+        assert_eq!(rig.operations(CLUSTER), [Restore]);
+    }
 }
 
 #[test]

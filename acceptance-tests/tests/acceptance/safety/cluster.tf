@@ -21,6 +21,7 @@ variable "pools" {
     worker        = optional(bool)
     paused        = optional(bool)
     drain         = optional(bool)
+    labels        = optional(map(string))
   }))
 }
 
@@ -70,6 +71,7 @@ resource "rke2_cluster_v2" "this" {
         worker_role         = pool.value.worker
         paused              = pool.value.paused
         drain_before_delete = pool.value.drain
+        labels              = pool.value.labels
 
         machine_config {
           kind = "Amazonec2Config"

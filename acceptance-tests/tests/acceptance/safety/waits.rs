@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use acceptance_tests::{
-    Cli, Fault, Health, Hold, Kind, On, Profile, Rancher, Rig, Running, Workspace, eventually,
+    Cli, Fault, Health, Hold, Kind, On, Profile, Rancher, Rig, Role, Running, Workspace, eventually,
 };
 use serde_json::{Value, json};
 
@@ -72,6 +72,53 @@ fn pools_are_waited_for_unless_paused() {
     }
 }
 
+/// No count in the pool's deployment shows these, and they reach the planner after the spec does.
+#[test]
+fn a_pools_new_labels_have_restarted_its_nodes_when_the_apply_ends() {
+    let rig = Rig::new();
+    let terraform = pool_cluster(&rig, json!({"main": servers(1), "web": workers(1)}));
+    let seen = rig.events(DEMO).len();
+    rig.set_timing(|timing| timing.stale = Duration::from_millis(700));
+
+    let labelled = json!({"worker": true, "quantity": 1, "labels": {"tier": "web"}});
+    let pools = json!({"main": servers(1), "web": labelled});
+    terraform.var("pools", pools).apply().succeeds();
+
+    let events = rig.events(DEMO).split_off(seen);
+    let mut restarted = events.iter().filter(|event| event.what == "restarted");
+    assert!(
+        restarted.any(|event| event.node.starts_with("demo-web")),
+        "{events:?}"
+    );
+    assert!(rig.is_rolled_out(DEMO));
+}
+
+#[test]
+fn a_timeout_keeps_an_error_that_rancher_has_since_overwritten() {
+    let rig = Rig::new();
+    let terraform = custom_cluster(&rig, 1, 1);
+    let mut machines = rig.machines(DEMO).into_iter();
+    let server = machines
+        .find(|machine| Role::Etcd.is_held_by(machine))
+        .unwrap();
+    let server = server["metadata"]["name"].as_str().unwrap();
+    rig.set_health(DEMO, server, Health::FailingInstall);
+
+    terraform
+        .env("TF_LOG_PROVIDER", "info")
+        .var("timeout", "6s");
+    let apply = terraform.var("settings", max_pods(101)).spawn_apply();
+    eventually("the apply hears of the failure", || {
+        apply.printed().contains("failure while applying plan")
+    });
+    rig.set_health(DEMO, server, Health::FailingProbe);
+
+    apply
+        .wait()
+        .fails_with("waiting for probes: kubelet")
+        .fails_with("last error was: configuring bootstrap node(s)");
+}
+
 /// The control plane is ready again long before that.
 #[test]
 fn a_removed_pool_is_waited_for_until_its_machines_are_gone() {
@@ -86,11 +133,11 @@ fn a_removed_pool_is_waited_for_until_its_machines_are_gone() {
         .iter()
         .map(|machine| machine["metadata"]["name"].as_str().unwrap());
     let undrainable = names.find(|name| name.starts_with("demo-batch")).unwrap();
-    rig.set_health(DEMO, undrainable, Health::Dead);
+    rig.block_drain(DEMO, undrainable, true);
 
     terraform.var("pools", json!({"main": servers(1), "web": workers(1)}));
     let apply = apply_until_it_waits(&rig, &terraform);
-    rig.set_health(DEMO, undrainable, Health::Healthy);
+    rig.block_drain(DEMO, undrainable, false);
     apply.wait().succeeds();
     assert_eq!(rig.machines(DEMO).len(), 2);
 }
@@ -153,7 +200,7 @@ fn a_timeout_says_what_rancher_waits_for_and_keeps_the_state() {
     let plan = terraform.plan();
     assert_eq!(plan.actions(CLUSTER), ["no-op"]);
 
-    rig.set_health(DEMO, &machine(1), Health::Unhealthy);
+    rig.set_health(DEMO, &machine(1), Health::FailingProbe);
     terraform
         .var("timeout", "2s")
         .env("TF_LOG_PROVIDER", "info");

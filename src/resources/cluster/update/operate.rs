@@ -14,7 +14,7 @@ impl Apply<'_> {
         operation: Operation,
         was_healthy: bool,
     ) -> Result<(), Diagnostic> {
-        let Some(request) = self
+        let Some(mut request) = self
             .requests
             .iter()
             .find(|request| request.operation == operation)
@@ -22,6 +22,8 @@ impl Apply<'_> {
         else {
             return Ok(());
         };
+        // It then stands in for the snapshot that `snapshot_before_upgrade` would take.
+        request.is_fallback = self.review.snapshots_first(&self.review.edit.shown, &[]);
         let cluster = self.read().await?;
         self.review
             .check_request(
