@@ -29,7 +29,6 @@ pub use management::{Node, Projects};
 pub use pool::{Pool, Role, Roles};
 pub use release::{Audience, Release, Releases};
 pub use snapshot::Snapshot;
-pub use survey::Survey;
 pub use version::{Distribution, Version};
 
 use crate::kube::{Client, Deadline, Endpoint, Error, Object, ObjectRef, Request, text};

@@ -118,10 +118,9 @@ impl Proof {
         let (etcd, others): (Vec<_>, Vec<_>) =
             servers.partition(|machine| machine.roles().has(Role::Etcd));
         let last = if others.is_empty() { etcd } else { others };
-        !last.is_empty()
-            && last
-                .iter()
-                .all(|machine| self.busy.contains(machine.name()))
+        // A machine hears that the planner waits for it a moment before the control plane does.
+        let is_done = |one: &&Machine| self.busy.contains(one.name()) && one.is("Reconciled");
+        !last.is_empty() && last.iter().all(is_done)
     }
 }
 
@@ -194,6 +193,7 @@ mod tests {
     fn the_pass_that_hands_out_the_last_plan_proves_nothing() {
         assert!(!is_proven(at_rest(), &[look(1, 1, 1, &[1, 1])]));
         assert!(!is_proven(at_rest(), &[look(2, 2, 1, &[1, 1])]));
+        assert!(!is_proven(at_rest(), &[look(2, 2, 1, &[0, 0])]));
         // It may come at the end of another server's restart.
         let restart = [look(2, 1, 0, &[0, 1]), look(2, 2, 2, &[2, 1])];
         assert!(!is_proven(at_rest(), &restart));

@@ -8,9 +8,9 @@ mod ignore_changes;
 mod lifecycle;
 mod moved;
 mod node_drivers;
-mod samples;
 mod operations;
 mod removal;
+mod samples;
 mod secrets;
 mod tokens;
 mod waits;
@@ -24,11 +24,11 @@ fn main() -> std::process::ExitCode {
         lifecycle::SCENARIOS,
         moved::SCENARIOS,
         node_drivers::SCENARIOS,
+        operations::SCENARIOS,
+        removal::SCENARIOS,
         samples::SCENARIOS,
         secrets::SCENARIOS,
         tokens::SCENARIOS,
-        operations::SCENARIOS,
-        removal::SCENARIOS,
-        waits::SCENARIOS, // one a line, in order of name
+        waits::SCENARIOS,
     ])
 }
