@@ -106,10 +106,10 @@ impl Rancher {
     }
 
     pub async fn setting(&self, name: &str, deadline: &Deadline) -> Result<String, Error> {
-        let request = Request::get(["v3", "settings", name]);
+        let request = Request::get(["v3", "settings", name]).optional();
         let setting = self.client.send(&request, deadline).await?;
         let value = Some(text(&setting["value"])).filter(|value| !value.is_empty());
-        Ok(value.unwrap_or(text(&setting["default"])).to_owned())
+        Ok(value.unwrap_or(text(&setting["default"])).trim().to_owned())
     }
 }
 

@@ -166,12 +166,10 @@ fn create_audit_files(stage: &Stage, cluster: &str) {
         let annotations = json!({"rke.cattle.io/object-authorized-for-clusters": cluster});
         json!({"name": format!("{cluster}-{ending}"), "annotations": annotations})
     };
-    let created = stage.request(
-        "POST",
-        "/k8s/clusters/local/api/v1/namespaces/fleet-default/configmaps",
+    stage.create(
+        Kind::ConfigMap,
         json!({"metadata": metadata("audit"), "data": {"policy": policy}}),
     );
-    assert_eq!(created.status, 201, "{}", created.body);
     let data = json!({"sink": "placeholder", "sink-ca": "placeholder"});
     stage.create(
         Kind::Secret,

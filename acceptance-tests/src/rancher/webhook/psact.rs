@@ -109,7 +109,9 @@ async fn store_secret(review: &Review<'_>, key: &Key, content: Option<&str>) -> 
         let Some(content) = content else {
             return Ok(());
         };
-        let secret = json!({"metadata": {"name": key.name}, "stringData": {SECRET_KEY: content}});
+        let annotations =
+            json!({"rke.cattle.io/object-authorized-for-clusters": review.new.name()});
+        let secret = json!({"metadata": {"name": key.name, "annotations": annotations}, "stringData": {SECRET_KEY: content}});
         kube.create(Kind::Secret, &key.namespace, secret)
             .await
             .map(drop)
