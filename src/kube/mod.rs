@@ -28,7 +28,7 @@ pub use deadline::Deadline;
 pub use error::Error;
 pub use http::{Client, Endpoint};
 pub use merge::three_way;
-pub use object::{Kind, Object, ObjectRef, is_blank, text};
+pub use object::{Condition, Kind, Object, ObjectRef, is_blank, text};
 pub use redact::redact;
 pub use request::Request;
 pub use tls::Trust;

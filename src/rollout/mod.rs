@@ -167,9 +167,7 @@ impl Watch {
         let lag = lag(rancher, &now, &self.change, deadline).await?;
         if let Some(reason) = lag.or_else(|| self.proof.objection(&now)) {
             self.done_since = None;
-            if is_an_error(&reason) {
-                self.cause = Some(reason.clone());
-            }
+            self.cause = now.error().or(self.cause.take());
             return Ok(Check::Pending(reason));
         }
         Ok(
@@ -184,12 +182,6 @@ impl Watch {
 
 fn lasted(since: &mut Option<Instant>) -> Duration {
     since.get_or_insert_with(Instant::now).elapsed()
-}
-
-/// Rancher gives its errors the same status and reason as its progress.
-fn is_an_error(message: &str) -> bool {
-    let words = ["error ", "fail", "not found", "not authorized", "invalid"];
-    !message.starts_with("Rancher has not") && words.iter().any(|word| message.contains(word))
 }
 
 async fn lag(

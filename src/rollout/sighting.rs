@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use crate::common::listed;
-use crate::kube::{Deadline, Error};
+use crate::kube::{Condition, Deadline, Error};
 use crate::rancher::{Cluster, ControlPlane, Machines, Rancher};
 
 pub struct Sighting {
@@ -59,6 +59,23 @@ impl Sighting {
         })
     }
 
+    /// An error of the planner's own, or of a node that failed its plan.
+    pub fn error(&self) -> Option<String> {
+        let of_planner = self
+            .control_plane
+            .iter()
+            .map(|plane| plane.condition("Ready"));
+        let machines = self.machines.iter().flat_map(Machines::staying);
+        let failed = machines.filter_map(|machine| {
+            let plan = machine
+                .condition("PlanApplied")
+                .filter(Condition::is_false)?;
+            Some(format!("{}: {}", machine.name(), plan.message()))
+        });
+        let of_planner = of_planner.flatten().filter(Condition::is_false);
+        of_planner.map(|ready| ready.message()).chain(failed).next()
+    }
+
     /// Why the cluster, its pools aside, does not look done with the change; `None` if it does.
     pub fn lag(&self, change: &Change) -> Option<String> {
         let cluster = &self.cluster;
@@ -81,7 +98,7 @@ impl Sighting {
                 let what = or(listed(unplanned), "the change")?;
                 return Some(format!(
                     "Rancher has not applied {what} and gives no reason. If this lasts, its log \
-                     has the error, often a missing or unauthorized Secret"
+                     has the error, often a missing Secret"
                 ));
             }
         }

@@ -62,11 +62,20 @@ fn trial(scenario: Scenario, stand_in: Option<Profile>) -> Trial {
             Some(profile) => Stage::stand_in(profile),
             None => Stage::live(&std::env::vars().collect()),
         };
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| (scenario.body)(&stage)));
-        match outcome.map_err(|cause| cause.downcast::<NotRun>()) {
-            Ok(()) => Ok(Completion::Completed),
-            Err(Ok(reason)) => Ok(Completion::ignored_with(format!("not run: {}", reason.0))),
-            Err(Err(failure)) => panic::resume_unwind(failure),
-        }
+        Ok(match stage.play(scenario.body) {
+            None => Completion::Completed,
+            Some(lack) => Completion::ignored_with(format!("not run: {lack}")),
+        })
     })
+}
+
+impl Stage {
+    /// Runs a scenario, and gives the reason if it could not be run. A failure goes on unwinding.
+    pub fn play(self, body: fn(&Self)) -> Option<String> {
+        let cause = panic::catch_unwind(AssertUnwindSafe(|| body(&self))).err()?;
+        match cause.downcast::<NotRun>() {
+            Ok(lack) => Some(lack.0),
+            Err(failure) => panic::resume_unwind(failure),
+        }
+    }
 }

@@ -24,6 +24,7 @@ mod safety;
 mod schema;
 mod secrets;
 mod settings;
+mod stage;
 mod state_format;
 mod user_data;
 mod webhook;

@@ -104,8 +104,7 @@ fn a_timeout_names_its_cause_and_the_fix_is_waited_for(stage: &Stage) {
     cluster.set("file_secret", stage.name("missing"));
     cluster
         .apply_briefly()
-        .fails_with("rke_config.machine_selector_files")
-        .fails_with("missing or unauthorized Secret");
+        .fails_with(&format!("secrets {:?} not found", stage.name("missing")));
 
     let seen = cluster.events().len();
     cluster.set("file_secret", Value::Null);

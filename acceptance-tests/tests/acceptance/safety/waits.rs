@@ -94,6 +94,28 @@ fn a_pools_new_labels_have_restarted_its_nodes_when_the_apply_ends() {
 }
 
 #[test]
+fn a_timeout_on_a_difference_names_its_arguments_and_not_their_values() {
+    let rig = Rig::new();
+    let terraform = custom_cluster(&rig, 1, 1);
+    terraform.var("timeout", "1s");
+    for (hold, lag, secret) in [
+        (Hold::Planner, "has not applied", "first-secret"),
+        (
+            Hold::Controllers,
+            "has not passed the change of",
+            "second-secret",
+        ),
+    ] {
+        rig.hold(DEMO, hold);
+        let run = terraform
+            .var("settings", format!("datastore-endpoint: {secret}"))
+            .apply();
+        run.fails_with(&format!("{lag} rke_config.machine_global_config"));
+        assert!(!run.errors().concat().contains(secret));
+    }
+}
+
+#[test]
 fn a_timeout_keeps_an_error_that_rancher_has_since_overwritten() {
     let rig = Rig::new();
     let terraform = custom_cluster(&rig, 1, 1);
@@ -116,7 +138,7 @@ fn a_timeout_keeps_an_error_that_rancher_has_since_overwritten() {
     apply
         .wait()
         .fails_with("waiting for probes: kubelet")
-        .fails_with("last error was: configuring bootstrap node(s)");
+        .fails_with(&format!("last error was: {server}: error applying plan"));
 }
 
 /// The control plane is ready again long before that.
