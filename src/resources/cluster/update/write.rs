@@ -7,6 +7,7 @@ use crate::kube::{Error, Object, Written};
 use crate::operations::Request;
 use crate::rancher::Cluster;
 use crate::resources::cluster::census::Census;
+use crate::resources::cluster::edit::Transition;
 use crate::resources::cluster::review::Review;
 use crate::resources::cluster::{guards, impact, outputs, triggers, waiting};
 use crate::rollout::Baseline;
@@ -70,7 +71,11 @@ impl Apply<'_> {
             self.save();
         }
         // What was stored decides, since a webhook can change the spec on any write.
-        if before.spec() == cluster.spec() {
+        let stored = Transition {
+            before: before.0.clone(),
+            after: cluster.0.clone(),
+        };
+        if !reaches_planner(&stored) {
             return Ok(());
         }
         let baseline = baseline.unwrap_or_else(|| Baseline::unseen(&before));
@@ -112,7 +117,7 @@ impl Apply<'_> {
                 self.prepare_upgrade(&cluster, snapshots_first).await?;
             }
             guarded = Some((diffed, census));
-            if change.changes("/spec") && cluster.has_been_ready() {
+            if reaches_planner(&change) && cluster.has_been_ready() {
                 baseline = Some(self.baseline().await?);
             }
         }
@@ -197,4 +202,9 @@ impl Apply<'_> {
             )
         })
     }
+}
+
+/// A few labels and annotations reach it too.
+fn reaches_planner(change: &Transition) -> bool {
+    change.changes("/spec") || !impact::effects(change).is_empty()
 }
