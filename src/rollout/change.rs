@@ -169,7 +169,7 @@ mod tests {
             "c": {"resources": null, "only": {"null": null}, "list": [{"x": null}]},
         }));
         let applied = charts(json!({
-            "a": {"global": id}, "b": {"global": id}, "c": {"global": id, "list": [{}]},
+            "a": {"global": id}, "b": {"global": id}, "c": {"global": id, "only": {}, "list": [{}]},
         }));
         assert_eq!(missing(json!({}), wanted.clone(), applied.clone()), [""; 0]);
         let whole =

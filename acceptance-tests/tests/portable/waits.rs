@@ -52,7 +52,7 @@ fn every_kind_of_change_has_reached_the_node_when_the_apply_ends(stage: &Stage) 
     // Both of Rancher's own edits were in play.
     let applied = &stage.control_plane(&cluster.name)["status"]["appliedSpec"];
     let global = json!({"cattle": {"clusterId": stage.management_id(&cluster.name)}});
-    let values = json!({"rke2-coredns": {"replicaCount": 2, "global": global}});
+    let values = json!({"rke2-coredns": {"replicaCount": 2, "hpa": {}, "global": global}});
     assert_eq!(applied["chartValues"], values);
 
     let sync = r#"resource "rke2_cluster_sync" "this" {

@@ -136,13 +136,9 @@ async fn copy_spec(pass: &mut Pass<'_>) -> Outcome<()> {
     Ok(())
 }
 
-/// The merge patch from one copy to the next. It cannot store a null, since that means "remove";
-/// and a map that is left with nothing but those is not sent at all.
+/// The merge patch from one copy to the next. It cannot store a null, since that means "remove".
 fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
-    let Some(members) = new
-        .as_object()
-        .filter(|members| !members.is_empty() || old.is_object())
-    else {
+    let Some(members) = new.as_object().filter(|_| old.is_object()) else {
         return (old != new).then(|| new.clone());
     };
     let removed = old.fields().filter(|(key, _)| !members.contains_key(*key));

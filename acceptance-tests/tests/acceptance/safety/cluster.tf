@@ -71,7 +71,7 @@ resource "rke2_cluster_v2" "this" {
         worker_role         = pool.value.worker
         paused              = pool.value.paused
         drain_before_delete = pool.value.drain
-        labels              = pool.value.labels
+        machine_labels      = pool.value.labels
 
         machine_config {
           kind = "Amazonec2Config"
