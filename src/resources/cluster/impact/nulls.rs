@@ -58,7 +58,7 @@ fn patched(before: &Json, after: &Json) -> Json {
                 Some(old) if old == member || !member.is_null() => {
                     Some((key, patched(old, member)))
                 }
-                None if !is_only_nulls(member) => Some((key, stripped(member))),
+                None if !member.is_null() => Some((key, stripped(member))),
                 _ => None,
             })
             .collect(),
@@ -74,14 +74,6 @@ fn stripped(value: &Json) -> Json {
             .collect(),
         Json::Array(items) => items.iter().map(stripped).collect(),
         other => other.clone(),
-    }
-}
-
-/// A new map of nothing but nulls is left out of the patch whole.
-fn is_only_nulls(value: &Json) -> bool {
-    match value {
-        Json::Object(members) => !members.is_empty() && members.values().all(is_only_nulls),
-        other => other.is_null(),
     }
 }
 
@@ -102,7 +94,7 @@ mod tests {
         });
         assert_eq!(
             patched(&before, &after),
-            json!({"old": null, "list": [{}, null], "same": [{"a": null}]})
+            json!({"old": null, "list": [{}, null], "same": [{"a": null}], "new": {}})
         );
         assert_eq!(lost(&before, &after), ["list[0].a", "new.a", "set"]);
     }
