@@ -73,9 +73,7 @@ fn changes_that_the_diff_hides_are_forecast_exactly(stage: &Stage) {
     let global = |key: &str| format!("/rke_config/machine_global_config/{key}");
     let longer = json!([first[0], first[1], {"config": {}}]);
     #[rustfmt::skip]
-    let rows: [(String, Value, &[&str]); 11] = [
-        // Any change to the list prunes the null that has hidden `selinux` so far.
-        (SELECTED.into(), longer, ALL),
+    let rows: [(String, Value, &[&str]); 9] = [
         (FILES.into(), swapped, SERVERS),
         (format!("{FILES}/1"), files(&etcd, "secret", &["b", "a"]), SERVERS),
         (format!("{FILES}/2"), files(&w1, "secret", &["d"]), &["w1"]),
@@ -84,36 +82,24 @@ fn changes_that_the_diff_hides_are_forecast_exactly(stage: &Stage) {
         (global("audit-policy-file"), "".into(), ALL),
         (global("etcd-expose-metrics"), "".into(), SERVERS),
         (global("kubelet-arg"), json!([]), &[]),
-        (SELECTED.into(), overlapping, &["w1"]),
-        (SELECTED.into(), entries, &["w1"]),
+        // Any change to the list prunes the null that has hidden `selinux` so far.
+        (SELECTED.into(), longer, ALL),
     ];
-    for (pointer, value, expected) in rows {
-        // A null that is still in the list may hide a value, for all that the plan knows.
-        let is_exact = !trial.cluster.to_string().contains("null") || expected == ALL;
-        trial.set(&pointer, value);
-        let outcome = trial.apply(&pointer);
-        assert_eq!(outcome.restarted, expected, "{pointer}");
-        if is_exact {
-            assert_eq!(outcome.forecast.restarts, expected, "{pointer}");
-            assert_eq!(outcome.forecast.drains, outcome.drained, "{pointer}");
-            assert_eq!(
-                outcome.impact == "restart",
-                !expected.is_empty(),
-                "{pointer}"
-            );
-        }
+    for (pointer, value, nodes) in rows {
+        trial.expect(&pointer, value, nodes);
     }
 
-    // One of the two is the init node already, so only the second change is sure to move it.
-    for (node, is_new) in [("s1", false), ("s2", true)] {
-        let id = trial.machine_id(node);
-        trial.set("/labels", json!({INIT_NODE: id}));
-        let outcome = trial.apply("the init node");
-        if is_new {
-            assert_eq!(outcome.restarted, SERVERS);
-            assert_eq!(outcome.forecast.drains, outcome.drained);
-        }
-    }
+    // The plan cannot know that the null is gone already, nor which server is the init node.
+    trial.cluster["rke_config"]["machine_selector_config"] = entries.clone();
+    trial.cluster["labels"] = json!({INIT_NODE: trial.machine_id("s1")});
+    trial.apply("a known init node, and no null");
+    trial.expect(SELECTED, overlapping, &["w1"]);
+    trial.expect(SELECTED, entries, &["w1"]);
+    trial.expect(
+        "/labels",
+        json!({INIT_NODE: trial.machine_id("s2")}),
+        SERVERS,
+    );
     trial.finish();
 }
 

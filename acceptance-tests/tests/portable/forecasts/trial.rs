@@ -86,13 +86,21 @@ impl<'a> Trial<'a> {
         machine["metadata"]["labels"]["rke.cattle.io/machine-id"].clone()
     }
 
-    /// Sets a member of an object or a list that exists.
-    pub fn set(&mut self, pointer: &str, value: Value) {
+    /// Sets one argument, for which just these nodes must restart, and just as the plan says.
+    pub fn expect(&mut self, pointer: &str, value: Value, nodes: &[&str]) {
         let (parent, key) = pointer.rsplit_once('/').expect("a pointer");
         let parent = self.cluster.pointer_mut(parent).expect("a parent");
         match key.parse::<usize>() {
             Ok(index) => parent[index] = value,
             Err(_) => parent[key] = value,
+        }
+        let outcome = self.apply(pointer);
+        let is_exact = outcome.restarted == nodes
+            && outcome.forecast.restarts == nodes
+            && outcome.forecast.drains == outcome.drained
+            && (outcome.impact == "restart") != nodes.is_empty();
+        if !is_exact {
+            self.note(format!("{pointer}: expected {nodes:?}, got {outcome:?}"));
         }
     }
 
