@@ -30,6 +30,10 @@ pub enum Behaviour {
     ListsSnapshotsLate,
     /// New labels, taints or roles of a pool replace its machines.
     PoolLabelsReplace,
+    /// Every worker joins the first control-plane machine by name, so a new one can restart them.
+    RejoinsWorkers,
+    /// No stack preference means `dual`, and not `ipv4`.
+    DualStackByDefault,
     /// A pool of quantity 0 keeps its `MachineDeployment`.
     KeepsEmptyPools,
     /// The cluster's CRD limits lengths and ranges.
@@ -52,7 +56,7 @@ impl Behaviour {
     #[rustfmt::skip]
     fn spans(self) -> &'static [(Numbers, Numbers)] {
         match self {
-            Self::EmptyApply => &[(FIRST, [2, 7, 5])],
+            Self::EmptyApply | Self::RejoinsWorkers => &[(FIRST, [2, 7, 5])],
             Self::PoolLabelsReplace => &[(FIRST, [2, 7, 7])],
             Self::ShufflesArguments => &[(FIRST, [2, 10, 7]), ([2, 11, 0], [2, 11, 3])],
             Self::DropsArguments => &[([2, 10, 7], [2, 11, 0]), ([2, 11, 3], [2, 11, 7]), ([2, 12, 0], [2, 12, 3])],
@@ -62,7 +66,7 @@ impl Behaviour {
             Self::AgentScheduling => &[([2, 11, 0], NEVER)],
             Self::LimitsValues | Self::SqlCache => &[([2, 12, 0], NEVER)],
             Self::HidesExtensionKeys => &[([2, 12, 0], [2, 15, 0])],
-            Self::KeepsEmptyPools | Self::PoolAutoscaling => &[([2, 13, 0], NEVER)],
+            Self::DualStackByDefault | Self::KeepsEmptyPools | Self::PoolAutoscaling => &[([2, 13, 0], NEVER)],
             Self::TokenLifetimes => &[([2, 13, 8], [2, 14, 0]), ([2, 14, 4], NEVER)],
             Self::ChecksRestores | Self::S3Retention => &[([2, 14, 0], NEVER)],
             Self::ListsSnapshotsLate | Self::RotatesTokens => &[([2, 15, 0], NEVER)],

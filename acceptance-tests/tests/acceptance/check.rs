@@ -113,6 +113,7 @@ fn it_says_which_behaviours_each_version_has() {
             ("Late snapshots", has(Behaviour::Beacon)),
             ("Checks restores", has(Behaviour::WebhookChecksRestore)),
             ("Pool labels replace", !has(Behaviour::PoolLabelsInPlace)),
+            ("Dual stack default", has(Behaviour::DualStackByDefault)),
             ("Keeps empty pools", has(Behaviour::KeepsEmptyPools)),
             ("Limits values", has(Behaviour::StaticCrds)),
             ("Agent scheduling", has(Behaviour::AgentScheduling)),

@@ -152,6 +152,9 @@ fn no_drawn_edit_surprises(stage: &Stage) {
     for number in 1..=edits {
         let what = draw.edit(&mut trial.cluster);
         let outcome = trial.apply(&format!("edit {number} of seed {seed} ({what})"));
+        if number % 10 == 0 {
+            trial.rest();
+        }
         let mut count = |name: &str, more: usize| *counts.entry(name.into()).or_default() += more;
         let forecast = &outcome.forecast;
         count(&format!("forecasts of {}", outcome.impact), 1);

@@ -7,7 +7,7 @@ const OLDEST_SUPPORTED: [u32; 3] = [2, 7, 0];
 
 /// A behaviour, its subject, its grade where the server has it, and what it means.
 #[rustfmt::skip]
-const LINES: [(Behaviour, &str, Grade, &str); 17] = [
+const LINES: [(Behaviour, &str, Grade, &str); 19] = [
     (Behaviour::ShufflesArguments, "Shuffles arguments", Grade::Note, "with a pod security template and kube-apiserver-arg, any write may restart the servers"),
     (Behaviour::DropsArguments, "Drops arguments", Grade::Note, "kube-apiserver-arg loses repeated flags and those without a value"),
     (Behaviour::FailsOnNoArguments, "Refuses empty list", Grade::Ok, "the provider leaves out an empty kube-apiserver-arg"),
@@ -16,6 +16,8 @@ const LINES: [(Behaviour, &str, Grade, &str); 17] = [
     (Behaviour::ListsSnapshotsLate, "Late snapshots", Grade::Ok, "no new snapshot is listed while a rollout waits"),
     (Behaviour::ChecksRestores, "Checks restores", Grade::Ok, "the webhook refuses to take a spec from a snapshot without one"),
     (Behaviour::PoolLabelsReplace, "Pool labels replace", Grade::Note, "new labels, taints or roles of a pool replace its machines"),
+    (Behaviour::RejoinsWorkers, "Rejoins workers", Grade::Note, "a new control-plane machine can restart every worker"),
+    (Behaviour::DualStackByDefault, "Dual stack default", Grade::Ok, "no stack_preference means dual, and not ipv4"),
     (Behaviour::KeepsEmptyPools, "Keeps empty pools", Grade::Ok, "a pool of quantity 0 keeps its MachineDeployment"),
     (Behaviour::LimitsValues, "Limits values", Grade::Ok, "the cluster's CRD refuses values that are too long or out of range"),
     (Behaviour::AgentScheduling, "Agent scheduling", Grade::Ok, "scheduling_customization can be set, once its feature is on"),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::edit::{Edit, Transition};
 use super::release_check::check_settings;
-use super::review::Review;
+use super::review::{Review, planned_impact};
 use super::{Known, delete, impact, old_pools, outputs, reference, triggers, webhook};
 use crate::common::{Impact, Session, left_alone_warning, listed};
 use crate::fields::{self, Planned};
@@ -111,8 +111,7 @@ pub async fn update(
     .await?;
 
     let of_operations = requests.iter().map(|request| request.operation.impact());
-    let change_impact =
-        of_operations.fold(impact::impact(&impact::effects(&edit.shown)), Impact::max);
+    let by_change = planned_impact(session, &edit.shown).await;
     let writes = has_unknown_input || !edit.shown.is_empty() || !requests.is_empty();
     let by_webhook = if writes {
         webhook::impact_of_a_write(session, &value, &what, diagnostics).await
@@ -120,10 +119,14 @@ pub async fn update(
         Some(Impact::None)
     };
     let by_pools = old_pools::impact(session, &edit.shown, &what, diagnostics).await;
-    let known = by_webhook.zip(by_pools).filter(|_| !has_unknown_input);
+    let parts = [by_change, by_webhook, by_pools].into_iter();
+    let parts: Option<Vec<_>> = parts.chain(of_operations.map(Some)).collect();
+    let worst = parts.and_then(|parts| parts.into_iter().max());
     value.set(
         Impact::ATTRIBUTE,
-        known.map_or(Value::Unknown, |(a, b)| change_impact.max(a).max(b).into()),
+        worst
+            .filter(|_| !has_unknown_input)
+            .map_or(Value::Unknown, Value::from),
     );
     if writes {
         value.set("resource_version", Value::Unknown);

@@ -2,13 +2,13 @@
 
 use super::census::Census;
 use super::edit::{Edit, Transition};
-use super::node_config::Filter;
+use super::impact::Server;
 use super::release_check::check_settings;
 use super::{Known, guards, impact, triggers};
 use crate::common::{Impact, Session, failure, listed};
 use crate::kube::{Deadline, Error};
 use crate::operations::{self, Allowances, Checked, Operation, Request, restore};
-use crate::rancher::{Cluster, Machine, Rancher};
+use crate::rancher::{Cluster, Machine, Rancher, ServerVersion};
 use crate::spec;
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
@@ -38,6 +38,8 @@ impl Review<'_> {
             self.look(),
             check_settings(self.session, shown, &what, diagnostics)
         );
+        let version = version_for(self.session, shown).await.flatten();
+        let server = Server { filter, version };
         let (rancher, deadline, cluster, census) = match live {
             Ok(live) => live,
             Err(unreachable) => {
@@ -47,7 +49,7 @@ impl Review<'_> {
                     warning.advise("The apply checks it before writing, and may refuse it then."),
                 );
                 diagnostics.extend(impact::cautions(shown, &what, true));
-                diagnostics.extend(self.announce(&what, shown, None, &filter, Vec::new()));
+                diagnostics.extend(self.announce(&what, shown, None, &server, Vec::new()));
                 return Ok(());
             }
         };
@@ -83,7 +85,7 @@ impl Review<'_> {
             .ok()
             .map(|machines| machines.iter().collect::<Vec<_>>());
         let announcement =
-            self.announce(&what, &change, machines.as_deref(), &filter, announcements);
+            self.announce(&what, &change, machines.as_deref(), &server, announcements);
         diagnostics.extend(announcement.map(|warning| match &census.machines {
             Ok(_) => warning,
             Err(reason) => warning.advise(format!(
@@ -197,12 +199,12 @@ impl Review<'_> {
         what: &str,
         change: &Transition,
         machines: Option<&[&Machine]>,
-        filter: &Filter,
+        server: &Server,
         operations: Vec<(Impact, String)>,
     ) -> Option<Diagnostic> {
-        let effects = impact::effects(change);
+        let effects = impact::effects_on(change, server);
         let (impacts, mut clauses): (Vec<_>, Vec<_>) = operations.into_iter().unzip();
-        let description = impact::describe(&effects, change, machines, filter);
+        let description = impact::describe(&effects, change, machines, server);
         clauses.extend(description.clauses);
         let headline = match impacts.into_iter().fold(description.impact, Impact::max) {
             Impact::None | Impact::Reconfigure => "this change reaches its nodes",
@@ -226,6 +228,28 @@ impl Review<'_> {
             )
         })
     }
+}
+
+/// The change's part of `change_impact`, or `None` if that needs a version that cannot be read.
+/// Guessing instead would give another answer when Terraform plans again.
+pub async fn planned_impact(session: &Session, change: &Transition) -> Option<Impact> {
+    let server = Server {
+        version: version_for(session, change).await?,
+        ..Server::default()
+    };
+    Some(impact::impact(&impact::effects_on(change, &server)))
+}
+
+/// Rancher's version if it matters to the change; `None` if it does, and cannot be read.
+async fn version_for<'a>(
+    session: &'a Session,
+    change: &Transition,
+) -> Option<Option<&'a ServerVersion>> {
+    if !impact::depends_on_version(change) {
+        return Some(None);
+    }
+    let (rancher, deadline) = session.briefly().ok()?;
+    rancher.version(&deadline).await.ok().map(Some)
 }
 
 fn stall_warning(what: &str, census: &Census) -> Option<Diagnostic> {

@@ -1,5 +1,6 @@
 //! A running cluster whose every apply is held against what its nodes do.
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use acceptance_tests::{Behaviour, Event, Kind, Role, Run, Stage, Workspace};
@@ -15,7 +16,7 @@ pub type Layout = [(&'static str, &'static [Role]); 3];
 
 pub struct Trial<'a> {
     stage: &'a Stage,
-    terraform: Workspace,
+    terraform: Rc<Workspace>,
     pub layout: Layout,
     name: String,
     /// The arguments that the next apply uses.
@@ -57,7 +58,7 @@ impl<'a> Trial<'a> {
         create_sources(stage, &name);
         cluster["name"] = name.as_str().into();
         cluster["kubernetes_version"] = stage.patch_releases()[0].as_str().into();
-        let terraform = stage.terraform();
+        let terraform = Rc::new(stage.terraform());
         terraform.write(hcl::cluster(&cluster)).apply().succeeds();
         stage.start_nodes(&name, &layout);
         for ((node, _), tier) in layout.iter().rev().zip(["a", "b"]) {
@@ -107,16 +108,17 @@ impl<'a> Trial<'a> {
     /// Applies [`cluster`](Self::cluster). A broken promise is noted, and fails [`finish`](Self::finish).
     pub fn apply(&mut self, what: &str) -> Outcome {
         let started = Instant::now();
+        let (stage, terraform) = (self.stage, self.terraform.clone());
+        let plan = terraform.write(hcl::cluster(&self.cluster)).plan();
         let before = self.note_late_events();
-        let run = self.terraform.write(hcl::cluster(&self.cluster)).apply();
-        let events = self.stage.events(&self.name).split_off(before);
+        let run = plan.apply();
+        let events = stage.events(&self.name).split_off(before);
         self.seen = (before + events.len(), what.into());
         run.succeeds();
 
         // Terraform refuses an apply whose result differs from the planned value.
         let state = self.terraform.resource("rke2_cluster_v2.this");
         let impact = state["change_impact"].as_str().expect("an impact");
-        let is_idle = run.text().contains("No changes.");
         let nodes_that = |did: &str| {
             let events = events.iter().filter(|event| event.what == did);
             let mut nodes: Vec<_> = events.map(|event| event.node.clone()).collect();
@@ -125,8 +127,8 @@ impl<'a> Trial<'a> {
             nodes
         };
         let outcome = Outcome {
-            impact: if is_idle { "none" } else { impact }.into(),
-            forecast: self.forecast(&run),
+            impact: if plan.has_changes() { impact } else { "none" }.into(),
+            forecast: self.forecast(&plan),
             restarted: nodes_that("restarted"),
             drained: nodes_that("cordoned"),
         };
@@ -144,15 +146,20 @@ impl<'a> Trial<'a> {
             (!next.has_changes(), "the next plan is not empty"),
         ];
         for (_, broken) in promises.into_iter().filter(|(is_kept, _)| !is_kept) {
-            self.note(format!("{what}: {broken}: {events:?}\n{run}"));
+            self.note(format!("{what}: {broken}: {events:?}\n{}", *plan));
         }
         outcome
     }
 
-    /// Waits for anything that is still to come, and fails if any promise was broken.
-    pub fn finish(mut self) {
+    /// Waits for anything that is still to come, which is then late.
+    pub fn rest(&mut self) {
         self.stage.settle(&self.name);
-        self.note_late_events();
+        self.seen.0 = self.note_late_events();
+    }
+
+    /// Fails if any promise was broken.
+    pub fn finish(mut self) {
+        self.rest();
         assert!(self.faults.is_empty(), "{}", self.faults.join("\n"));
     }
 

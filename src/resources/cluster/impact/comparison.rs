@@ -6,17 +6,17 @@ use serde_json::Value as Json;
 
 use super::kinds::{Kind, Selector, Selectors};
 use super::node_plan::{Blueprint, Drain, Touch};
-use super::{FILES, changed_charts, items, nulls};
+use super::{FILES, Server, changed_charts, items, nulls};
 use crate::kube::Object;
 use crate::rancher::{Machine, Role};
 use crate::resources::cluster::edit::Transition;
-use crate::resources::cluster::node_config::{Filter, GLOBAL, SELECTED};
+use crate::resources::cluster::node_config::{GLOBAL, SELECTED};
 use crate::spec::injected;
 
 const INIT_NODE: &str = "rke.cattle.io/init-node-machine-id";
 
 pub struct Comparison<'a> {
-    filter: &'a Filter,
+    server: &'a Server<'a>,
     selectors: Selectors<'a>,
     /// One pair for each way in which the control plane may hold the cluster's nulls. `None` if a
     /// selector cannot be parsed: that stops the planner, and anything may have piled up behind it.
@@ -27,13 +27,13 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(change: &'a Transition, filter: &'a Filter) -> Self {
+    pub fn new(change: &'a Transition, server: &'a Server<'a>) -> Self {
         let mut selectors = Selectors::default();
         let blueprints = blueprints(change, &mut selectors);
         // Without the label, the init node stays what it is.
         let init_node = change.after.label(INIT_NODE);
         Self {
-            filter,
+            server,
             selectors,
             blueprints,
             changes_spec: change.changes("/spec"),
@@ -64,8 +64,8 @@ impl<'a> Comparison<'a> {
             Touch::None
         };
         let touches = blueprints.iter().map(|[before, after]| {
-            let before = before.plan(kind, self.filter);
-            before.touch(&after.plan(kind, self.filter))
+            let before = before.plan(kind, self.server);
+            before.touch(&after.plan(kind, self.server))
         });
         touches.fold(least, Touch::max)
     }

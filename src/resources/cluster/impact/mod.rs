@@ -24,10 +24,12 @@ use self::pools::Rejoin;
 use super::edit::Transition;
 use super::node_config::Filter;
 use crate::common::Impact;
-use crate::rancher::Role;
+use crate::rancher::{Behaviour, Role, ServerVersion};
 
 const FILES: &str = "/spec/rkeConfig/machineSelectorFiles";
 const MANIFEST: &str = "/spec/rkeConfig/additionalManifest";
+const STACK: &str = "/spec/rkeConfig/networking/stackPreference";
+const AUTH_ENDPOINT: &str = "/spec/localClusterAuthEndpoint/enabled";
 const CHARTS: &str = "/spec/rkeConfig/chartValues";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,14 +55,36 @@ pub enum Nodes {
     Selected,
 }
 
+/// What is known of the Rancher that makes the change. The default stands for any.
+#[derive(Default)]
+pub struct Server<'a> {
+    pub filter: Filter,
+    pub version: Option<&'a ServerVersion>,
+}
+
 /// What the change does to any node that the cluster could have. Empty if it reaches none.
 pub fn effects(change: &Transition) -> Vec<Effect> {
-    let mut effects = Vec::from_iter(effect_on_plans(change));
+    effects_on(change, &Server::default())
+}
+
+/// Whether knowing Rancher's version could lower the change's impact.
+pub fn depends_on_version(change: &Transition) -> bool {
+    let rejoins = pools::rejoins(change, &pool_changes(change));
+    rejoins.contains(&Rejoin::WorkersOnOldRancher)
+        || (change.changes(STACK) && change.after.at(AUTH_ENDPOINT) == true)
+}
+
+/// Like [`effects`], without those that this server is known not to have.
+pub fn effects_on(change: &Transition, server: &Server) -> Vec<Effect> {
+    let mut effects = Vec::from_iter(effect_on_plans(change, server));
     effects.extend(change.changes(MANIFEST).then_some(Effect::Prune));
     let charts = changed_charts(change);
     effects.extend((!charts.is_empty()).then_some(Effect::UpgradeCharts(charts)));
     let pools = pool_changes(change);
-    let rejoins = pools::rejoins(change, &pools);
+    let mut rejoins = pools::rejoins(change, &pools);
+    if (server.version).is_some_and(|version| !version.has(Behaviour::RejoinsWorkers)) {
+        rejoins.remove(&Rejoin::WorkersOnOldRancher);
+    }
     for (pool, pool_change) in pools {
         if matches!(pool_change, PoolChange::Relabelled | PoolChange::NewRoles) {
             effects.push(Effect::Restart(Nodes::InPool(pool.clone())));
@@ -86,8 +110,8 @@ impl Effect {
     }
 }
 
-fn effect_on_plans(change: &Transition) -> Option<Effect> {
-    let comparison = Comparison::new(change, &Filter::Typical);
+fn effect_on_plans(change: &Transition, server: &Server) -> Option<Effect> {
+    let comparison = Comparison::new(change, server);
     let Some(kinds) = comparison.kinds() else {
         return Some(Effect::Restart(Nodes::Selected));
     };

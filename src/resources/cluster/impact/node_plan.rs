@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::items;
 use super::kinds::{Kind, Selector};
+use super::{AUTH_ENDPOINT, STACK, Server, items};
 use crate::kube::{Object, is_blank, text};
-use crate::rancher::Role;
-use crate::resources::cluster::node_config::Filter;
+use crate::rancher::{Behaviour, Role};
 
 const REGISTRY: &str = "system-default-registry";
 const TEMPLATE: &str = "/spec/defaultPodSecurityAdmissionConfigurationTemplateName";
@@ -105,11 +104,13 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    pub fn plan(&self, kind: &Kind, filter: &Filter) -> NodePlan<'_> {
+    pub fn plan(&self, kind: &Kind, server: &Server) -> NodePlan<'_> {
         let Self { cluster, .. } = self;
         let is_server = kind.roles.is_server();
         let configs = picked(&self.configs, kind);
-        let mut settings = filter.render([&self.global].into_iter().chain(configs), is_server);
+        let mut settings = server
+            .filter
+            .render([&self.global].into_iter().chain(configs), is_server);
         if is_server && !text(&self.global[REGISTRY]).is_empty() {
             settings.remove(REGISTRY);
         }
@@ -119,10 +120,12 @@ impl<'a> Blueprint<'a> {
 
         let etcd = cluster.at("/spec/rkeConfig/etcd").as_object().into_iter();
         let etcd = etcd.flatten().filter(|(_, value)| !is_blank(value));
-        // An empty one is a value of its own: it means ipv4 up to 2.12, and dual from 2.13.
-        let stack = cluster.text("/spec/rkeConfig/networking/stackPreference");
-        let has_endpoint =
-            is_server && cluster.at("/spec/localClusterAuthEndpoint/enabled") == true;
+        let stack = match (cluster.text(STACK), server.version) {
+            ("", Some(version)) if version.has(Behaviour::DualStackByDefault) => "dual",
+            ("", Some(_)) => "ipv4",
+            (stack, _) => stack,
+        };
+        let has_endpoint = is_server && cluster.at(AUTH_ENDPOINT) == true;
         let prime = Some(cluster.annotation(PRIME)).filter(|prime| is_server && !prime.is_empty());
         let variables: Vec<_> = items(cluster.at("/spec/agentEnvVars"))
             .iter()

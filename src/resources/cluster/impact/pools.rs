@@ -92,7 +92,7 @@ pub enum Rejoin {
     Servers,
     /// The control-plane node of some workers may go.
     Workers,
-    /// Rancher 2.7 points every worker at the first control-plane machine by name.
+    /// Rancher before 2.7.5 points every worker at the first control-plane machine by name.
     WorkersOnOldRancher,
 }
 

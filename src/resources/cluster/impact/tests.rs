@@ -67,8 +67,23 @@ fn edited(mut after: Object, edits: &[(&str, Json)]) -> Object {
 fn said(change: &Transition) -> String {
     let machines = machines(&change.before);
     let machines: Vec<_> = machines.iter().collect();
-    let description = describe(&effects(change), change, Some(&machines), &Filter::Typical);
+    let description = describe(
+        &effects(change),
+        change,
+        Some(&machines),
+        &Server::default(),
+    );
     description.clauses.join("; ")
+}
+
+/// As the plan works it out: the version is read only if it matters.
+fn impact_on(version: &str, change: &Transition) -> Impact {
+    let version = ServerVersion(version.into());
+    let server = Server {
+        version: depends_on_version(change).then_some(&version),
+        ..Server::default()
+    };
+    impact(&effects_on(change, &server))
 }
 
 #[test]
@@ -167,7 +182,7 @@ fn the_strategy_sets_the_pace_and_the_drains() {
 fn machines_that_cannot_be_counted_are_described() {
     let change = change(&[("etcd/snapshotRetention", json!(9))]);
     assert_eq!(
-        describe(&effects(&change), &change, None, &Filter::Typical).clauses,
+        describe(&effects(&change), &change, None, &Server::default()).clauses,
         ["restarts rke2 on the etcd nodes"]
     );
 }
@@ -193,7 +208,9 @@ fn losing_a_server_restarts_the_nodes_that_joined_through_it() {
 
     let grown = change(&[("machinePools/0/quantity", json!(5))]);
     assert_eq!(impact(&effects(&grown)), Impact::Restart);
-    assert!(said(&grown).contains("on Rancher 2.7 may restart rke2 on every worker"));
+    assert!(said(&grown).contains("before 2.7.5 may restart rke2 on every worker"));
+    assert_eq!(impact_on("v2.7.4", &grown), Impact::Restart);
+    assert_eq!(impact_on("v2.9.0", &grown), Impact::Reconfigure);
 }
 
 #[test]
@@ -208,7 +225,7 @@ fn a_restart_of_part_of_a_tier_names_its_nodes() {
             &effects(&change),
             &change,
             Some(&machines),
-            &Filter::Typical,
+            &Server::default(),
         );
         (found.impact, found.only)
     };

@@ -5,13 +5,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::comparison::Comparison;
 use super::node_plan::{Drain, Touch};
 use super::pools::{Rejoin, by_name};
-use super::{Effect, MANIFEST, Nodes, PoolChange};
+use super::{Effect, MANIFEST, Nodes, PoolChange, Server};
 use crate::common::{Impact, counted, listed};
 use crate::kube::text;
 use crate::rancher::{Distribution, Machine, Role};
 use crate::resources::cluster::edit::Transition;
 use crate::resources::cluster::manifest;
-use crate::resources::cluster::node_config::Filter;
 
 #[derive(Debug, Default)]
 pub struct Description {
@@ -28,7 +27,7 @@ pub fn describe(
     effects: &[Effect],
     change: &Transition,
     machines: Option<&[&Machine]>,
-    filter: &Filter,
+    server: &Server,
 ) -> Description {
     let scene = Scene {
         effects,
@@ -37,7 +36,7 @@ pub fn describe(
         service: Distribution::of(change.after.text("/spec/kubernetesVersion")).name(),
     };
     let mut description = match machines {
-        Some(machines) => scene.counted_nodes(machines, filter),
+        Some(machines) => scene.counted_nodes(machines, server),
         None => scene.uncounted_nodes(),
     };
     let sizes = scene.pool_sizes();
@@ -114,7 +113,7 @@ impl Scene<'_> {
                  goes, {draining}"
             ),
             Rejoin::WorkersOnOldRancher => format!(
-                "on Rancher 2.7 may restart {service} on every worker, to join it to a new \
+                "on Rancher before 2.7.5 may restart {service} on every worker, to join it to a new \
                  control-plane node, {}",
                 self.draining(Drain::Yes, false)
             ),
@@ -141,7 +140,7 @@ impl Scene<'_> {
     }
 
     /// The machines that are not in a removed pool, each with what happens to it.
-    fn touches<'m>(&self, machines: &[&'m Machine], filter: &Filter) -> Vec<(&'m Machine, Touch)> {
+    fn touches<'m>(&self, machines: &[&'m Machine], server: &Server) -> Vec<(&'m Machine, Touch)> {
         let (mut relabelled, mut removed) = (HashSet::new(), HashSet::new());
         for effect in self.effects {
             match effect {
@@ -150,7 +149,7 @@ impl Scene<'_> {
                 _ => false,
             };
         }
-        let touches = Comparison::new(self.change, filter).touches(machines);
+        let touches = Comparison::new(self.change, server).touches(machines);
         (machines.iter().zip(touches))
             .filter_map(|(machine, touch)| match machine.pool() {
                 Some(pool) if removed.contains(pool) => None,
@@ -162,8 +161,8 @@ impl Scene<'_> {
             .collect()
     }
 
-    fn counted_nodes(&self, machines: &[&Machine], filter: &Filter) -> Description {
-        let touches = self.touches(machines, filter);
+    fn counted_nodes(&self, machines: &[&Machine], server: &Server) -> Description {
+        let touches = self.touches(machines, server);
         let mut description = Description::default();
         let mut is_partial = false;
         for of_servers in [true, false] {
@@ -284,9 +283,6 @@ fn pool_clause(name: &str, change: PoolChange, size: usize) -> String {
             "changes the roles of pool {name} in place, which leaves old taints behind; a new pool \
              is safer"
         ),
-        PoolChange::Relabelled => format!(
-            "changes the labels or taints of pool {name} (Rancher 2.7 may rebuild its machines for \
-             that)"
-        ),
+        PoolChange::Relabelled => format!("changes the labels or taints of pool {name}"),
     }
 }

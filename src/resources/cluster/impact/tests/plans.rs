@@ -168,12 +168,15 @@ fn the_webhooks_hidden_argument_counts() {
 #[test]
 fn the_default_stack_preference_depends_on_ranchers_version() {
     let endpoint = [("/spec/localClusterAuthEndpoint/enabled", json!(true))];
-    for stack in ["ipv4", "dual"] {
-        assert_restarts(
-            &endpoint,
-            &[("networking/stackPreference", json!(stack))],
-            &[SERVERS],
-        );
+    for (stack, same_on, other_on) in [
+        ("ipv4", "v2.12.12", "v2.13.0"),
+        ("dual", "v2.13.0", "v2.12.12"),
+    ] {
+        let edits = [("networking/stackPreference", json!(stack))];
+        assert_restarts(&endpoint, &edits, &[SERVERS]);
+        let change = from(&endpoint, &edits);
+        assert_eq!(impact_on(same_on, &change), Impact::Reconfigure);
+        assert_eq!(impact_on(other_on, &change), Impact::Restart);
     }
 }
 

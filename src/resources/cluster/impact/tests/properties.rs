@@ -70,7 +70,7 @@ proptest! {
     #[test]
     fn the_impact_is_a_restart_just_if_some_machine_would_restart(change in transition()) {
         let machines = every_machine();
-        let touches = Comparison::new(&change, &Filter::Typical).touches(&Vec::from_iter(&machines));
+        let touches = Comparison::new(&change, &Server::default()).touches(&Vec::from_iter(&machines));
         let restarts = touches.iter().any(|touch| matches!(touch, Touch::Restart(_)));
         prop_assert_eq!(impact(&effects(&change)) == Impact::Restart, restarts);
     }
