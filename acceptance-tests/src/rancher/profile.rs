@@ -46,6 +46,8 @@ pub enum Behaviour {
     /// Cluster API is served as `v1beta2`. Before that, a machine's health freezes while its
     /// cluster is out of reach.
     ClusterApiV1Beta2,
+    /// A `v1beta1` deployment has the newer counts too, under `status.v1beta2`.
+    V1Beta2Preview,
     /// The planner does nothing until there is a machine for each role.
     PlannerNeedsAllRoles,
     /// A drain depends on a hash of its own, which an operation's plan and a new server to join
@@ -136,6 +138,7 @@ impl Behaviour {
             Self::Ec2Ipv6Options =>             [0, 0, 0, 0, 0, 1, 1, 1],
             Self::EmptyApply =>                 [1, 0, 0, 0, 0, 0, 0, 0],
             Self::ClusterApiV1Beta2 =>          [0, 0, 0, 0, 0, 0, 1, 1],
+            Self::V1Beta2Preview =>             [0, 0, 0, 1, 1, 1, 0, 0],
             Self::PlannerNeedsAllRoles =>       [0, 1, 1, 1, 1, 1, 1, 1],
             Self::DrainHash =>                  [0, 0, 0, 0, 1, 1, 1, 1],
             Self::DualStackByDefault =>         [0, 0, 0, 0, 0, 1, 1, 1],

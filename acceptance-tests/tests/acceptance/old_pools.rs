@@ -1,6 +1,9 @@
 //! The oldest Rancher replaces a pool's machines where later ones change them in place.
 
+use std::time::Duration;
+
 use acceptance_tests::{Behaviour, Profile, Provider, Rig, shared};
+use serde_json::Value;
 
 #[test]
 fn the_plan_says_whether_new_labels_replace_a_pools_machines() {
@@ -19,15 +22,20 @@ fn the_plan_says_whether_new_labels_replace_a_pools_machines() {
             plan.text().contains("replace every machine of gpu"),
             replaces
         );
+        rig.set_timing(|timing| timing.stale = Duration::from_millis(400));
         plan.apply().succeeds();
 
-        rig.settle("pools-from-map");
-        assert_eq!(rig.machine_uids("pools-from-map") != before, replaces);
-        let machines = rig.machines("pools-from-map");
+        // Read at once, since the rig's own ways to list machines let the cluster settle first.
+        let path = "/v1/cluster.x-k8s.io.machines";
+        let listed = rig
+            .request(&rig.admin().token, "GET", path, Value::Null)
+            .json();
+        let machines = listed["data"].as_array().unwrap();
         let tainted = machines.iter().filter(|machine| {
             let taints = machine["metadata"]["annotations"]["rke.cattle.io/taints"].as_str();
             taints.is_some_and(|taints| taints.contains("example.com/gpu"))
         });
         assert_eq!(tainted.count(), 2);
+        assert_eq!(rig.machine_uids("pools-from-map") != before, replaces);
     }
 }

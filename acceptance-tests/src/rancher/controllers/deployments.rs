@@ -211,6 +211,9 @@ fn status(pass: &Pass, deployment: &Value) -> Value {
             Verdict::of(deployment["spec"]["paused"] == true),
         );
     }
+    if pass.state.profile.has(Behaviour::V1Beta2Preview) {
+        status["v1beta2"] = json!({"readyReplicas": ready, "availableReplicas": ready, "upToDateReplicas": updated});
+    }
     for (field, count) in counts {
         status[field] = count.into();
     }
