@@ -7,6 +7,7 @@ use super::{MachineConfig, WHAT, locate, users_of};
 use crate::common::{Impact, Tracked, Tracking, conclude_create};
 use crate::fields::{self, Owned};
 use crate::kube::{CreateError, Error, Object, Written};
+use crate::rollout::Baseline;
 use crate::terraform::{Change, Diagnostic, Outcome, State, Value};
 
 pub async fn create(
@@ -114,10 +115,13 @@ pub async fn update(
     let mut watched = None;
     if wait != Some(false) && *change.planned.get(Impact::ATTRIBUTE) == Impact::Replace.into() {
         let look = async {
-            let users = users_of(&config)
-                .await?
-                .filter(|users| wait.is_some() || users.cluster.is_settled());
-            let Some(users) = users else { return Ok(None) };
+            let Some(users) = users_of(&config).await? else {
+                return Ok(None);
+            };
+            let baseline = Baseline::take(config.rancher, &users.cluster, &config.deadline).await?;
+            if wait.is_none() && !baseline.is_healthy() {
+                return Ok(None);
+            }
             Ok(Some((
                 users.templates(config.rancher, &config.deadline).await?,
                 users,
