@@ -124,3 +124,29 @@ fn check_blocks(
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_toleration_without_a_key_is_a_warning() {
+        const AGENT: &str = "cluster_agent_deployment_customization";
+        let config = json!({AGENT: [{"append_tolerations": [{"key": "a"}, {"key": ""}]}]});
+        let (fields, mut diagnostics) = (crate::spec::FIELDS, Diagnostics::new());
+        validate(
+            fields,
+            &(&config).into(),
+            &Path::default(),
+            &mut diagnostics,
+        );
+        let [warning] = diagnostics.try_into().unwrap();
+        let path = format!("{AGENT}[0].append_tolerations[1].key");
+        assert_eq!(
+            (warning.is_error(), warning.path.to_string()),
+            (false, path)
+        );
+    }
+}

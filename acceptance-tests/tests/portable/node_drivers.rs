@@ -1,13 +1,14 @@
 //! Cloud credentials and machine configs.
 
-use acceptance_tests::{Kind, Stage, scenarios};
+use acceptance_tests::{Kind, Stage, not_run, scenarios};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::json;
+use serde_json::{Value, json};
 
 scenarios![
     a_credential_is_trimmed_alike_by_a_create_and_an_update,
-    what_a_driver_fills_in_is_neither_drift_nor_worth_a_warning,
+    an_ec2_config_is_imported_and_edited_beside_its_defaults,
+    a_google_config_is_imported_and_edited_beside_its_defaults,
 ];
 
 fn a_credential_is_trimmed_alike_by_a_create_and_an_update(stage: &Stage) {
@@ -55,18 +56,8 @@ fn a_credential_is_trimmed_alike_by_a_create_and_an_update(stage: &Stage) {
     assert_eq!(stage.find(Kind::Secret, &id), None);
 }
 
-fn what_a_driver_fills_in_is_neither_drift_nor_worth_a_warning(stage: &Stage) {
-    const ADDRESS: &str = "rke2_machine_config_v2.this";
-    let google = r#"google_config {
-          project       = "p"
-          zone          = "z"
-          machine_type  = var.size
-          machine_image = "i"
-          disk_size     = 50
-          disk_type     = "d"
-          network       = "n"
-        }"#;
-    let ec2 = r#"amazonec2_config {
+fn an_ec2_config_is_imported_and_edited_beside_its_defaults(stage: &Stage) {
+    let block = r#"amazonec2_config {
           ami            = "ami-1"
           instance_type  = var.size
           region         = "eu-west-1"
@@ -75,35 +66,60 @@ fn what_a_driver_fills_in_is_neither_drift_nor_worth_a_warning(stage: &Stage) {
           subnet_id      = "subnet-1"
           security_group = ["nodes"]
         }"#;
-    let drivers = [
-        ("Amazonec2Config", ec2, "instanceType"),
-        ("GoogleConfig", google, "machineType"),
-    ];
-    for (kind, block, size) in drivers {
-        let kind_of = Kind::MachineConfig(kind);
-        let (terraform, stem) = (stage.terraform(), stage.name("driver"));
-        terraform.write(format!(
-            "variable \"size\" {{ default = \"small\" }}\n\
-             resource \"rke2_machine_config_v2\" \"this\" {{\ngenerate_name = \"{stem}\"\n{block}\n}}"
-        ));
-        terraform.apply().succeeds();
-        let name = terraform.resource(ADDRESS)["name"]
-            .as_str()
-            .unwrap()
-            .to_owned();
-        terraform.run(&["state", "rm", ADDRESS]).succeeds();
-        terraform
-            .import(ADDRESS, &format!("{kind}/{name}"))
-            .succeeds();
-        terraform.plan().assert_empty().has_no_warnings();
+    import_and_edit(stage, "Amazonec2Config", block, "instanceType");
+}
 
-        let mut expected = stage.get(kind_of, &name);
-        terraform.var("size", "large").apply().succeeds();
-        let stored = stage.get(kind_of, &name);
-        (expected[size], expected["metadata"]) = (json!("large"), stored["metadata"].clone());
-        assert_eq!(stored, expected);
-
-        terraform.destroy().succeeds();
-        assert_eq!(stage.find(kind_of, &name), None);
+fn a_google_config_is_imported_and_edited_beside_its_defaults(stage: &Stage) {
+    if stage
+        .request("GET", "/v3/nodedrivers/google", Value::Null)
+        .json()["active"]
+        != true
+    {
+        not_run("needs the Google node driver to be active");
     }
+    let block = r#"google_config {
+          project       = "p"
+          zone          = "z"
+          machine_type  = var.size
+          machine_image = "i"
+          disk_size     = 50
+          disk_type     = "d"
+          network       = "n"
+        }"#;
+    import_and_edit(stage, "GoogleConfig", block, "machineType");
+}
+
+/// What the driver fills in is neither drift nor worth a warning. `size` is the member that
+/// `var.size` sets.
+fn import_and_edit(stage: &Stage, kind_name: &'static str, block: &str, size: &str) {
+    const ADDRESS: &str = "rke2_machine_config_v2.this";
+    let kind = Kind::MachineConfig(kind_name);
+    let (terraform, stem) = (stage.terraform(), stage.name("driver"));
+    terraform.write(format!(
+        r#"
+        variable "size" {{ default = "small" }}
+        resource "rke2_machine_config_v2" "this" {{
+          generate_name = "{stem}"
+          {block}
+        }}"#
+    ));
+    terraform.apply().succeeds();
+    let name = terraform.resource(ADDRESS)["name"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    terraform.run(&["state", "rm", ADDRESS]).succeeds();
+    terraform
+        .import(ADDRESS, &format!("{kind_name}/{name}"))
+        .succeeds();
+    terraform.plan().assert_empty().has_no_warnings();
+
+    let mut expected = stage.get(kind, &name);
+    terraform.var("size", "large").apply().succeeds();
+    let stored = stage.get(kind, &name);
+    (expected[size], expected["metadata"]) = (json!("large"), stored["metadata"].clone());
+    assert_eq!(stored, expected);
+
+    terraform.destroy().succeeds();
+    assert_eq!(stage.find(kind, &name), None);
 }
