@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::{Cluster, Rancher};
 use crate::kube::{Deadline, Error, Kind, Object};
 
-const CONTROL_PLANE: Kind = Kind {
+pub const CONTROL_PLANE: Kind = Kind {
     group: "rke.cattle.io",
     version: "v1",
     plural: "rkecontrolplanes",

@@ -119,27 +119,34 @@ fn split_key(key: &str) -> Option<(&str, &str)> {
 impl Cluster {
     /// What in this cluster needs the credential, in words.
     pub fn uses_of_credential(&self, credential: &ObjectRef) -> Vec<String> {
-        let is_it = |name: &Json| {
-            let (namespace, name) = text(name)
-                .split_once(':')
-                .unwrap_or((self.namespace(), text(name)));
-            namespace == credential.namespace && name == credential.name
-        };
+        let is_it = |name| self.names_credential(name, credential);
         let cluster = format!("cluster {}", self.reference());
         let mut uses = Vec::from_iter(
             is_it(self.at("/spec/cloudCredentialSecretName")).then(|| cluster.clone()),
         );
-        for pool in self
-            .pools()
+        let pools = self.pools();
+        for pool in pools
             .iter()
             .filter(|pool| is_it(&pool.0["cloudCredentialSecretName"]))
         {
             uses.push(format!("pool {} of {cluster}", pool.name()));
         }
-        if is_it(self.at("/spec/rkeConfig/etcd/s3/cloudCredentialName")) {
+        if self.stores_snapshots_with(credential) {
             uses.push(format!("the etcd snapshots of {cluster}"));
         }
         uses
+    }
+
+    pub(super) fn stores_snapshots_with(&self, credential: &ObjectRef) -> bool {
+        let name = self.at("/spec/rkeConfig/etcd/s3/cloudCredentialName");
+        self.names_credential(name, credential)
+    }
+
+    fn names_credential(&self, name: &Json, credential: &ObjectRef) -> bool {
+        let (namespace, name) = text(name)
+            .split_once(':')
+            .unwrap_or((self.namespace(), text(name)));
+        namespace == credential.namespace && name == credential.name
     }
 }
 

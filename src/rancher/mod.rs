@@ -23,7 +23,7 @@ use tokio::sync::OnceCell;
 
 pub use behaviour::{Behaviour, ServerVersion};
 pub use cluster::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE};
-pub use control_plane::{ControlPlane, decode_spec};
+pub use control_plane::{CONTROL_PLANE, ControlPlane, decode_spec};
 pub use machine::{Health, Machine, Machines};
 pub use management::{Node, Projects};
 pub use pool::{Pool, Role, Roles};

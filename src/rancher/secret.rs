@@ -1,6 +1,6 @@
 //! Kubernetes Secrets, whose values are stored as base64.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -46,33 +46,55 @@ fn decode(encoded: &Json) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+/// The nodes to which a cluster's spec hands a Secret's content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recipients {
+    All,
+    Etcd,
+    Selected,
+    /// As a file marked `dynamic`, which alone restarts nothing.
+    SelectedLive,
+}
+
 impl Cluster {
-    /// Whether Rancher copies this Secret's content to the cluster's nodes.
-    pub fn hands_to_nodes(&self, secret: &ObjectRef) -> bool {
+    /// Empty if the Secret reaches no node. A credential for machines does not.
+    pub fn recipients_of(&self, secret: &ObjectRef) -> BTreeSet<Recipients> {
         let config = self.at("/spec/rkeConfig");
-        let registries = config["registries"]["configs"]
+        let is_it = |name: &Json| self.namespace() == secret.namespace && *name == secret.name;
+        let link = format!("secret://{}:{}", secret.namespace, secret.name);
+        let links_to_it = |settings: &Json| settings["cloud-provider-config"] == link;
+
+        let mut registries = config["registries"]["configs"]
             .as_object()
             .into_iter()
             .flatten();
-        let logins = registries.flat_map(|(_, registry)| {
-            [
-                &registry["authConfigSecretName"],
-                &registry["tlsSecretName"],
-            ]
+        let is_login = registries.any(|(_, registry)| {
+            is_it(&registry["authConfigSecretName"]) || is_it(&registry["tlsSecretName"])
         });
-        let sources =
-            items(&config["machineSelectorFiles"]).flat_map(|entry| items(&entry["fileSources"]));
-        let mut names = logins.chain(sources.map(|source| &source["secret"]["name"]));
-
-        let link = format!("secret://{}:{}", secret.namespace, secret.name);
-        let selected = items(&config["machineSelectorConfig"]).map(|entry| &entry["config"]);
-        let mut settings = selected
-            .chain([&config["machineGlobalConfig"]])
-            .filter_map(Json::as_object)
-            .flatten();
-
-        (self.namespace() == secret.namespace && names.any(|name| *name == secret.name))
-            || settings.any(|(_, value)| *value == link)
+        let mut selectors = items(&config["machineSelectorConfig"]);
+        let settings = [
+            (
+                is_login || links_to_it(&config["machineGlobalConfig"]),
+                Recipients::All,
+            ),
+            (self.stores_snapshots_with(secret), Recipients::Etcd),
+            (
+                selectors.any(|entry| links_to_it(&entry["config"])),
+                Recipients::Selected,
+            ),
+        ];
+        let files = items(&config["machineSelectorFiles"])
+            .flat_map(|entry| items(&entry["fileSources"]))
+            .filter(|source| is_it(&source["secret"]["name"]))
+            .flat_map(|source| items(&source["secret"]["items"]))
+            .map(|file| match file["dynamic"].as_bool() {
+                Some(true) => Recipients::SelectedLive,
+                _ => Recipients::Selected,
+            });
+        let settings = settings
+            .into_iter()
+            .filter_map(|(holds, nodes)| holds.then_some(nodes));
+        settings.chain(files).collect()
     }
 }
 
@@ -117,22 +139,34 @@ mod tests {
 
     #[test]
     fn finds_each_way_in_which_a_cluster_uses_a_secret() {
-        for config in [
-            json!({"registries": {"configs": {"r.test": {"authConfigSecretName": "s"}}}}),
-            json!({"registries": {"configs": {"r.test": {"tlsSecretName": "s"}}}}),
-            json!({"machineSelectorFiles": [{"fileSources": [{"secret": {"name": "s"}}]}]}),
-            json!({"machineSelectorConfig": [{"config": {"cloud-provider-config": "secret://ns:s"}}]}),
+        let registry = |member: &str| json!({"registries": {"configs": {"r.test": {member: "s"}}}});
+        let file = |dynamic: bool| {
+            let source =
+                json!({"secret": {"name": "s", "items": [{"key": "a", "dynamic": dynamic}]}});
+            json!({"machineSelectorFiles": [{"fileSources": [source]}]})
+        };
+        let snapshots = |name: &str| json!({"etcd": {"s3": {"cloudCredentialName": name}}});
+        let link = json!({"cloud-provider-config": "secret://ns:s"});
+        for (config, nodes) in [
+            (registry("authConfigSecretName"), Recipients::All),
+            (registry("tlsSecretName"), Recipients::All),
+            (json!({"machineGlobalConfig": link}), Recipients::All),
+            (
+                json!({"machineSelectorConfig": [{"config": link}]}),
+                Recipients::Selected,
+            ),
+            (file(false), Recipients::Selected),
+            (file(true), Recipients::SelectedLive),
+            (snapshots("s"), Recipients::Etcd),
+            (snapshots("ns:s"), Recipients::Etcd),
         ] {
             let cluster = Cluster(Object(
                 json!({"metadata": {"namespace": "ns"}, "spec": {"rkeConfig": config}}),
             ));
-            assert!(cluster.hands_to_nodes(&SECRET.named("ns", "s")), "{config}");
+            let of = |namespace, name| cluster.recipients_of(&SECRET.named(namespace, name));
+            assert_eq!(of("ns", "s"), [nodes].into(), "{config}");
             assert!(
-                !cluster.hands_to_nodes(&SECRET.named("other", "s")),
-                "{config}"
-            );
-            assert!(
-                !cluster.hands_to_nodes(&SECRET.named("ns", "other")),
+                of("other", "s").is_empty() && of("ns", "other").is_empty(),
                 "{config}"
             );
         }

@@ -3,6 +3,7 @@
 mod cloud_credential;
 pub mod cluster;
 mod cluster_sync;
+mod handover;
 mod machine_config;
 mod registration_token;
 mod secret;

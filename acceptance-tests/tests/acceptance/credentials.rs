@@ -1,6 +1,6 @@
 //! `rke2_cloud_credential` and its data source.
 
-use acceptance_tests::{Fault, Kind, On, Rig, Workspace};
+use acceptance_tests::{Fault, Health, Hold, Kind, On, Rig, Workspace};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
@@ -88,6 +88,54 @@ fn a_standard_user_rotates_a_secret_in_place_and_out_of_state() {
 
     tofu.unset_env("TF_LOG_PROVIDER").destroy().succeeds();
     assert!(rig.list(Kind::Secret).is_empty());
+}
+
+#[test]
+fn a_rotation_that_cannot_be_seen_through_says_so() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform.write(write_only("hidden", 1)).apply().succeeds();
+    let s3 = json!({"bucket": "b", "endpoint": "e", "cloudCredentialName": id_in(&terraform)});
+    let spec = json!({"kubernetesVersion": "v1.31.1+rke2r1", "rkeConfig": {"etcd": {"s3": s3}}});
+    rig.create(
+        Kind::Cluster,
+        json!({"metadata": {"name": "prod"}, "spec": spec}),
+    );
+    rig.wait_for_cluster("prod");
+    let [_, worker] = rig.join_nodes("prod", 1, 1).try_into().unwrap();
+    let rotate = |version: u8| {
+        let hcl = write_only(&format!("hidden-{version}"), version);
+        terraform
+            .write(hcl.replace("labels =", "timeouts { update = \"4s\" }\nlabels ="))
+            .apply()
+    };
+
+    rig.hold("prod", Hold::Rollout);
+    rotate(2).fails_with("Cannot finish the rollout of cluster fleet-default/prod");
+    terraform
+        .plan()
+        .assert_empty()
+        .warns("is still rolling out");
+    rig.release("prod", Hold::Rollout);
+    rig.settle("prod");
+    terraform.plan().assert_empty().has_no_warnings();
+
+    let refusal = rig.inject(On::patch("/rkecontrolplanes/prod"), Fault::Status(403));
+    rotate(3)
+        .succeeds()
+        .warns("takes it up at the cluster's next change");
+    refusal.clear();
+
+    rig.set_health("prod", &worker, Health::Dead);
+    let mark = rig.mark();
+    rotate(4)
+        .succeeds()
+        .warns("Cluster fleet-default/prod was not waited for");
+    assert_eq!(
+        rig.matching_since(mark, &On::patch("/rkecontrolplanes/prod"))
+            .len(),
+        1
+    );
 }
 
 #[test]

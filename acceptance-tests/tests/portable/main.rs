@@ -4,6 +4,7 @@ mod behaviours;
 mod cluster;
 mod fixtures;
 mod forecasts;
+mod handover;
 mod ignore_changes;
 mod lifecycle;
 mod moved;
@@ -12,6 +13,7 @@ mod operations;
 mod removal;
 mod samples;
 mod secrets;
+mod standard_user;
 mod tokens;
 mod waits;
 
@@ -20,6 +22,7 @@ fn main() -> std::process::ExitCode {
         behaviours::SCENARIOS,
         fixtures::SCENARIOS,
         forecasts::SCENARIOS,
+        handover::SCENARIOS,
         ignore_changes::SCENARIOS,
         lifecycle::SCENARIOS,
         moved::SCENARIOS,
@@ -28,6 +31,7 @@ fn main() -> std::process::ExitCode {
         removal::SCENARIOS,
         samples::SCENARIOS,
         secrets::SCENARIOS,
+        standard_user::SCENARIOS,
         tokens::SCENARIOS,
         waits::SCENARIOS,
     ])

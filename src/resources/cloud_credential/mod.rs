@@ -9,6 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 
+use super::handover::{self, Handover};
 use crate::common::{
     Session, Timeouts, Tracked, Tracking, decode_private, drop_bookkeeping, encode_private,
     failure, import_miss, left_alone_warning, unconfigured_warning,
@@ -23,7 +24,7 @@ use drivers::{DRIVERS, Driver};
 use schema::FIELDS;
 
 const WHAT: &str = "cloud credential";
-const TIMEOUTS: Timeouts = Timeouts { minutes: 10 };
+const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };
 const FORMS: &str = "The id is the one that a cluster refers to, such as \
     cattle-global-data:cc-x7k2p, or just cc-x7k2p.";
 
@@ -71,8 +72,13 @@ impl Resource for CloudCredential {
                 .or(kept)
                 .map_or(Value::Unknown, |driver| driver.name.into()),
         );
-        if kept.is_some() {
+        if let Some(driver) = kept {
             plan.value.set("id", before.get("id").clone());
+            if schema::has_new_content(driver, before, &plan.value, config) {
+                let id = before.get("id").text();
+                let (secret, what) = (credential::reference(id), format!("{WHAT} {id}"));
+                diagnostics.extend(handover::forecast(&self.0, &secret, &what).await);
+            }
             diagnostics.extend(left_alone_warning(
                 &format!("Cloud credential {}", before.get("id").text()),
                 &planned.left_alone,
@@ -96,9 +102,10 @@ impl Resource for CloudCredential {
             )));
             return Ok(Some(prior.clone()));
         };
-        let Some((credential, secret)) = find(connection, prior, diagnostics).await? else {
+        let Some((mut credential, secret)) = find(connection, prior, diagnostics).await? else {
             return Ok(None);
         };
+        handover::remind(&mut credential, diagnostics).await;
         let mut value = schema::refresh(
             driver_of(&prior.value)?,
             &prior.value,
@@ -178,6 +185,11 @@ impl Resource for CloudCredential {
             &change.planned,
             credential.tracking.owned(),
         );
+        let handover =
+            match schema::has_new_content(driver, &prior.value, &change.planned, &change.config) {
+                true => Handover::prepare(&credential, &mut outcome.diagnostics).await?,
+                false => Handover::default(),
+            };
         let edit = |live: &Object| {
             let mut flat = credential::flatten(live);
             schema::write(driver, &prior.value, &intent, change, &mut flat);
@@ -189,7 +201,10 @@ impl Resource for CloudCredential {
             .and_then(|written| written.verify());
         written.map_err(|error| credential.failure("update", &error))?;
         credential.take_ownership(&FIELDS, &prior.value, change);
-        outcome.state = Some(credential.state(change.planned.clone()));
+        let unfinished = handover
+            .finish(&mut credential, change.planned.clone(), outcome)
+            .await;
+        outcome.diagnostics.extend(unfinished);
         Ok(())
     }
 

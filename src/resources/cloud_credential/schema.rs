@@ -8,16 +8,20 @@ use serde_json::Value as Json;
 
 use super::TIMEOUTS;
 use super::drivers::{DRIVERS, Driver};
-use crate::common::{Timeouts, require_one_block};
+use crate::common::{SecretArgument, Timeouts, require_one_block};
 use crate::fields::{self, Field, Owned, Planned};
 use crate::kube::text;
 use crate::rancher::credential;
+use crate::resources::handover;
 use crate::terraform::{Attribute, Block, Change, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
 The login with which Rancher builds machines or stores etcd snapshots. It takes exactly one driver block.
 
-Rotating a secret keeps the `id` and rebuilds no machine. Each secret has a write-only form that stays out of state. \
+Rotating a secret keeps the `id` and rebuilds no machine. It restarts the etcd nodes of each cluster whose \
+snapshots use the credential: the plan names those, and the apply waits for them.
+
+Each secret has a write-only form that stays out of state. \
 White space around a value, such as a file's final newline, is not stored, and is not drift. \
 A credential cannot be deleted while a cluster, a pool or a cluster's snapshots use it.";
 
@@ -54,6 +58,7 @@ pub fn block() -> Block {
     }
     block
         .with_attributes([
+            handover::attribute(),
             Attribute::computed(
                 "id",
                 Type::String,
@@ -127,6 +132,17 @@ pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
         }
     }
     planned
+}
+
+/// Whether a plan changes what the credential holds, as opposed to how it is labelled.
+pub fn has_new_content(driver: &Driver, prior: &Value, planned: &Value, config: &Value) -> bool {
+    let [prior, planned, config] = [prior, planned, config].map(|value| value.block(driver.block));
+    let is_new = |argument: SecretArgument| {
+        let sent = argument.to_send(prior, planned, config);
+        sent.is_some_and(|sent| sent != prior.get(argument.plain))
+    };
+    driver.secrets.iter().any(|secret| is_new(secret.argument))
+        || !fields::equivalent(driver.settings, prior, planned)
 }
 
 /// Makes the change from `prior` to `wanted` in the flat form.

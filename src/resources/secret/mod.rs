@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::handover::{self, Handover};
 use crate::common::{
     Session, Timeouts, Tracked, Tracking, create_object, decode_private, drop_bookkeeping,
-    encode_private, import_miss, left_alone_warning, listed, unconfigured_warning,
+    import_miss, left_alone_warning, unconfigured_warning,
 };
-use crate::fields::{self, Owned};
+use crate::fields;
 use crate::kube::{Error, Object, ObjectRef};
 use crate::terraform::{
     Change, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored, Value,
@@ -22,7 +23,7 @@ use holder::Holder;
 use schema::{AUTHORIZED, DATA, FIELDS};
 
 const WHAT: &str = "Secret";
-const TIMEOUTS: Timeouts = Timeouts { minutes: 10 };
+const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };
 const FORMS: &str = "The id is cluster_id.namespace/name, such as local.fleet-default/registry.";
 
 pub struct Secret(pub Arc<Session>);
@@ -55,6 +56,7 @@ impl Resource for Secret {
             DATA.hide(&mut value);
             value.set("id", Value::Unknown);
             value.set("resource_version", Value::Unknown);
+            diagnostics.extend(self.forecast(&locate(&value)).await);
             return Ok(Plan {
                 value,
                 replace: Vec::new(),
@@ -89,7 +91,7 @@ impl Resource for Secret {
             && (DATA.given(config).1.has_unknown()
                 || schema::new_data(before, &value, config).is_some())
         {
-            diagnostics.extend(self.restart_warning(&reference).await);
+            diagnostics.extend(self.forecast(&reference).await);
         }
         diagnostics.extend(left_alone_warning(
             &format!("Secret {reference}"),
@@ -113,6 +115,7 @@ impl Resource for Secret {
         if holder == Ok(Holder::Reachable) {
             holder = match secret.find(diagnostics).await {
                 Ok(found) => {
+                    handover::remind(&mut secret, diagnostics).await;
                     let refreshed = found.map(|object| schema::refresh(&prior.value, &object));
                     return Ok(refreshed.map(|value| secret.state(value)));
                 }
@@ -146,21 +149,23 @@ impl Resource for Secret {
         let mut object = Object(reference.skeleton());
         schema::write(&Value::Null, &value, change, &mut object);
 
+        let handover = prepare_handover(&secret, &mut outcome.diagnostics).await?;
         let save = |tracking| {
-            let private = encode_private(&Tracking {
-                owned: Some(Owned::by(FIELDS, &change.config)),
+            secret.tracking = Tracking {
                 holder: secret.tracking.holder.clone(),
                 ..tracking
-            });
-            outcome.state = Some(State { value, private });
+            };
+            secret.take_ownership(FIELDS, &Value::Null, change);
+            outcome.state = Some(secret.state(value.clone()));
         };
         let written =
             create_object(rancher, &reference, object.0, (WHAT, &id), &deadline, save).await?;
-        if let Some(state) = &mut outcome.state {
-            state
-                .value
-                .set("resource_version", written.stored.resource_version());
-        }
+        value.set("resource_version", written.stored.resource_version());
+        // An error would taint the Secret, and replacing it would not help the rollout.
+        let unfinished = handover.finish(&mut secret, value, outcome).await;
+        outcome
+            .diagnostics
+            .extend(unfinished.into_iter().map(Diagnostic::into_warning));
         if let Err(Error::Forbidden(_)) = rancher.client.get(&reference, &deadline).await {
             outcome.diagnostics.push(unreadable_warning(&reference));
         }
@@ -178,10 +183,15 @@ impl Resource for Secret {
         let intent = fields::intent(FIELDS, before, &value, secret.tracking.owned());
         value.set("resource_version", before.get("resource_version").clone());
 
+        let has_new_data = schema::new_data(before, &change.planned, &change.config).is_some();
+        let handover = match has_new_data {
+            true => prepare_handover(&secret, &mut outcome.diagnostics).await?,
+            false => Handover::default(),
+        };
         // A change to state alone must work for a user who cannot read the Secret.
-        let reaches_rancher = !fields::equivalent(FIELDS, before, &intent)
-            || before.get(AUTHORIZED) != value.get(AUTHORIZED)
-            || schema::new_data(before, &change.planned, &change.config).is_some();
+        let reaches_rancher = has_new_data
+            || !fields::equivalent(FIELDS, before, &intent)
+            || before.get(AUTHORIZED) != value.get(AUTHORIZED);
         if reaches_rancher {
             require_holder(&mut secret, "update", before).await?;
             let edit = |live: &Object| {
@@ -202,7 +212,8 @@ impl Resource for Secret {
             value.set("resource_version", written.stored.resource_version());
         }
         secret.take_ownership(FIELDS, before, change);
-        outcome.state = Some(secret.state(value));
+        let unfinished = handover.finish(&mut secret, value, outcome).await;
+        outcome.diagnostics.extend(unfinished);
         Ok(())
     }
 
@@ -280,31 +291,23 @@ impl Secret {
         Tracked::new(connection, WHAT, locate(value), private)
     }
 
-    /// Says which clusters hand the Secret to their nodes.
-    async fn restart_warning(&self, reference: &ObjectRef) -> Option<Diagnostic> {
-        let (rancher, deadline) = self
-            .0
-            .briefly()
-            .ok()
-            .filter(|_| reference.cluster == LOCAL)?;
-        let detail = match rancher.clusters(None, &deadline).await {
-            Ok(mut clusters) => {
-                clusters.retain(|cluster| cluster.hands_to_nodes(reference));
-                clusters.first()?;
-                format!(
-                    "Rancher copies it to the nodes of {}. New content restarts rke2 on those \
-                     that get it, as the cluster's upgrade_strategy allows, unless it is a file \
-                     marked dynamic. This resource does not wait for that.",
-                    listed(clusters.iter().map(|cluster| cluster.reference()))
-                )
-            }
-            Err(error) => format!("The clusters that use it could not be looked up: {error}."),
-        };
-        Some(Diagnostic::warning(
-            format!("Changing Secret {reference} may restart nodes"),
-            detail,
-        ))
+    async fn forecast(&self, reference: &ObjectRef) -> Option<Diagnostic> {
+        if reference.cluster != LOCAL || reference.name.is_empty() {
+            return None;
+        }
+        handover::forecast(&self.0, reference, &format!("Secret {reference}")).await
     }
+}
+
+/// Only a Secret in Rancher's own cluster can reach nodes.
+async fn prepare_handover(
+    secret: &Tracked<'_>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Handover, Diagnostic> {
+    if secret.reference.cluster != LOCAL {
+        return Ok(Handover::default());
+    }
+    Handover::prepare(secret, diagnostics).await
 }
 
 /// `verb` is the write that needs the Secret's cluster.

@@ -8,11 +8,13 @@ use crate::fields::{self, Field, Literal};
 use crate::kube::{Object, label};
 use crate::rancher::ClusterId;
 use crate::rancher::secret::{self, Data};
+use crate::resources::handover;
 use crate::terraform::{Attribute, Block, Change, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
 A Kubernetes Secret, such as a registry login, a file for nodes or a cloud provider's configuration. One that a \
-cluster's spec names belongs in `local`, in that cluster's `fleet_namespace`.
+cluster's spec names belongs in `local`, in that cluster's `fleet_namespace`. New data in such a Secret restarts the \
+nodes that get it: the plan names the clusters, and the apply waits for them.
 
 A standard user may create a Secret there, but not read, change or delete it. The resource then stays in state as it \
 was written, and each plan says so. The same goes for a Secret in a cluster whose agent is disconnected.";
@@ -51,6 +53,7 @@ pub fn block() -> Block {
                 "The names of the clusters that may use the Secret in `machine_selector_files` or as a `secret://` \
                  setting. It sets the two annotations that Rancher checks. A registry login needs none.",
             ),
+            handover::attribute(),
             Attribute::computed("id", Type::String, "The cluster's management id, `.`, and the Secret's `namespace/name`."),
             Attribute::computed("resource_version", Type::String, "The object's version when it was last read."),
         ])
