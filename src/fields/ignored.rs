@@ -21,7 +21,11 @@ pub fn as_planned(
         let (was_owned, under) = (owned.has(field.name), owned.under(field.name));
         let value = match field.kind {
             Kind::Value(codec) => {
-                let is_set = field.required || (!config.is_null() && field.is_set_by(config));
+                let is_set = match config {
+                    // Its whole block is ignored, and would be a remnant without it.
+                    Value::Null => field.required && !field.driver_option,
+                    config => field.is_set_by(config),
+                };
                 let is_kept = was_owned
                     && planned == prior
                     && !codec.same(field, planned, &field.omitted())
