@@ -49,7 +49,7 @@ fn the_example_applies_plans_empty_and_destroys_in_a_working_order() {
     terraform
         .apply()
         .succeeds()
-        .warns("copies it to the nodes of fleet-default/ec2-pools")
+        .warns("restarts rke2 on every node of cluster fleet-default/ec2-pools")
         .never_says("was in use");
     assert_eq!(
         (before.len(), servers(rig.machines("ec2-pools"))),
