@@ -107,7 +107,7 @@ pub fn check<'a>(
                 restore::check(rancher, cluster, request, &machines, deadline).await
             }
         }?;
-        stalls::check(operation, cluster, &machines, allowances)?;
+        stalls::check(operation, (cluster, &control_plane), &machines, allowances)?;
         // A rollback runs on the snapshot's version.
         let version = Version::parse(checked.rewrite.as_ref().map_or(version, Rewrite::version));
         let faults = version.map(|version| known_bad::faults(operation, &version));

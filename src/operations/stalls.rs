@@ -1,7 +1,7 @@
 //! The machines on which a restore or a rotation would stall. Rancher waits for each for ever.
 
 use super::{Allowances, Operation};
-use crate::rancher::{Cluster, Health, Machine, Machines, Role};
+use crate::rancher::{Cluster, ControlPlane, Health, Machine, Machines, Role};
 use crate::terraform::Diagnostic;
 
 /// The entry of `allow_unsafe_changes` that lets a restore start although a machine is dead.
@@ -23,12 +23,17 @@ impl Operation {
 /// Refuses the operation unless every machine will answer, or the user says that they will.
 pub(super) fn check(
     operation: Operation,
-    cluster: &Cluster,
+    (cluster, control_plane): (&Cluster, &ControlPlane),
     machines: &Machines,
     allowances: Allowances,
 ) -> Result<(), Diagnostic> {
     let waiver = operation.waiver().filter(|_| !allowances.waives(operation));
-    let Some((waiver, (danger, remedy))) = waiver.zip(danger(operation, machines)) else {
+    let is_stopped = Operation::Restore
+        .under_way(cluster, control_plane)
+        .is_some()
+        && !["", "Started"].contains(&Operation::Restore.phase(control_plane));
+    let Some((waiver, (danger, remedy))) = waiver.zip(danger(operation, machines, is_stopped))
+    else {
         return Ok(());
     };
     let refusal = Diagnostic::error(
@@ -44,7 +49,12 @@ pub(super) fn check(
     )))
 }
 
-fn danger(operation: Operation, machines: &Machines) -> Option<(String, &'static str)> {
+/// A cluster that an unfinished restore has stopped is out of reach, and has no more to lose.
+fn danger(
+    operation: Operation,
+    machines: &Machines,
+    is_stopped: bool,
+) -> Option<(String, &'static str)> {
     let those = |test: &dyn Fn(&Machine) -> bool| {
         let found: Vec<_> = machines.all.iter().filter(|one| test(one)).collect();
         (!found.is_empty()).then(|| Machine::describe(found))
@@ -81,7 +91,7 @@ fn danger(operation: Operation, machines: &Machines) -> Option<(String, &'static
             "Wait for them, or remove them with rke2_remove_node",
         ))
     } else {
-        let unknown = waited_for(&|one| one.health() == Health::Unknown)?;
+        let unknown = waited_for(&|one| one.health() == Health::Unknown && !is_stopped)?;
         Some((
             format!(
                 "Dead machines cannot be told from live ones, and a dead one would stall it with \
@@ -102,7 +112,7 @@ mod tests {
             all: machines(codes),
             may_be_incomplete: false,
         };
-        danger(operation, &machines).map_or_else(String::new, |(danger, _)| danger)
+        danger(operation, &machines, false).map_or_else(String::new, |(danger, _)| danger)
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Stage, not_run};
 use crate::harness::lock;
 use crate::rancher::controllers::machines::Role;
-use crate::rancher::json::{Json, condition};
+use crate::rancher::json::{Json, condition, condition_in};
 use crate::rancher::kind::Kind;
 pub use crate::rancher::world::Event;
 
@@ -120,8 +120,13 @@ impl Stage {
     #[track_caller]
     pub fn set_agent(&self, cluster: &str, up: bool) {
         self.hosts.set_agent(cluster, up);
+        // The control plane's `agentConnected` can stay true for minutes.
+        let twin = format!("/v3/clusters/{}", self.management_id(cluster));
         self.eventually("Rancher notices the agent", || {
-            (self.control_plane(cluster)["status"]["agentConnected"] == true) == up
+            let twin = self.request("GET", &twin, Value::Null).json();
+            ["Connected", "Ready"]
+                .iter()
+                .all(|kind| (condition_in(&twin, kind)["status"] == "True") == up)
         });
     }
 
