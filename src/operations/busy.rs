@@ -38,6 +38,7 @@ pub fn readiness(
     let applied = text(&control_plane.applied_spec()["kubernetesVersion"]);
     let unapplied = rollout::unapplied(cluster, control_plane);
     let is_past_servers = said.contains("worker node(s)") || said.contains("machine(s)");
+    let has_reached_its_nodes = operation == Operation::Snapshot && is_past_servers;
     let obstacles: Vec<_> = machines
         .staying()
         .filter(|machine| is_in_the_way(operation, machine))
@@ -47,7 +48,7 @@ pub fn readiness(
         running
     } else if !applied.is_empty() && applied != version {
         format!("the upgrade to {version} is still rolling out")
-    } else if !unapplied.is_empty() && !(operation == Operation::Snapshot && is_past_servers) {
+    } else if !unapplied.is_empty() && !has_reached_its_nodes {
         format!(
             "a change of {} is still rolling out, and the {operation} would deliver it without a \
              drain. {said}",

@@ -51,7 +51,9 @@ fn it_waits_for_each_role_and_again_once_the_cluster_breaks() {
     terraform
         .var("limit", "1s")
         .apply()
-        .fails_with(&format!("not ready: {worker} (Kubelet stopped"))
+        .fails_with(&format!(
+            "not ready: {worker} (Node.AllConditions: Kubelet stopped"
+        ))
         .says("false -> true");
     rig.assert_no_writes_since(mark);
 
@@ -74,7 +76,7 @@ fn a_stale_ready_is_not_believed_and_a_break_restarts_the_confirmation() {
     );
     tofu.write(sync(CLUSTER, "timeouts { create = \"1s\" }"))
         .apply()
-        .fails_with("the change");
+        .fails_with("rke_config.machine_global_config");
     rig.release(CLUSTER, Hold::Planner);
 
     // The catalog is ready at the first two looks, and then for a moment is not.
