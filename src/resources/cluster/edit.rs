@@ -30,17 +30,7 @@ impl<'a> Edit<'a> {
         let whole = untracked::join(FIELDS, state, &others);
         let prior =
             untracked::reveal_replaced(FIELDS, state, planned, &whole, &Owned::by(FIELDS, config));
-        let mut before = spec::encode(&whole);
-        // Rancher may hold an empty block as `{}`, for which nodes get a file. Removing it counts.
-        let has_registries =
-            |value: &Value| !value.block("rke_config").block("registries").is_null();
-        if has_registries(&prior)
-            && !has_registries(&intent)
-            && before.at("/spec/rkeConfig/registries").is_null()
-        {
-            let empty = serde_json::json!({});
-            before.set(&["spec", "rkeConfig", "registries"], Some(empty));
-        }
+        let before = spec::encode(&whole);
         let after = edited(&prior, &intent, &before);
         Self {
             state,
