@@ -116,7 +116,7 @@ fn a_timeout_on_a_difference_names_its_arguments_and_not_their_values() {
 }
 
 #[test]
-fn a_timeout_keeps_an_error_that_rancher_has_since_overwritten() {
+fn an_unfinished_wait_keeps_an_error_that_rancher_has_since_overwritten() {
     let rig = Rig::new();
     let terraform = custom_cluster(&rig, 1, 1);
     let mut machines = rig.machines(DEMO).into_iter();
@@ -126,18 +126,15 @@ fn a_timeout_keeps_an_error_that_rancher_has_since_overwritten() {
     let server = server["metadata"]["name"].as_str().unwrap();
     rig.set_health(DEMO, server, Health::FailingInstall);
 
-    terraform
-        .env("TF_LOG_PROVIDER", "info")
-        .var("timeout", "6s");
+    terraform.env("TF_LOG_PROVIDER", "info");
     let apply = terraform.var("settings", max_pods(101)).spawn_apply();
-    eventually("the apply hears of the failure", || {
-        apply.printed().contains("failure while applying plan")
-    });
+    let hears = |message| eventually(message, || apply.printed().contains(message));
+    hears("failure while applying plan");
     rig.set_health(DEMO, server, Health::FailingProbe);
+    hears("waiting for probes: kubelet");
 
     apply
-        .wait()
-        .fails_with("waiting for probes: kubelet")
+        .interrupt()
         .fails_with(&format!("last error was: {server}: error applying plan"));
 }
 
