@@ -83,11 +83,10 @@ fn a_stuck_upgrade_is_rolled_back_to_the_snapshot_before_it(stage: &Stage) {
     let rollback = cluster.set("restore", restore).plan();
     rollback.succeeds().warns("the whole cluster will go down");
 
-    // A broken node fails every plan here, even the one that only stops it.
-    let apply = cluster.terraform.spawn_apply();
-    stage.eventually("the server stops", || count(&cluster, "stopped", 0) > 0);
+    // A broken node fails every plan here, even the one that only stops it, and tries none twice.
     stage.harm(&cluster.name, "w1", Harm::None);
-    apply.wait().succeeds();
+    stage.settle(&cluster.name);
+    rollback.apply().succeeds();
     stage.wait_until_ready(&cluster.name);
     for node in ["s1", "w1"] {
         assert_eq!(

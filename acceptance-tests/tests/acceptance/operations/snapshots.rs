@@ -15,9 +15,7 @@ fn an_upgrade_starts_only_once_its_snapshot_is_listed() {
 
     // Beside a dead worker the planner never lets go of the Beacon.
     rig.set_health(CLUSTER, &dead, Health::Dead);
-    terraform
-        .var("timeout", BRIEFLY)
-        .var("kubernetes", NEXT_VERSION);
+    terraform.var("kubernetes", NEXT_VERSION);
     for block in [Value::Null, json!(1)] {
         let run = terraform.var("snapshot", block).apply();
         run.fails_with("cannot be restored until Rancher lists it")
@@ -41,9 +39,7 @@ fn an_upgrade_starts_only_once_its_snapshot_is_listed() {
     rig.before(On::patch("/clusters/demo"), move |rancher| {
         sender.send(rancher.snapshots(CLUSTER).len()).unwrap();
     });
-    terraform
-        .var("timeout", "2m")
-        .var("kubernetes", NEXT_VERSION);
+    terraform.var("kubernetes", NEXT_VERSION);
     terraform.apply().succeeds();
     assert_eq!(listed.try_iter().last(), Some(earlier + 1));
 }
