@@ -111,6 +111,7 @@ pub(super) fn update_plan(pass: &mut Pass, machine: &Value, (plan, server): (Pla
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
+    Uncordoning,
     Draining,
     OutOfSync,
     Ready,
@@ -137,10 +138,13 @@ fn reconcile(pass: &mut Pass, plane: &Value, tier: &Tier) -> Result<Remark, Stop
         match pass.host(machine).map(|host| (host, &host.assigned)) {
             Some((_, Assignment::Ordinary(old))) if *old == wanted.0 => {
                 if plan_message.is_some() {
+                } else if pass.host(machine).is_some_and(|host| host.cordoned) {
+                    uncordon(pass, machine);
+                    messages.push("waiting for uncordon to finish".into());
+                    standing = Standing::Uncordoning;
                 } else if Role::ControlPlane.is_held_by(machine) && !is_connected {
                     messages.push("waiting for cluster agent to connect".into());
-                } else if let Some(host) = pass.host_mut(machine) {
-                    host.cordoned = false;
+                } else {
                     standing = Standing::Ready;
                 }
             }
@@ -200,6 +204,7 @@ fn report(
         is_waiting.then(|| names.join(",") + &detail)
     };
     for (standing, verb) in [
+        (Standing::Uncordoning, "uncordoning"),
         (Standing::Draining, "draining"),
         (Standing::OutOfSync, "configuring"),
     ] {
@@ -267,4 +272,14 @@ fn drain(pass: &mut Pass, machine: &Value, wanted: &Plan, options: &Value) -> bo
         host.cordoned = true;
     }
     pass.can_drain(machine)
+}
+
+/// Another controller does this, so the node keeps its slot until the planner's next pass.
+fn uncordon(pass: &mut Pass, machine: &Value) {
+    if pass.is_reachable()
+        && let Some(host) = pass.host_mut(machine)
+    {
+        host.cordoned = false;
+        pass.again = true;
+    }
 }
