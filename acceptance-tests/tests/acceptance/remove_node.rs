@@ -108,6 +108,8 @@ fn quorum_and_roles_are_kept_unless_forced() {
             .says("Machine not found");
         rig.assert_no_writes_since(mark);
 
+        // So that it is still there when the deletion is sent again, and goes only if not drained.
+        rig.block_drain(CLUSTER, &dead, true);
         let lost = rig.inject(On::delete("/machines/").once(), Fault::LoseReply);
         remove(&rig, &owner, &[&dead])
             .succeeds()
