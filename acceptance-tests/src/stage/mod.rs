@@ -128,6 +128,13 @@ impl Stage {
         if self.stand_in.is_some() { "2s" } else { "45s" }
     }
 
+    /// Has the stand-in take as long as a real Rancher can to notice that a node is behind.
+    pub fn replan_slowly(&self) {
+        if let Some(rig) = &self.stand_in {
+            rig.set_timing(|timing| timing.recheck = Duration::from_secs(5));
+        }
+    }
+
     /// Ends the test as not run, unless this server's pools get machines without a cloud.
     pub fn needs_pools(&self) {
         if self.stand_in.is_none() {

@@ -89,6 +89,7 @@ fn a_minor_change_is_waited_for_on_every_server(stage: &Stage) {
     assert_eq!(cluster.nodes_that("ran install", seen), ["s1", "s2"]);
     cluster.assert_at_rest();
 
+    stage.replan_slowly();
     stage.harm(&cluster.name, "s2", Harm::Install);
     cluster.set("concurrency", "3");
     cluster
