@@ -67,10 +67,11 @@ fn every_kind_of_change_has_reached_the_node_when_the_apply_ends(stage: &Stage) 
     cluster.terraform.assert_empty_plan();
 }
 
-/// Rancher reports `Ready` in the very pass that hands such a change out.
+/// Rancher reports `Ready` in the very pass that hands such a change out, unless a node is in two
+/// of its tiers: the second would find it behind.
 fn a_minor_change_is_waited_for_on_every_server(stage: &Stage) {
     let cluster = Cluster::declare(stage);
-    cluster.start(&[("s1", &Role::ALL), ("s2", &Role::ALL)]);
+    cluster.start(&[("s1", &Role::ALL), ("s2", &[Role::ControlPlane])]);
 
     // Somebody else's change is passing through, which is no reason not to wait.
     let seen = cluster.events().len();
@@ -91,7 +92,10 @@ fn a_minor_change_is_waited_for_on_every_server(stage: &Stage) {
 
     stage.replan_slowly();
     stage.harm(&cluster.name, "s2", Harm::Install);
-    cluster.set("concurrency", "3");
+    let failing = cluster.set("concurrency", "3").spawn_apply();
+    cluster.wait_for_message("error applying plan");
+    failing.interrupt().fails();
+    cluster.set("concurrency", "4");
     cluster
         .apply_briefly()
         .fails_with("error applying plan")
