@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use acceptance_tests::{
-    Cli, Fault, Health, Hold, Kind, On, Profile, Rancher, Rig, Role, Running, Workspace, eventually,
+    Cli, Fault, Health, Hold, Kind, On, Profile, Rancher, Rig, Role, Running, Workspace, condition,
+    eventually,
 };
 use serde_json::{Value, json};
 
@@ -130,6 +131,16 @@ fn an_unfinished_wait_keeps_an_error_that_rancher_has_since_overwritten() {
     let apply = terraform.var("settings", max_pods(101)).spawn_apply();
     let hears = |message| eventually(message, || apply.printed().contains(message));
     hears("failure while applying plan");
+    // The Machine follows the control plane, and only the Machine holds the error.
+    eventually("the machine shows the error", || {
+        let machines = rig.machines(DEMO);
+        let mut plans = machines.iter().map(|one| condition(one, "PlanApplied"));
+        plans.any(|plan| plan["status"] == "False")
+    });
+    let mark = rig.mark();
+    eventually("the apply has read the machines", || {
+        rig.matching_since(mark, &On::get("/machines?")).len() >= 2
+    });
     rig.set_health(DEMO, server, Health::FailingProbe);
     hears("waiting for probes: kubelet");
 
