@@ -12,6 +12,8 @@ mod functions;
 mod kube;
 #[cfg(test)]
 mod manual;
+#[cfg(test)]
+mod names;
 mod operations;
 pub mod plugin;
 pub mod provider;
