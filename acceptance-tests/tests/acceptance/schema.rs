@@ -27,7 +27,7 @@ pub fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 /// Whether two types are the same, but for members that our objects add.
-fn covers(ours: &Value, theirs: &Value) -> bool {
+pub fn covers(ours: &Value, theirs: &Value) -> bool {
     match theirs {
         Value::Array(parts) => parts
             .iter()

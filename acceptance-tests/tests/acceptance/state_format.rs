@@ -1,147 +1,73 @@
-//! Every release opens the state that earlier ones wrote, private state included.
+//! Every release opens what earlier ones stored: state, private state and annotations.
 //!
-//! The states are in `released-states`, and are never edited. To add that of a new release, run
-//! these tests with `PIN_STATE=1`.
+//! The fixtures are in `released-states`, and are never edited. [`pin`] adds those of a release.
 
-use std::fs;
-use std::path::PathBuf;
+mod fixture;
+mod histories;
+mod members;
+mod pin;
+mod private;
+mod schema;
 
-use acceptance_tests::{Kind, Operation, Rig, Workspace, shared};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use acceptance_tests::{Operation, Rig, Workspace, shared};
 use serde_json::{Value, json};
+
+use fixture::{CLUSTER_UID, Fixture, annotate, objects, replaced, set_state};
+use histories::History;
 
 const NAME: &str = "pinned";
 const CLUSTER: &str = "rke2_cluster_v2.this";
-const MACHINE_CONFIG: Kind = Kind::MachineConfig("Amazonec2Config");
-const CLUSTER_UID: &str = "00000000-0000-4000-8000-000000000001";
+const MACHINE_CONFIG: &str = "rke2_machine_config_v2.this";
+const CREDENTIAL: &str = "rke2_cloud_credential.this";
+const SECRET: &str = "rke2_secret_v2.this";
+/// The resources that are one Kubernetes object each.
+const OBJECTS: [&str; 4] = [CLUSTER, MACHINE_CONFIG, CREDENTIAL, SECRET];
+const MARKER: &str = "terraform-provider-rke2/create-id";
+const RECORD: &str = "terraform-provider-rke2/operations";
 
-fn directory() -> PathBuf {
-    shared::checkout().join("acceptance-tests/released-states")
+/// A build shortly before 0.1.0 wrote it, and its annotations were not kept.
+fn earliest_state() -> Value {
+    fixture::read(&fixture::directory().join("0.1.0.json"))
 }
 
-fn released_states() -> Vec<Value> {
-    let files = fs::read_dir(directory())
-        .unwrap()
-        .map(|file| file.unwrap().path());
-    let states: Vec<_> = files
-        .filter(|path| path.extension() == Some("json".as_ref()))
-        .map(|path| serde_json::from_slice(&fs::read(path).unwrap()).unwrap())
-        .collect();
-    assert!(!states.is_empty());
-    states
-}
-
-/// Makes the objects of the released states: a snapshot ran at generation 3, which was then
-/// lowered.
-fn create(rig: &Rig) -> Workspace {
-    let terraform = rig.terraform();
-    terraform.write(fs::read_to_string(directory().join("main.tf")).unwrap());
-    for generation in [1, 3, 2] {
-        terraform.var("snapshot", generation).apply().succeeds();
-    }
-    assert_eq!(rig.runs(NAME, Operation::Snapshot), 1);
-    terraform
-}
-
-/// The objects that have labels, the cluster first.
-fn objects(rig: &Rig, workspace: &Workspace) -> [Value; 4] {
-    let id = |address| {
-        workspace.resource(address)["id"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
-    [
-        rig.cluster(NAME),
-        rig.get(MACHINE_CONFIG, &id("rke2_machine_config_v2.this")),
-        rig.get(Kind::Secret, &id("rke2_cloud_credential.this")),
-        rig.get(Kind::Secret, NAME),
-    ]
-}
-
-/// What differs from one Rancher to the next, each with the made-up value that a released state
-/// has.
-fn particulars(rig: &Rig, workspace: &Workspace) -> Vec<(String, String)> {
-    let [cluster, config, credential, secret] = objects(rig, workspace);
-    let [ours, token, sync] = [
-        CLUSTER,
-        "rke2_registration_token.this",
-        "rke2_cluster_sync.this",
-    ]
-    .map(|address| workspace.resource(address));
-    let default_token = &ours["cluster_registration_token"][0];
-    let pairs = [
-        (&ours["kube_config"], "made-up kubeconfig of the cluster"),
-        (&sync["kube_config"], "made-up kubeconfig of the sync"),
-        (&default_token["token"], "made-up-default-token"),
-        (&default_token["expires_at"], "2999-01-01T00:00:00Z"),
-        (&token["token"], "made-up-separate-token"),
-        (&token["expires_at"], "2999-02-02T00:00:00Z"),
-        (&token["name"], "made-up-token-name"),
-        (&ours["cluster_v1_id"], "c-m-example1"),
-        (&cluster["metadata"]["uid"], CLUSTER_UID),
-        (
-            &config["metadata"]["uid"],
-            "00000000-0000-4000-8000-000000000002",
-        ),
-        (
-            &credential["metadata"]["uid"],
-            "00000000-0000-4000-8000-000000000003",
-        ),
-        (
-            &secret["metadata"]["uid"],
-            "00000000-0000-4000-8000-000000000004",
-        ),
-        (&config["metadata"]["name"], "nc-pinned-example"),
-        (&credential["metadata"]["name"], "cc-example"),
-        (&json!(rig.url()), "https://rancher.example.com"),
-    ];
-    pairs
-        .map(|(real, made_up)| (real.as_str().unwrap().to_owned(), made_up.to_owned()))
-        .into()
-}
-
-/// Replaces text throughout a state, within private state too.
-fn replaced(state: &Value, pairs: &[(String, String)]) -> Value {
-    let replace = |text: &str| {
-        pairs
-            .iter()
-            .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
-    };
-    let member = |(key, value): (&String, &Value)| match (key.as_str(), value) {
-        ("private", Value::String(encoded)) => {
-            let private = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
-            (
-                key.clone(),
-                BASE64_STANDARD.encode(replace(&private)).into(),
-            )
-        }
-        _ => (key.clone(), replaced(value, pairs)),
-    };
-    match state {
-        Value::String(text) => replace(text).into(),
-        Value::Array(items) => items.iter().map(|item| replaced(item, pairs)).collect(),
-        Value::Object(members) => Value::Object(members.iter().map(member).collect()),
-        other => other.clone(),
-    }
-}
-
-fn pin(rig: &Rig, workspace: &Workspace) {
-    let state = replaced(&workspace.state(), &particulars(rig, workspace));
-    let file = directory().join(concat!(env!("CARGO_PKG_VERSION"), ".json"));
-    fs::write(file, format!("{state:#}\n")).unwrap();
-}
-
-/// A workspace whose state is a released one, for the objects that are in this Rancher.
-fn open(rig: &Rig, released: &Value) -> Workspace {
-    let workspace = create(rig);
-    let pairs = particulars(rig, &workspace)
-        .into_iter()
-        .map(|(real, made_up)| (made_up, real));
-    let state = replaced(released, &Vec::from_iter(pairs));
-    fs::write(workspace.state_file(), state.to_string()).unwrap();
+/// Plays the history with this provider, and then hands it what the release stored instead.
+fn open(rig: &Rig, released: &Fixture, history: History) -> Workspace {
+    let workspace = rig.terraform();
+    (history.play)(rig, &workspace);
+    // A member that is renamed reads as its default, which not every test would notice.
+    let written = Fixture::capture(rig, &workspace).names();
+    let lost = &released.names() - &written;
+    assert!(lost.is_empty(), "no longer written: {lost:#?}");
+    released.install(rig, &workspace);
     workspace
+}
+
+fn for_each_release(history: History, check: impl Fn(&Rig, &Workspace)) {
+    for released in Fixture::all_after(history) {
+        let rig = Rig::new();
+        check(&rig, &open(&rig, &released, history));
+    }
+}
+
+/// Changes the one instance of each resource in state.
+fn edit_instances(workspace: &Workspace, edit: impl Fn(&mut Value)) {
+    let mut state = workspace.state();
+    for resource in state["resources"].as_array_mut().unwrap() {
+        edit(&mut resource["instances"][0]);
+    }
+    set_state(workspace, &state);
+}
+
+fn assert_each_object_has_tier(rig: &Rig, tier: Value) {
+    let objects = objects(rig);
+    for address in OBJECTS {
+        let labels = &objects[address].1["metadata"]["labels"];
+        assert_eq!(
+            [&labels["team"], &labels["tier"]],
+            [&json!("platform"), &tier],
+            "{address}"
+        );
+    }
 }
 
 fn assert_no_attribute_is_lost(workspace: &Workspace) {
@@ -170,15 +96,8 @@ fn assert_the_operation_is_remembered(workspace: &Workspace) {
 /// What a resource does not know to be its own, it leaves in Rancher.
 fn assert_ownership_is_remembered(rig: &Rig, workspace: &Workspace) {
     workspace.var("all", false).apply().succeeds();
-    let objects = objects(rig, workspace);
-    for object in &objects {
-        let labels = &object["metadata"]["labels"];
-        assert!(
-            labels["team"] == "platform" && labels["tier"].is_null(),
-            "{object}"
-        );
-    }
-    let rke_config = &objects[0]["spec"]["rkeConfig"];
+    assert_each_object_has_tier(rig, Value::Null);
+    let rke_config = &rig.cluster(NAME)["spec"]["rkeConfig"];
     assert_eq!(rke_config["machinePools"].as_array().unwrap().len(), 1);
     assert_eq!(rke_config["etcd"]["snapshotRetention"], Value::Null);
     assert_eq!(rig.runs(NAME, Operation::Snapshot), 1);
@@ -191,42 +110,144 @@ fn assert_a_namesake_is_recognised(rig: &Rig, workspace: &Workspace) {
         .unwrap()
         .to_owned();
     let anothers = replaced(&state, &[(uid, CLUSTER_UID.to_owned())]);
-    fs::write(workspace.state_file(), anothers.to_string()).unwrap();
+    set_state(workspace, &anothers);
     workspace
         .plan()
         .fails_with("Nothing was written to the new object");
-    fs::write(workspace.state_file(), state.to_string()).unwrap();
+    set_state(workspace, &state);
+}
+
+fn assert_settled_state_opens_whole(rig: &Rig, workspace: &Workspace) {
+    let mark = rig.mark();
+    assert_no_attribute_is_lost(workspace);
+    workspace.assert_empty_plan();
+    assert_a_namesake_is_recognised(rig, workspace);
+    assert_the_operation_is_remembered(workspace);
+    rig.assert_no_writes_since(mark);
+    assert_ownership_is_remembered(rig, workspace);
+}
+
+#[test]
+fn the_earliest_state_opens_whole() {
+    let earliest = Fixture {
+        state: earliest_state(),
+        ..Fixture::default()
+    };
+    let rig = Rig::new();
+    assert_settled_state_opens_whole(&rig, &open(&rig, &earliest, histories::SETTLED));
 }
 
 #[test]
 fn released_states_open_whole() {
-    if std::env::var_os("PIN_STATE").is_some() {
-        let rig = Rig::new();
-        pin(&rig, &create(&rig));
-    }
-    for released in released_states() {
-        let rig = Rig::new();
-        let workspace = open(&rig, &released);
-        let mark = rig.mark();
-        assert_no_attribute_is_lost(&workspace);
-        workspace.assert_empty_plan();
-        assert_a_namesake_is_recognised(&rig, &workspace);
-        assert_the_operation_is_remembered(&workspace);
-        rig.assert_no_writes_since(mark);
-        assert_ownership_is_remembered(&rig, &workspace);
-    }
+    for_each_release(histories::SETTLED, assert_settled_state_opens_whole);
+}
+
+#[test]
+fn an_unconfirmed_create_knows_its_object_from_a_strangers() {
+    for_each_release(histories::UNCONFIRMED, |rig, workspace| {
+        let released = workspace.state();
+        let ids_after_a_refresh = || {
+            set_state(workspace, &released);
+            let refresh = workspace.run(&["apply", "-auto-approve", "-refresh-only"]);
+            refresh.succeeds();
+            OBJECTS.map(|address| workspace.resource(address)["id"].clone())
+        };
+        let objects = objects(rig);
+        for (address, id) in OBJECTS.into_iter().zip(ids_after_a_refresh()) {
+            let name = objects[address].1["metadata"]["name"].as_str().unwrap();
+            assert!(
+                id.as_str().is_some_and(|id| id.ends_with(name)),
+                "{address}: {id}"
+            );
+        }
+
+        for address in OBJECTS {
+            annotate(rig, address, json!({MARKER: "0".repeat(32)}));
+        }
+        assert_eq!(ids_after_a_refresh(), [const { Value::Null }; 4]);
+    });
+}
+
+fn assert_nothing_is_owned(rig: &Rig, workspace: &Workspace) {
+    let run = workspace.var("all", false).apply();
+    run.succeeds().says("0 added").says("0 destroyed");
+    assert_each_object_has_tier(rig, json!("gold"));
+}
+
+#[test]
+fn imported_state_owns_nothing_yet() {
+    for_each_release(histories::IMPORTED, assert_nothing_is_owned);
+}
+
+#[test]
+fn moved_state_owns_nothing_yet() {
+    for_each_release(histories::MOVED, assert_nothing_is_owned);
+}
+
+#[test]
+fn another_writers_block_informs_the_plan() {
+    for_each_release(histories::UNTRACKED, |_, workspace| {
+        // Only private state knows that the endpoint is on, and so that this turns it off.
+        let plan = workspace
+            .var("endpoint", false)
+            .plan_with(&["-refresh=false"]);
+        assert_eq!(plan.change(CLUSTER)["after"]["change_impact"], "restart");
+    });
+}
+
+#[test]
+fn an_unfinished_rollout_is_remembered() {
+    for_each_release(histories::ROLLING_OUT, |_, workspace| {
+        let plan = workspace.plan();
+        let mut warnings = plan.succeeds().warnings();
+        warnings.retain(|warning| warning.contains("is still rolling out"));
+        for address in [CLUSTER, MACHINE_CONFIG] {
+            let is_reminded = warnings.iter().any(|warning| warning.contains(address));
+            assert!(is_reminded, "{address}: {}", *plan);
+        }
+    });
+}
+
+#[test]
+fn failed_superseded_and_running_operations_are_remembered() {
+    const RESUMES: &str = "without starting another";
+    for_each_release(histories::OPERATIONS, |rig, workspace| {
+        let released = workspace.state();
+        // The annotation alone must keep the rotation from running twice.
+        edit_instances(workspace, |instance| instance["private"] = Value::Null);
+        workspace.plan().succeeds().warns(RESUMES);
+
+        set_state(workspace, &released);
+        workspace.var("snapshot", 1).var("certificates", 1);
+        let plan = workspace.plan_with(&["-refresh=false"]);
+        plan.succeeds()
+            .warns(RESUMES)
+            .warns("another request takes its place");
+
+        let request_of_no_block = || {
+            let record = &rig.cluster(NAME)["metadata"]["annotations"][RECORD];
+            let record: Value = serde_json::from_str(record.as_str().unwrap()).unwrap();
+            record["etcd_snapshot_create"]["once"].clone()
+        };
+        rig.thaw(NAME, Operation::KeyRotation);
+        let (once, earlier) = (request_of_no_block(), rig.operations(NAME).len());
+        workspace.apply().succeeds();
+        // Only the one that failed runs again.
+        assert_eq!(rig.operations(NAME)[earlier..], [Operation::Snapshot]);
+        assert_eq!(request_of_no_block(), once);
+    });
 }
 
 #[test]
 fn state_from_a_newer_schema_version_is_refused() {
-    let (rig, mut state) = (Rig::new(), released_states().remove(0));
-    for resource in state["resources"].as_array_mut().unwrap() {
-        resource["instances"][0]["schema_version"] = 99.into();
-    }
+    let rig = Rig::new();
     for cli in acceptance_tests::Cli::BOTH {
         let workspace = rig.workspace(cli);
-        workspace.write(fs::read_to_string(directory().join("main.tf")).unwrap());
-        fs::write(workspace.state_file(), state.to_string()).unwrap();
+        workspace.write(fixture::configuration("main.tf"));
+        set_state(&workspace, &earliest_state());
+        edit_instances(&workspace, |instance| {
+            instance["schema_version"] = 99.into()
+        });
         workspace.apply().fails_with("newer provider");
     }
     assert!(rig.requests().is_empty());
