@@ -7,6 +7,8 @@
 
 mod dialect;
 mod emit;
+mod error;
+mod limits;
 mod reader;
 mod scalar;
 #[cfg(test)]
@@ -16,29 +18,8 @@ mod tree;
 use serde_json::{Map, Value as Json};
 
 pub use emit::emit;
+pub use error::Error;
 use reader::LastLine;
-
-/// The longest text that is read. Kubernetes stores no object above about 1.5 MiB.
-pub const MAX_BYTES: usize = 8 << 20;
-
-/// The deepest nesting, aliases included. With the levels of the cluster object around it, a
-/// value stays under the 128 that `serde_json` reads when Rancher sends it back.
-pub const MAX_DEPTH: usize = 100;
-
-/// The most keys and values that all the aliases of a text may stand for.
-pub const MAX_ALIASED_VALUES: usize = 500_000;
-
-/// The most bytes of keys and values that all the aliases of a text may stand for.
-pub const MAX_ALIASED_BYTES: usize = 16 << 20;
-
-/// What is wrong and where, counting from 1. It never quotes the text, which may hold secrets.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}, column {column}: {message}")]
-pub struct Error {
-    pub line: usize,
-    pub column: usize,
-    pub message: String,
-}
 
 /// One document of a stream.
 #[derive(Clone, Debug, PartialEq, Eq)]

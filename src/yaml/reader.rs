@@ -7,9 +7,10 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, ScanError, StrInput};
 use serde_json::Value as Json;
 
 use super::dialect::{self, Edit};
+use super::error::Error;
+use super::limits::{MAX_ALIASED_BYTES, MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH};
 use super::scalar::Scalar;
 use super::tree::{Content, Entries, Node, Size};
-use super::{Error, MAX_ALIASED_BYTES, MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH};
 
 /// Each edit starts the parser again, so this keeps a text that is full of them quick.
 const MAX_REREAD_BYTES: usize = 4 << 20;

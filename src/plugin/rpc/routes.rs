@@ -6,7 +6,8 @@ use std::time::Instant;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use tonic::{Request, Response, Status};
 
-use super::{Service, action, adopt, apply, configure, function, lifecycle, list};
+use super::service::configure;
+use super::{Service, action, adopt, apply, function, lifecycle, list};
 use super::{report, schema, values};
 use crate::plugin::bug::catch_panic;
 use crate::plugin::proto::{self, Empty};
