@@ -1,4 +1,4 @@
-//! A saved plan.
+//! Making a plan, and reading or applying the one that was saved.
 
 use std::cell::OnceCell;
 use std::ops::Deref;
@@ -18,18 +18,23 @@ pub struct Plan<'a> {
     json: OnceCell<Value>,
 }
 
-impl<'a> Plan<'a> {
-    pub(crate) fn make(workspace: &'a Workspace, arguments: &[&str]) -> Self {
+impl Workspace {
+    pub fn plan(&self) -> Plan<'_> {
+        self.plan_with(&[])
+    }
+
+    /// Plans with more arguments, such as `-destroy` or `-replace=…`.
+    pub fn plan_with(&self, arguments: &[&str]) -> Plan<'_> {
         const SUCCESS_WITH_CHANGES: i32 = 2;
         let file = format!("{:08x}.tfplan", fastrand::u32(..));
         let mut run =
-            workspace.run(&[&["plan", "-detailed-exitcode", "-out", &file], arguments].concat());
+            self.run(&[&["plan", "-detailed-exitcode", "-out", &file], arguments].concat());
         let has_changes = run.code == Some(SUCCESS_WITH_CHANGES);
         if has_changes {
             run.code = Some(0);
         }
-        Self {
-            workspace,
+        Plan {
+            workspace: self,
             file,
             run,
             has_changes,
@@ -37,6 +42,13 @@ impl<'a> Plan<'a> {
         }
     }
 
+    #[track_caller]
+    pub fn assert_empty_plan(&self) {
+        self.plan().assert_empty();
+    }
+}
+
+impl Plan<'_> {
     /// Whether anything would change, outputs, moves and imports included.
     #[track_caller]
     pub fn has_changes(&self) -> bool {

@@ -7,9 +7,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::workspace::Provider;
 pub use crate::rancher::outline::cluster_schema as own_cluster_schema;
 pub use crate::rancher::releases::own_release;
+
+/// Whose resource types a sample configuration uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    Ours,
+    Upstream,
+}
 
 /// The root of this repository.
 pub fn checkout() -> &'static Path {

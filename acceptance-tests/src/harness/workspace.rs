@@ -10,12 +10,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::plan::Plan;
 use super::process::scratch_directory;
 use super::provider::Build;
 use super::run::{Run, Running};
+use super::shared::{self, Provider};
 use super::tools::Tool;
-use super::{installation, lock, shared};
+use super::{installation, lock};
 
 const REQUIREMENTS_FILE: &str = "rig_providers.tf";
 
@@ -34,13 +34,6 @@ impl Cli {
             Self::OpenTofu => Tool::OpenTofu.path(),
         }
     }
-}
-
-/// Whose resource types a sample configuration uses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provider {
-    Ours,
-    Upstream,
 }
 
 #[derive(Default)]
@@ -158,20 +151,6 @@ impl Workspace {
 
     pub fn validate(&self) -> Run {
         self.run(&["validate"])
-    }
-
-    pub fn plan(&self) -> Plan<'_> {
-        self.plan_with(&[])
-    }
-
-    /// Plans with more arguments, such as `-destroy` or `-replace=…`.
-    pub fn plan_with(&self, arguments: &[&str]) -> Plan<'_> {
-        Plan::make(self, arguments)
-    }
-
-    #[track_caller]
-    pub fn assert_empty_plan(&self) {
-        self.plan().assert_empty();
     }
 
     pub fn apply(&self) -> Run {

@@ -9,9 +9,9 @@ use serde_json::json;
 use super::http::{Call, Outcome, Reply, reason};
 use super::json::Json;
 use super::kind::Kind;
-use super::management::{self, ManagementCluster};
 use super::profile::Behaviour;
-use super::{State, front};
+use super::records::ManagementCluster;
+use super::{State, management};
 
 const ANONYMOUS: &str = "system:unauthenticated";
 const NAMESPACES: [&str; 3] = ["default", "kube-system", "cattle-system"];
@@ -31,7 +31,7 @@ pub(super) async fn handle(
         None if state.profile.has(Behaviour::AnonymousDownstream) => {
             Err(management::forbidden(ANONYMOUS, "clusters", id))
         }
-        None => return Err(front::login_required()),
+        None => return Err(Reply::login_required()),
     };
     let cluster = cluster.map_err(as_the_routers)?;
     require_tunnel(state, &cluster)?;

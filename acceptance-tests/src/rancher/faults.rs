@@ -168,7 +168,7 @@ fn error(path: &str, status: u16) -> Reply {
     {
         Reply::kubernetes_error(status, message)
     } else if status == 401 {
-        super::front::login_required()
+        Reply::login_required()
     } else {
         Reply::rancher_error(status, &reason(status), message)
     }

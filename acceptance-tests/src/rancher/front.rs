@@ -73,7 +73,7 @@ async fn route(state: &Arc<State>, call: &Call) -> Outcome {
         .filter(|segment| !segment.is_empty())
         .collect();
     let user = authenticate(state, call);
-    let logged_in = || user.as_deref().ok_or_else(login_required);
+    let logged_in = || user.as_deref().ok_or_else(Reply::login_required);
     match segments.as_slice() {
         ["ping"] => Ok(Reply::text(200, "pong")),
         ["healthz"] => Ok(Reply::text(200, "ok")),
@@ -102,12 +102,4 @@ async fn route(state: &Arc<State>, call: &Call) -> Outcome {
         }
         _ => Err(Reply::text(404, "404 page not found\n")),
     }
-}
-
-/// The login filter's refusal. Unlike Rancher's other errors, its `status` is a string.
-pub(super) fn login_required() -> Reply {
-    Reply::object(
-        401,
-        &json!({"type": "error", "status": "401", "message": "Unauthorized 401: must authenticate"}),
-    )
 }

@@ -122,6 +122,14 @@ impl Reply {
         )
     }
 
+    /// The refusal of `pkg/auth/requests/filter.go`. Unlike other errors, its `status` is a string.
+    pub(crate) fn login_required() -> Self {
+        Self::object(
+            401,
+            &json!({"type": "error", "status": "401", "message": "Unauthorized 401: must authenticate"}),
+        )
+    }
+
     /// Rewords an error of kube-apiserver as Steve and Norman pass it on.
     pub(crate) fn reworded(self) -> Self {
         let status = self.json();

@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub(crate) const CLUSTER_SPEC: &str = "rke.cattle.io/cluster-spec";
 pub(crate) const CREATOR: &str = "field.cattle.io/creatorId";
 pub(crate) const NO_CREATOR_RBAC: &str = "field.cattle.io/no-creator-rbac";
 
@@ -55,6 +56,24 @@ impl Json for Value {
 
     fn is_deleting(&self) -> bool {
         !self["metadata"]["deletionTimestamp"].is_null()
+    }
+}
+
+/// Sets a list, or leaves it out if it is empty.
+pub(crate) fn set_list(parent: &mut Value, key: &str, list: Value) {
+    if list.items().is_empty() {
+        parent.take_field(key);
+    } else {
+        parent[key] = list;
+    }
+}
+
+/// Wrangler's `convert.ToString`: a list stands for its first item, and the text is trimmed.
+pub(crate) fn to_text(value: &Value) -> String {
+    match if value.is_array() { &value[0] } else { value } {
+        Value::Null => String::new(),
+        Value::String(text) => text.trim().to_owned(),
+        other => other.to_string(),
     }
 }
 
@@ -115,6 +134,27 @@ pub(crate) fn set_condition(
     match conditions.iter_mut().find(|old| old["type"] == kind) {
         Some(old) => *old = condition,
         None => conditions.push(condition),
+    }
+    status["conditions"] = conditions.into();
+}
+
+/// Sets a condition in Cluster API's way: its time moves only with its status.
+pub(crate) fn set_capi_condition(
+    status: &mut Value,
+    kind: &str,
+    Verdict(value, reason, message): Verdict,
+) {
+    let old = condition_in(status, kind);
+    let since = if old["status"] == value {
+        old["lastTransitionTime"].clone()
+    } else {
+        now().into()
+    };
+    let new = json!({"type": kind, "status": value, "reason": reason, "message": message, "lastTransitionTime": since});
+    let mut conditions = status["conditions"].items().to_vec();
+    match conditions.iter_mut().find(|old| old["type"] == kind) {
+        Some(old) => *old = new,
+        None => conditions.push(new),
     }
     status["conditions"] = conditions.into();
 }

@@ -3,8 +3,6 @@
 //! Follows `pkg/controllers/provisioningv2/cluster/controller.go` and
 //! `pkg/controllers/management/clusterconnected`.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::State;
@@ -12,25 +10,9 @@ use super::accounts::is_standard_user;
 use super::http::{Outcome, Reply};
 use super::json::{Json, Verdict, condition, set_condition};
 use super::kind::{Key, Kind};
-use super::registration::RegistrationToken;
+use super::records::ManagementCluster;
+use super::registration::Secrets;
 use crate::harness::lock;
-
-/// By id, such as `c-m-bcdfghjk`.
-pub(crate) type Management = BTreeMap<String, ManagementCluster>;
-
-#[derive(Clone)]
-pub(crate) struct ManagementCluster {
-    pub id: String,
-    pub key: Key,
-    pub tokens: BTreeMap<String, RegistrationToken>,
-}
-
-/// Whether commands hold the token, as through Steve and Norman, or what is stored.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Secrets {
-    FilledIn,
-    AsStored,
-}
 
 /// The answer for an object that is absent, which a standard user cannot tell from forbidden.
 pub(super) fn hidden(user: &str, plural: &str, name: &str) -> Reply {

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::State;
 use super::accounts::is_standard_user;
 use super::http::{Call, Outcome, Reply};
-use super::management::{self, Secrets};
+use super::management;
 use super::norman::{kubeconfigs, tokens};
 use super::profile::Behaviour;
+use super::registration::Secrets;
 
 pub(super) async fn local(
     state: &State,

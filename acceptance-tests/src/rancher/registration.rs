@@ -12,8 +12,8 @@ use super::controllers::machines::{self, Node, Role};
 use super::http::{Call, Outcome, Reply};
 use super::json::{Json, random, rfc3339, sha256_hex};
 use super::kind::Kind;
-use super::management::{ManagementCluster, Secrets};
 use super::profile::Behaviour;
+use super::records::{ManagementCluster, RegistrationToken};
 use super::world::Hold;
 use crate::harness::lock;
 
@@ -22,16 +22,11 @@ pub(super) const INSTALLER: &str = include_str!("system-agent-install.sh");
 const SHORTEST_TTL_MINUTES: i64 = 30;
 const GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(3);
 
-#[derive(Clone)]
-pub(crate) struct RegistrationToken {
-    pub name: String,
-    pub secret: String,
-    /// What the creator sent: `ttl` in minutes, `labels` and `annotations`.
-    pub request: Value,
-    pub created: Timestamp,
-    pub expires: Option<Timestamp>,
-    /// The secret before the last rotation, and when it stops working.
-    pub previous: Option<(String, Timestamp)>,
+/// Whether commands hold the token, as through Steve and Norman, or what is stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Secrets {
+    FilledIn,
+    AsStored,
 }
 
 impl RegistrationToken {

@@ -14,8 +14,9 @@ use super::http::{Call, Outcome, Reply};
 use super::json::Json;
 use super::kind::{Key, Kind};
 use super::kube::{JSON, JSON_PATCH, MERGE_PATCH};
-use super::management::{self, Secrets};
+use super::management;
 use super::profile::Behaviour;
+use super::registration::Secrets;
 use crate::harness::lock;
 
 pub(super) async fn handle(

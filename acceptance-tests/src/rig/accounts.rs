@@ -9,7 +9,7 @@ use crate::harness::lock;
 use crate::rancher::accounts::{Grant, User};
 use crate::rancher::controllers::access;
 use crate::rancher::kind::{Key, Kind};
-use crate::rancher::registration::RegistrationToken;
+use crate::rancher::records::RegistrationToken;
 
 impl Rancher {
     /// The administrator, `user-admin`.

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::Rancher;
 use crate::harness::eventually;
 use crate::rancher::controllers::machines::{self, Node, Role};
+use crate::rancher::controllers::node_plan;
 use crate::rancher::controllers::operations::snapshot;
-use crate::rancher::controllers::planner;
 use crate::rancher::json::{Json, condition, random};
 use crate::rancher::kind::{Key, Kind};
 use crate::rancher::world::{Health, Hold, Operation, World};
@@ -91,7 +91,7 @@ impl Rancher {
         pools_are_done
             && cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"]
             && condition(&cluster, "RKECluster")["status"] == "True"
-            && plane["status"]["appliedSpec"] == planner::as_planned(&plane["spec"])
+            && plane["status"]["appliedSpec"] == node_plan::as_planned(&plane["spec"])
             && !self.state.world(&key, |world| world.has_unapplied_plans)
             && condition(&plane, "Ready")["status"] == "True"
     }

@@ -15,10 +15,10 @@ use tokio::runtime::Runtime;
 use crate::harness::lock;
 use crate::harness::pki::PKI;
 use crate::harness::workspace::{Cli, Workspace};
-use crate::rancher::State;
 use crate::rancher::backend::{Backend, new_runtime};
 use crate::rancher::profile::Profile;
 use crate::rancher::world::Timing;
+use crate::rancher::{self, State};
 
 /// An empty Rancher that belongs to one test. All its methods are those of [`Rancher`].
 ///
@@ -37,7 +37,7 @@ impl Rig {
     pub fn with(profile: Profile) -> Self {
         let backend = Backend::lease(profile);
         let runtime = new_runtime();
-        let state = runtime.block_on(State::start(&backend));
+        let state = runtime.block_on(rancher::start(&backend));
         Self {
             rancher: Rancher { state },
             running: Some((runtime, backend)),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Rancher;
 use crate::harness::shared;
-use crate::harness::workspace::Provider;
+use crate::harness::shared::Provider;
 use crate::rancher::http::Outcome;
 use crate::rancher::json::{Json, to_base64};
 use crate::rancher::kind::{CREDENTIAL_NAMESPACE, DEFAULT_NAMESPACE, Key, Kind};

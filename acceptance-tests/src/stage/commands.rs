@@ -3,8 +3,10 @@
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use super::nodes::{Event, Harm, Hosts};
-use super::{LIVE_PATIENCE, Variables, not_run};
+use super::hosts::{Harm, Hosts};
+use super::live::{LIVE_PATIENCE, Variables};
+use super::not_run;
+use crate::rancher::world::Event;
 
 /// Rancher's planner retries after five seconds, and a node's agent reports as often.
 const QUIET: Duration = Duration::from_secs(8);

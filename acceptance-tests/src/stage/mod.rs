@@ -2,7 +2,11 @@
 
 mod api;
 mod commands;
+mod hosts;
+mod live;
 mod nodes;
+mod not_run;
+mod objects;
 mod owners;
 mod simulated;
 mod suite;
@@ -11,17 +15,19 @@ mod tokens;
 mod users;
 mod workload;
 
-use std::collections::BTreeMap;
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use self::api::Api;
 use self::commands::Commands;
-use self::nodes::Hosts;
-pub use self::nodes::{Event, Harm};
+pub use self::hosts::Harm;
+use self::hosts::Hosts;
+use self::live::LIVE_PATIENCE;
+pub use self::live::Variables;
+pub use self::not_run::not_run;
 use self::simulated::Simulated;
-pub use self::suite::{Scenario, not_run, run_suite};
+pub use self::suite::{Scenario, run_suite};
 use crate::harness::PATIENCE;
 use crate::harness::provider::Build;
 use crate::harness::run::{Run, Running};
@@ -29,12 +35,6 @@ use crate::harness::workspace::{Cli, Workspace};
 use crate::rancher::json::{Json, random};
 use crate::rancher::profile::Profile;
 use crate::rig::Rig;
-
-/// How long anything may take on a real Rancher.
-const LIVE_PATIENCE: Duration = Duration::from_secs(900);
-
-/// Environment variables, by name.
-pub type Variables = BTreeMap<String, String>;
 
 /// A Rancher that may be shared with others. A test names everything with [`name`](Self::name),
 /// and all that is so named is removed when the stage is dropped.
@@ -166,15 +166,6 @@ impl Stage {
         while !condition() {
             assert!(started.elapsed() < patience, "gave up waiting until {what}");
             std::thread::sleep(pause);
-        }
-    }
-}
-
-impl Drop for Stage {
-    fn drop(&mut self) {
-        // A stand-in is wiped whole.
-        if self.stand_in.is_none() {
-            self.sweep();
         }
     }
 }

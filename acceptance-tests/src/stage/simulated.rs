@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::nodes::{Event, Harm, Hosts};
+use super::hosts::{Harm, Hosts};
 use crate::harness::lock;
-use crate::rancher::world::Health;
+use crate::rancher::world::{Event, Health};
 use crate::rig::Rancher;
 
 pub(super) struct Simulated {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Completion, Trial};
 
 use super::Stage;
+use super::not_run::NotRun;
 use crate::rancher::profile::Profile;
 
 const LIVE_FLAG: &str = "--live";
@@ -27,13 +28,6 @@ macro_rules! scenarios {
             body: $body,
         }),*];
     };
-}
-
-struct NotRun(String);
-
-/// Ends a scenario, which is then reported as ignored, with this reason.
-pub fn not_run(reason: &str) -> ! {
-    panic::resume_unwind(Box::new(NotRun(reason.into())))
 }
 
 /// The `main` of a test binary. It takes the usual arguments, and `--live`.

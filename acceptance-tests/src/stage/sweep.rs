@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::Stage;
 use super::api::LOCAL;
-use super::{LIVE_PATIENCE, Stage};
+use super::live::LIVE_PATIENCE;
 use crate::harness::lock;
 use crate::rancher::json::Json;
 use crate::rancher::kind::{CREDENTIAL_NAMESPACE, DEFAULT_NAMESPACE, Kind};
@@ -24,8 +25,17 @@ const OTHER_COLLECTIONS: [&str; 3] = [
     "/apis/management.cattle.io/v3/users",
 ];
 
+impl Drop for Stage {
+    fn drop(&mut self) {
+        // A stand-in is wiped whole.
+        if self.stand_in.is_none() {
+            self.sweep();
+        }
+    }
+}
+
 impl Stage {
-    pub(super) fn sweep(&self) {
+    fn sweep(&self) {
         let clusters = Kind::Cluster.collection(self.profile, DEFAULT_NAMESPACE);
         self.delete_own(&clusters);
         // A cluster needs its nodes, credentials and Secrets until it is gone.

@@ -8,11 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Pass, operations, pools, typed};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, embedded_spec, pack};
+use crate::rancher::json::{CLUSTER_SPEC, Json, embedded_spec, pack};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
-
-pub(super) const CLUSTER_SPEC: &str = "rke.cattle.io/cluster-spec";
 
 /// What mode `all` takes from a snapshot, beside the version: in the spec, and in `rkeConfig`.
 const RESTORED_FROM_SPEC: [&str; 4] = [

@@ -9,48 +9,11 @@ use serde_json::Value;
 
 use super::Pass;
 use super::machines::{Role, node_name};
+use super::memory::{Assignment, Host};
 use super::node_plan::Plan;
 use crate::rancher::json::Json;
 use crate::rancher::kind::Kind;
 use crate::rancher::world::{Event, Health, Hold};
-
-/// What a plan secret can hold.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Assignment {
-    Ordinary(Plan),
-    /// An operation's plan, which has neither a restart stamp nor a drain hash.
-    Task {
-        id: String,
-        events: Vec<String>,
-    },
-}
-
-/// A machine has one from its first plan on.
-pub(super) struct Host {
-    pub assigned: Assignment,
-    pub applied: Option<Assignment>,
-    handed_at: Instant,
-    /// Whether the assigned plan has been tried, and has failed.
-    pub failed: bool,
-    /// Whether the probes have passed since the plan was applied.
-    pub was_healthy: bool,
-    /// The machine whose address is in its config; empty for the init node.
-    pub joined_to: String,
-    /// From the start of a drain until the node is uncordoned.
-    pub cordoned: bool,
-    /// The plan that RKE2 last started with. From then on there is a Node.
-    pub started_with: Option<Plan>,
-    pub running: bool,
-    pub is_member: bool,
-    /// Whether its Node was deleted, or given to another host.
-    pub lost_node: bool,
-}
-
-impl Host {
-    pub fn is_in_sync(&self) -> bool {
-        self.applied.as_ref() == Some(&self.assigned)
-    }
-}
 
 impl Pass<'_> {
     pub(super) fn host(&self, machine: &Value) -> Option<&Host> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Pass;
 use super::machines::Role;
-use super::planner::Stop;
+use super::step::Stop;
 use crate::rancher::json::{Json, sha256};
 
 const CHOSEN: &str = "rke.cattle.io/init-node-machine-id";

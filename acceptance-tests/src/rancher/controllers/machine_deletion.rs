@@ -5,10 +5,10 @@
 
 use serde_json::Value;
 
+use super::Pass;
 use super::machines::{EXCLUDE_DRAINING, Role, node_name};
-use super::{Pass, machine_status};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict};
+use crate::rancher::json::{Json, Verdict, set_capi_condition};
 use crate::rancher::kind::{Key, Kind};
 use crate::rancher::profile::Behaviour;
 
@@ -60,9 +60,9 @@ pub(super) async fn advance(
         return Ok(false);
     };
     if is_v1beta2 {
-        machine_status::set(status, "Deleting", Verdict("True", reason, message));
+        set_capi_condition(status, "Deleting", Verdict("True", reason, message));
     } else {
-        machine_status::set(status, v1beta1, Verdict("False", reason, message));
+        set_capi_condition(status, v1beta1, Verdict("False", reason, message));
     }
     Ok(false)
 }

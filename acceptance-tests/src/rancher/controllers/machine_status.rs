@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::machines::{ADDRESS, INTERNAL_ADDRESS, node_name};
 use super::{Pass, machine_deletion};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, condition, condition_in, now, sha256};
+use crate::rancher::json::{Json, Verdict, condition, set_capi_condition, sha256};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Health;
@@ -22,7 +22,7 @@ pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
         let mut status = machine["status"].clone();
         let is_paused = machine_deletion::is_paused(pass, &machine);
         if pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
-            set(&mut status, "Paused", Verdict::of(is_paused));
+            set_capi_condition(&mut status, "Paused", Verdict::of(is_paused));
         }
         if !is_paused {
             if machine.is_deleting()
@@ -96,7 +96,7 @@ fn describe_node(pass: &Pass, machine: &Value, sight: Sight, status: &mut Value)
         false => "Provisioning",
     }
     .into();
-    set(status, "InfrastructureReady", Verdict::TRUE);
+    set_capi_condition(status, "InfrastructureReady", Verdict::TRUE);
     let node = match sight {
         _ if !has_node => Node::Awaited,
         Sight::Frozen => return,
@@ -106,14 +106,14 @@ fn describe_node(pass: &Pass, machine: &Value, sight: Sight, status: &mut Value)
     };
     if pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
         let (ready, healthy) = node.in_v1beta2();
-        set(status, "NodeReady", ready);
+        set_capi_condition(status, "NodeReady", ready);
         for summary in ["NodeHealthy", "Ready", "Available"] {
-            set(status, summary, healthy);
+            set_capi_condition(status, summary, healthy);
         }
     } else {
-        set(status, "NodeHealthy", node.in_v1beta1());
+        set_capi_condition(status, "NodeHealthy", node.in_v1beta1());
         // This sums up bootstrap and infrastructure, and ignores the node.
-        set(status, "Ready", Verdict::TRUE);
+        set_capi_condition(status, "Ready", Verdict::TRUE);
     }
 }
 
@@ -202,11 +202,11 @@ fn describe_plan(pass: &Pass, machine: &Value, status: &mut Value) {
     } else {
         Verdict::TRUE
     };
-    set(status, "PlanApplied", applied);
+    set_capi_condition(status, "PlanApplied", applied);
     match pass.memory.progress.get(machine.name()).map(String::as_str) {
         None => {}
-        Some("") => set(status, "Reconciled", Verdict::TRUE),
-        Some(message) => set(status, "Reconciled", Verdict::waiting(message)),
+        Some("") => set_capi_condition(status, "Reconciled", Verdict::TRUE),
+        Some(message) => set_capi_condition(status, "Reconciled", Verdict::waiting(message)),
     }
 }
 
@@ -221,23 +221,6 @@ pub(super) fn troubles(machine: &Value) -> Vec<String> {
         .map(|Verdict(_, reason, message)| if message.is_empty() { reason } else { message })
         .map(str::to_owned)
         .collect()
-}
-
-/// Sets a condition in Cluster API's way: its time moves only with its status.
-pub(super) fn set(status: &mut Value, kind: &str, Verdict(value, reason, message): Verdict) {
-    let old = condition_in(status, kind);
-    let since = if old["status"] == value {
-        old["lastTransitionTime"].clone()
-    } else {
-        now().into()
-    };
-    let new = json!({"type": kind, "status": value, "reason": reason, "message": message, "lastTransitionTime": since});
-    let mut conditions = status["conditions"].items().to_vec();
-    match conditions.iter_mut().find(|old| old["type"] == kind) {
-        Some(old) => *old = new,
-        None => conditions.push(new),
-    }
-    status["conditions"] = conditions.into();
 }
 
 fn addresses(machine: &Value) -> Value {

@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::Pass;
 use crate::harness::lock;
 use crate::rancher::json::random;
-use crate::rancher::management::ManagementCluster;
-use crate::rancher::registration::RegistrationToken;
+use crate::rancher::records::{ManagementCluster, RegistrationToken};
 
 const DEFAULT_TOKEN: &str = "default-token";
 

@@ -1,10 +1,11 @@
 //! The plan that a machine should have, reduced to what the planner and the node compare.
 //!
 //! Follows `desiredPlan` and `minorPlanChangeDetected` in Rancher's `pkg/capr/planner/planner.go`,
-//! with `instructions.go`, `manifests.go`, `probe.go` and the stamps in `config.go`; its
-//! `pkg/provisioningv2/image/resolve.go`; and `run.sh` of rancher/system-agent-installer-rke2.
+//! with `instructions.go`, `manifests.go` and the stamps in `config.go`.
 
 mod config;
+mod node;
+mod plan;
 mod selector;
 mod sources;
 
@@ -12,63 +13,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use self::config::Config;
+use self::node::Node;
+pub(super) use self::plan::Plan;
+use self::plan::{Config, File};
 pub(super) use self::sources::AUTHORIZED;
 use super::Pass;
-use super::control_plane::CLUSTER_SPEC;
 use super::machines::Role;
-use super::planner::Stop;
-use crate::rancher::json::Json;
-use crate::rancher::profile::Behaviour;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Plan {
-    pub version: String,
-    /// RKE2 restarts when this differs from the one that it runs with.
-    pub restart_stamp: u64,
-    /// Covers the variables that the installer gives to the service. They restart it too.
-    pub environment: u64,
-    /// Where Rancher has one, a node is drained when this changes.
-    pub drain_hash: u64,
-    /// Covers everything but the minor files. A change of it waits for a concurrency slot.
-    pub major: u64,
-    /// Covers the minor files, which are handed out at once and without a message.
-    pub minor: u64,
-}
-
-#[derive(Default)]
-struct File {
-    path: String,
-    content: String,
-    permissions: String,
-    /// Left out of the restart stamp and the drain hash.
-    dynamic: bool,
-}
-
-impl File {
-    fn fixed(path: impl Into<String>, content: impl Into<String>) -> Self {
-        Self {
-            path: path.into(),
-            content: content.into(),
-            ..Self::default()
-        }
-    }
-
-    fn dynamic(path: &str, content: impl Into<String>) -> Self {
-        Self {
-            dynamic: true,
-            ..Self::fixed(path, content)
-        }
-    }
-}
-
-/// What a plan is made from.
-struct Node<'a> {
-    pass: &'a Pass<'a>,
-    /// The control plane's.
-    spec: &'a Value,
-    machine: &'a Value,
-}
+use super::step::Stop;
+use crate::rancher::json::{CLUSTER_SPEC, Json};
 
 /// `server` is the machine that this one joins, and empty for the init node.
 pub(super) fn desired(
@@ -129,66 +81,6 @@ pub(super) fn desired(
 }
 
 impl Node<'_> {
-    fn is(&self, role: Role) -> bool {
-        role.is_held_by(self.machine)
-    }
-
-    fn is_server(&self) -> bool {
-        self.is(Role::Etcd) || self.is(Role::ControlPlane)
-    }
-
-    fn is_only_etcd(&self) -> bool {
-        self.is(Role::Etcd) && !self.is(Role::ControlPlane)
-    }
-
-    fn is_k3s(&self) -> bool {
-        self.spec["kubernetesVersion"].text().contains("k3s")
-    }
-
-    fn has_auth_endpoint(&self) -> bool {
-        self.is_server() && self.spec["localClusterAuthEndpoint"]["enabled"] == true
-    }
-
-    /// `getPrivateRepoURL`: the global config, then the first entry that has no selector.
-    fn default_registry(&self) -> String {
-        const KEY: &str = "system-default-registry";
-        let entries = self.spec["machineSelectorConfig"].items().iter();
-        let mut for_all = entries.filter(|entry| entry["machineLabelSelector"].is_null());
-        let own = self.spec["machineGlobalConfig"][KEY]
-            .as_str()
-            .or_else(|| for_all.find_map(|entry| entry["config"][KEY].as_str()));
-        own.map(str::to_owned)
-            .or_else(|| self.pass.state.setting(KEY))
-            .unwrap_or_default()
-    }
-
-    fn loopback_address(&self) -> &'static str {
-        match self.spec["networking"]["stackPreference"].text() {
-            "ipv6" => "[::1]",
-            "dual" => "localhost",
-            "" if self.pass.state.profile.has(Behaviour::DualStackByDefault) => "localhost",
-            _ => "127.0.0.1",
-        }
-    }
-
-    fn probes_calico(&self) -> bool {
-        let cni = config::to_text(&self.spec["machineGlobalConfig"]["cni"]);
-        !self.is_k3s()
-            && !self.is_only_etcd()
-            && ["", "calico", "calico+multus"].contains(&cni.as_str())
-    }
-
-    fn service_gets(&self, variable: &str) -> bool {
-        let own: &[_] = if self.is_k3s() {
-            &["K3S_", "CONTAINERD_"]
-        } else {
-            &["RKE2_"]
-        };
-        let mut proxies = ["no_proxy", "http_proxy", "https_proxy"].iter();
-        own.iter().any(|start| variable.starts_with(start))
-            || proxies.any(|start| variable.to_lowercase().starts_with(start))
-    }
-
     /// `addManifests`, `addChartConfigs` and `addOtherFiles`, without the minor files.
     fn manifests(&self, config: &Config) -> Vec<File> {
         let mut files = Vec::new();
@@ -208,7 +100,7 @@ impl Node<'_> {
             {
                 charts["rancher-vsphere-csi"] = json!({});
             }
-            let planned = super::planner::as_planned(&json!({"chartValues": charts}));
+            let planned = as_planned(&json!({"chartValues": charts}));
             files.push(File::dynamic(
                 "managed-chart-config.yaml",
                 planned.to_string(),
@@ -222,6 +114,25 @@ impl Node<'_> {
         }
         files
     }
+}
+
+/// `addChartConfigs` in `config.go` writes the cluster's id into the spec's own maps.
+pub(crate) fn as_planned(spec: &Value) -> Value {
+    let mut planned = spec.clone();
+    let charts = planned
+        .get_mut("chartValues")
+        .and_then(Value::as_object_mut);
+    for values in charts.into_iter().flat_map(|charts| charts.values_mut()) {
+        let cattle = ["global", "cattle"]
+            .into_iter()
+            .try_fold(values, |parent, key| {
+                Some(parent.as_object_mut()?.entry(key).or_insert(json!({})))
+            });
+        if let Some(Value::Object(cattle)) = cattle {
+            cattle.insert("clusterId".into(), spec["managementClusterName"].clone());
+        }
+    }
+    planned
 }
 
 fn digest(content: impl Hash) -> u64 {

@@ -3,30 +3,19 @@
 //! Follows Rancher's `pkg/controllers/capr/planner/controller.go`, `Process` in
 //! `pkg/capr/planner/planner.go`, and `pkg/controllers/capr/rkecontrolplane/controlplane.go`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::machines::Role;
+use super::memory::Host;
+use super::node_plan::as_planned;
+use super::plane_status::{is_bootstrapped, is_initialized, is_ready, set_initialized};
+use super::step::{Step, Stop, wait};
 use super::{Pass, capi_cluster, hosts, operations, tiers};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, condition_in, set_condition};
+use crate::rancher::json::{Json, Verdict, set_condition};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Hold;
-
-/// Why a pass of the planner stopped early.
-pub(super) enum Stop {
-    Waiting(String),
-    /// Rancher logs these and discards the pass, so the status stays as it was.
-    HardError,
-    /// A hard error about what the spec names. Its conditions reach the next handler, which saves them.
-    Failed(String),
-}
-
-pub(super) type Step = Result<(), Stop>;
-
-pub(super) fn wait(message: impl Into<String>) -> Step {
-    Err(Stop::Waiting(message.into()))
-}
 
 pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
     hosts::run_agents(pass);
@@ -46,7 +35,7 @@ pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
             run(pass, &plane, &mut status);
         }
     }
-    let is_behind = !pass.memory.hosts.values().all(hosts::Host::is_in_sync);
+    let is_behind = !pass.memory.hosts.values().all(Host::is_in_sync);
     pass.state.world(pass.key, |world| {
         world.has_unapplied_plans = is_behind;
         world.init_node.clone_from(&pass.memory.init_node);
@@ -102,46 +91,6 @@ fn run(pass: &mut Pass, plane: &Value, status: &mut Value) {
         }
     }
     *status = next;
-}
-
-/// `addChartConfigs` in `config.go` writes the cluster's id into the spec's own maps.
-pub(crate) fn as_planned(spec: &Value) -> Value {
-    let mut planned = spec.clone();
-    let charts = planned
-        .get_mut("chartValues")
-        .and_then(Value::as_object_mut);
-    for values in charts.into_iter().flat_map(|charts| charts.values_mut()) {
-        let cattle = ["global", "cattle"]
-            .into_iter()
-            .try_fold(values, |parent, key| {
-                Some(parent.as_object_mut()?.entry(key).or_insert(json!({})))
-            });
-        if let Some(Value::Object(cattle)) = cattle {
-            cattle.insert("clusterId".into(), spec["managementClusterName"].clone());
-        }
-    }
-    planned
-}
-
-pub(super) fn is_ready(status: &Value) -> bool {
-    condition_in(status, "Ready")["status"] == "True"
-}
-
-pub(super) fn is_bootstrapped(status: &Value) -> bool {
-    condition_in(status, "Bootstrapped")["status"] == "True"
-}
-
-pub(super) fn is_initialized(status: &Value) -> bool {
-    status["initialized"] == true || status["initialization"]["controlPlaneInitialized"] == true
-}
-
-pub(super) fn set_initialized(pass: &Pass, status: &mut Value, initialized: bool) {
-    if pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
-        status["initialization"] = json!({"controlPlaneInitialized": initialized});
-    } else {
-        status["initialized"] = initialized.into();
-        status["ready"] = initialized.into();
-    }
 }
 
 fn process(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {

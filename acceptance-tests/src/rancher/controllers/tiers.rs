@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::hosts::Assignment;
 use super::machines::{Role, node_name};
+use super::memory::Assignment;
 use super::node_plan::{self, Plan};
-use super::planner::{Step, Stop, is_initialized, set_initialized, wait};
+use super::plane_status::{is_initialized, set_initialized};
+use super::step::{Step, Stop, wait};
 use super::{Pass, init_node, machine_status};
 use crate::rancher::json::{Json, Verdict, set_condition};
 use crate::rancher::kind::Kind;

@@ -10,7 +10,8 @@ use crate::rancher::controllers::machines::Role;
 use crate::rancher::http::{Outcome, Reply};
 use crate::rancher::json::{Json, condition, sha256_hex, to_base64};
 use crate::rancher::kind::Kind;
-use crate::rancher::management::{self, ManagementCluster};
+use crate::rancher::management;
+use crate::rancher::records::ManagementCluster;
 use crate::rancher::registration::ca_certificates;
 use crate::rancher::world::World;
 

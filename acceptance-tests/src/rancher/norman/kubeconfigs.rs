@@ -11,7 +11,8 @@ use crate::rancher::accounts::Token;
 use crate::rancher::http::{Call, Outcome, Reply};
 use crate::rancher::json::{Json, random, to_base64};
 use crate::rancher::kind::Kind;
-use crate::rancher::management::{self, ManagementCluster};
+use crate::rancher::management;
+use crate::rancher::records::ManagementCluster;
 
 pub(super) fn generate(state: &State, user: &str, cluster: &ManagementCluster) -> Reply {
     let token = mints_tokens(state).then(|| mint(state, user, cluster, longest_lifetime(state)));

@@ -8,8 +8,9 @@ use super::{Norman, flatten, not_found};
 use crate::harness::lock;
 use crate::rancher::http::{Outcome, Reply};
 use crate::rancher::json::{Json, random};
-use crate::rancher::management::{self, ManagementCluster, Secrets};
-use crate::rancher::registration::RegistrationToken;
+use crate::rancher::management;
+use crate::rancher::records::{ManagementCluster, RegistrationToken};
+use crate::rancher::registration::Secrets;
 
 impl Norman<'_> {
     pub(super) fn registration_tokens(&self, id: Option<&str>) -> Outcome {

@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use super::psact::set_list;
-use super::{Admission, Refusal};
+use super::review::{Admission, Refusal};
+use crate::rancher::json::set_list;
 use crate::rancher::profile::Behaviour::{WebhookKeepsArguments, WebhookShufflesArguments};
 use crate::rancher::profile::Profile;
 

@@ -5,6 +5,7 @@
 mod arguments;
 mod mutate;
 mod psact;
+mod review;
 mod validate;
 
 use std::sync::Arc;
@@ -12,10 +13,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
+use self::review::{Refusal, Review};
 use super::http::{self, Call, Outcome, Reply, reason};
-use super::json::{Json, NO_CREATOR_RBAC, to_base64};
+use super::json::{Json, to_base64};
 use super::kube::Kube;
-use super::profile::Behaviour;
 use crate::harness::api_server::SYSTEM_USER;
 use crate::harness::pki::PKI;
 
@@ -24,22 +25,6 @@ pub(crate) struct Webhook {
     outage: AtomicBool,
     failures: AtomicUsize,
 }
-
-/// One write that awaits admission.
-struct Review<'a> {
-    kube: &'a Kube,
-    user: &'a str,
-    is_cluster: bool,
-    is_create: bool,
-    dry_run: bool,
-    old: &'a Value,
-    new: &'a Value,
-}
-
-/// A status code and message. With 500 the webhook itself fails, rather than denying the request.
-struct Refusal(u16, String);
-
-type Admission = Result<(), Refusal>;
 
 impl Webhook {
     /// Starts serving on the current runtime, and registers with kube-apiserver.
@@ -146,30 +131,4 @@ fn failure(request: &Value, message: &str) -> Reply {
             r#"{{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{request},"response":{response}}}"#
         ),
     )
-}
-
-impl Review<'_> {
-    fn has(&self, behaviour: Behaviour) -> bool {
-        self.kube.profile.has(behaviour)
-    }
-
-    fn has_no_creator(&self) -> bool {
-        self.has(Behaviour::WebhookAllowsNoCreator)
-            && !self.new["metadata"]["annotations"][NO_CREATOR_RBAC].is_null()
-    }
-
-    /// The new value at a JSON pointer, if it is set and differs from the old one.
-    fn changed(&self, pointer: &str) -> Option<&Value> {
-        self.new
-            .pointer(pointer)
-            .filter(|new| !new.is_null() && *new != "" && Some(*new) != self.old.pointer(pointer))
-    }
-}
-
-fn require(holds: bool, code: u16, message: impl Into<String>) -> Admission {
-    if holds {
-        Ok(())
-    } else {
-        Err(Refusal(code, message.into()))
-    }
 }

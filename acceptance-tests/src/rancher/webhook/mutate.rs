@@ -5,7 +5,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Refusal, Review, psact};
+use super::psact;
+use super::review::{Refusal, Review};
 use crate::rancher::json::{CREATOR, Json};
 use crate::rancher::profile::Behaviour;
 

@@ -5,8 +5,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Admission, Refusal, Review, arguments, require};
-use crate::rancher::json::{Json, sha256, to_base64};
+use super::arguments;
+use super::review::{Admission, Refusal, Review, require};
+use crate::rancher::json::{Json, set_list, sha256, to_base64};
 use crate::rancher::kind::{Key, Kind};
 
 const TEMPLATES: [&str; 2] = ["rancher-privileged", "rancher-restricted"];
@@ -127,12 +128,4 @@ fn file(cluster: &Value) -> String {
 
 fn is_own_entry(entry: &Value, secret: &Key) -> bool {
     entry["fileSources"][0]["secret"]["name"] == secret.name
-}
-
-pub(super) fn set_list(parent: &mut Value, key: &str, list: Value) {
-    if list.items().is_empty() {
-        parent.take_field(key);
-    } else {
-        parent[key] = list;
-    }
 }

@@ -6,7 +6,8 @@
 
 use serde_json::Value;
 
-use super::{Admission, Refusal, Review, psact, require};
+use super::psact;
+use super::review::{Admission, Refusal, Review, require};
 use crate::rancher::accounts::is_standard_user;
 use crate::rancher::json::{CREATOR, Json, embedded_spec};
 use crate::rancher::kind::{Key, Kind};

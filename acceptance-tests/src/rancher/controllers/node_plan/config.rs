@@ -4,17 +4,15 @@
 //! `renderArgAndMount` and `getTaints` in `planner.go`, and `GetReleaseConfigByRuntimeAndVersion`
 //! in `pkg/channelserver`. Values that never change, such as the tokens, are left out.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
-use super::{File, Node, selector};
+use super::node::Node;
+use super::plan::{Config, File};
+use super::selector;
 use crate::harness::lock;
 use crate::rancher::controllers::machines::Role;
-use crate::rancher::json::Json;
+use crate::rancher::json::{Json, to_text};
 use crate::rancher::releases;
-
-pub(super) type Config = BTreeMap<String, Value>;
 
 impl Node<'_> {
     /// An error is the planner's message.
@@ -203,13 +201,4 @@ fn append(config: &mut Config, key: &str, item: &str) {
     };
     items.push(item.into());
     config.insert(key.into(), items.into());
-}
-
-/// Wrangler's `convert.ToString`: a list stands for its first item, and the text is trimmed.
-pub(super) fn to_text(value: &Value) -> String {
-    match if value.is_array() { &value[0] } else { value } {
-        Value::Null => String::new(),
-        Value::String(text) => text.trim().to_owned(),
-        other => other.to_string(),
-    }
 }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::config::Config;
-use super::{File, Node, selector};
+use super::node::Node;
+use super::plan::{Config, File};
+use super::selector;
 use crate::rancher::json::{Json, from_base64, to_base64};
 use crate::rancher::kind::{Key, Kind};
 

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::rancher::controllers::Pass;
 use crate::rancher::controllers::machines::Role;
-use crate::rancher::controllers::planner::{Step, is_initialized, wait};
+use crate::rancher::controllers::plane_status::is_initialized;
+use crate::rancher::controllers::step::{Step, wait};
 use crate::rancher::json::Json;
 use crate::rancher::world::Operation::CertificateRotation;
 

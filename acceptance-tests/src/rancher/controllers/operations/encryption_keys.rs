@@ -4,11 +4,12 @@
 
 use serde_json::Value;
 
-use super::{forget, next_phase};
+use super::runs::{forget, next_phase};
 use crate::harness::lock;
 use crate::rancher::controllers::Pass;
 use crate::rancher::controllers::machines::Role;
-use crate::rancher::controllers::planner::{Step, Stop, is_ready, wait};
+use crate::rancher::controllers::plane_status::is_ready;
+use crate::rancher::controllers::step::{Step, Stop, wait};
 use crate::rancher::json::Json;
 use crate::rancher::world::Operation::KeyRotation;
 

@@ -4,9 +4,10 @@
 
 use serde_json::Value;
 
-use super::{force_out_deleted_members, forget, next_phase};
+use super::runs::{forget, next_phase};
 use crate::rancher::controllers::machines::{Role, node_name};
-use crate::rancher::controllers::planner::{Step, Stop, set_initialized, wait};
+use crate::rancher::controllers::plane_status::set_initialized;
+use crate::rancher::controllers::step::{Step, Stop, wait};
 use crate::rancher::controllers::{Pass, init_node, tiers};
 use crate::rancher::json::{Json, Verdict, set_condition};
 use crate::rancher::kind::Kind;
@@ -144,5 +145,17 @@ fn message(phase: &str, init_node: &str) -> String {
             )
         }
         _ => "waiting for etcd restore".into(),
+    }
+}
+
+/// Waives the drain and the hook of each etcd machine that is being deleted, and waits for it.
+pub(in crate::rancher::controllers) fn force_out_deleted_members(pass: &mut Pass) -> Step {
+    let mut deleted = pass.with_roles(&[Role::Etcd]);
+    deleted.retain(|machine| machine.is_deleting());
+    let names = deleted.iter().map(|machine| machine.name().to_owned());
+    pass.memory.forced_out.extend(names);
+    match deleted.len() {
+        0 => Ok(()),
+        count => wait(format!("waiting for {count} etcd machines to delete")),
     }
 }

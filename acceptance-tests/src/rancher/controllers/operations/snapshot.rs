@@ -6,14 +6,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::forget;
-use crate::rancher::controllers::control_plane::CLUSTER_SPEC;
-use crate::rancher::controllers::hosts::Assignment;
+use super::runs::forget;
 use crate::rancher::controllers::machines::{Role, node_name};
-use crate::rancher::controllers::planner::{Step, is_bootstrapped, is_initialized, wait};
+use crate::rancher::controllers::memory::Assignment;
+use crate::rancher::controllers::plane_status::{is_bootstrapped, is_initialized};
+use crate::rancher::controllers::step::{Step, wait};
 use crate::rancher::controllers::{Pass, tiers};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, now, random, to_base64};
+use crate::rancher::json::{CLUSTER_SPEC, Json, now, random, to_base64};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::{Behaviour, Profile};
 use crate::rancher::world::Operation::Snapshot;
