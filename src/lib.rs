@@ -2,25 +2,18 @@
 //!
 //! `docs/architecture.md` shows the modules and the path of one apply.
 
-mod actions;
 pub mod cli;
-mod common;
-mod data_sources;
-mod ephemerals;
+mod cluster;
 mod fields;
-mod functions;
+mod hcl;
 mod kube;
 #[cfg(test)]
 mod manual;
 #[cfg(test)]
 mod names;
-mod operations;
 pub mod plugin;
 pub mod provider;
 mod rancher;
-mod removal;
-mod resources;
-mod rollout;
-mod spec;
 mod terraform;
+mod wording;
 mod yaml;

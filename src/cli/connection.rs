@@ -1,8 +1,8 @@
 //! The connection for subcommands that talk to the Rancher named by `RANCHER_*`.
 
 use super::Outcome;
-use crate::common::Session;
-use crate::provider::connect_from_environment;
+use crate::hcl::Session;
+use crate::provider;
 use crate::terraform::Diagnostic;
 
 /// Connects, and runs `work` to its end.
@@ -12,7 +12,7 @@ pub fn with_session<T>(work: impl AsyncFnOnce(&Session) -> Result<T, Diagnostic>
         .build()?;
     let result = runtime.block_on(async {
         let session = Session::default();
-        session.connect(connect_from_environment()?);
+        session.connect(provider::endpoint_from_environment()?)?;
         work(&session).await
     });
     Ok(result.map_err(|error| format!("{}. {}", error.summary, error.detail))?)

@@ -3,16 +3,15 @@
 mod check;
 mod connection;
 mod install;
+mod outcome;
 mod remove_node;
 
-use std::error::Error;
+pub use outcome::{Outcome, exit};
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-/// How a subcommand ends. An error is one sentence for stderr, with the way out.
-pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const ABOUT: &str = "\
 A Terraform and OpenTofu provider for RKE2 clusters that Rancher manages.
@@ -45,13 +44,4 @@ pub fn run() -> ExitCode {
         Command::Check(check) => check.run(),
         Command::RemoveNode(remove_node) => remove_node.run(),
     })
-}
-
-/// Prints the error, if there is one, and gives the matching exit status.
-pub fn exit(outcome: Outcome) -> ExitCode {
-    let Err(error) = outcome else {
-        return ExitCode::SUCCESS;
-    };
-    let _ = writeln!(io::stderr(), "error: {error}");
-    ExitCode::FAILURE
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::Outcome;
 use super::connection::with_session;
+use crate::cluster::nodes::Removal;
+use crate::cluster::{Terms, commit};
 use crate::fields::duration;
-use crate::removal::Removal;
 
 /// Remove one node from a cluster in the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY
 ///
@@ -31,16 +32,13 @@ impl RemoveNode {
         // A closed pipe must not stop a removal half way.
         let progress = |line: &str| drop(writeln!(io::stdout(), "{line}"));
         with_session(async |session| {
-            let deadline = session.deadline(self.timeout);
-            let removal = Removal::prepare(
-                session.rancher()?,
-                &self.cluster_id,
-                &self.machine,
-                self.force,
-                &deadline,
-            )
-            .await?;
-            removal.run(&progress, &deadline).await
+            let committer = session.committer(self.timeout)?;
+            let removal =
+                Removal::prepare(&committer, &self.cluster_id, &self.machine, self.force).await?;
+            let write = commit::RemoveNode(&removal, &progress);
+            Ok(committer
+                .commit(write, &Terms::default(), &mut Vec::new())
+                .await?)
         })
     }
 }

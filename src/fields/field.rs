@@ -1,6 +1,6 @@
 //! The declaration of one argument or block.
 
-use super::Codec;
+use super::{Codec, OnChange, Scope};
 use crate::terraform::Value;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,9 @@ pub struct Field {
     pub driver_option: bool,
     /// A second place that gets the same value, and is never read.
     pub copied_to: Option<&'static str>,
+    pub on_change: OnChange,
+    /// Part of a pool's machine template, so that an older Cluster API replaces machines for it.
+    pub in_template: bool,
     pub forces_replacement: bool,
     pub sensitive: bool,
     pub deprecated: bool,
@@ -105,6 +108,8 @@ impl Field {
             sticky: false,
             driver_option: false,
             copied_to: None,
+            on_change: OnChange::Reconfigures,
+            in_template: false,
             forces_replacement: false,
             sensitive: false,
             deprecated: false,
@@ -244,6 +249,25 @@ impl Field {
         }
     }
 
+    pub const fn on_change(self, on_change: OnChange) -> Self {
+        Self { on_change, ..self }
+    }
+
+    pub const fn restarts(self, scope: Scope) -> Self {
+        self.on_change(OnChange::Restarts(scope))
+    }
+
+    pub const fn rendered(self) -> Self {
+        self.on_change(OnChange::Rendered)
+    }
+
+    pub const fn in_template(self) -> Self {
+        Self {
+            in_template: true,
+            ..self
+        }
+    }
+
     pub const fn forces_replacement(self) -> Self {
         Self {
             forces_replacement: true,
@@ -305,15 +329,15 @@ impl Layout {
     }
 
     /// Of the blocks of a single layout, the position of the one that counts.
-    pub(super) fn position(self, blocks: &Value) -> usize {
+    pub(super) fn position(self, count: usize) -> usize {
         match self {
-            Self::Last => blocks.items().len().saturating_sub(1),
+            Self::Last => count.saturating_sub(1),
             _ => 0,
         }
     }
 
     pub(super) fn pick(self, blocks: &Value) -> &Value {
-        blocks.at(self.position(blocks))
+        blocks.at(self.position(blocks.items().len()))
     }
 }
 

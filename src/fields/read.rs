@@ -74,7 +74,7 @@ fn shared_map(prior: &Value, live: &Json, reach: Reach) -> Value {
 
 fn single(layout: Layout, fields: &[Field], prior: &Value, live: &Json, reach: Reach) -> Value {
     let mut blocks = prior.items().to_vec();
-    match blocks.get_mut(layout.position(prior)) {
+    match blocks.get_mut(layout.position(prior.items().len())) {
         Some(block) => *block = read(fields, block, live, reach),
         None if holds_anything(fields, live) => blocks.push(read_all(fields, live)),
         None => {}

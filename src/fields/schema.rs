@@ -66,6 +66,7 @@ fn describe(field: &Field) -> String {
         Literal::Text(text) => Some(text.to_owned()),
     });
     let notes = [
+        field.on_change.sentence().map(str::to_owned),
         rule,
         default.map(|default| format!("Defaults to `{default}`.")),
         field

@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::cluster::spec::{FIELDS, encode};
 use crate::kube::strategies::seeded;
-use crate::spec::{FIELDS, encode};
-use crate::terraform::Value;
+use crate::terraform::{Outline, Value};
 
 fn one_of(texts: &[&'static str]) -> BoxedStrategy<Value> {
     prop::sample::select(texts.to_vec())
@@ -280,12 +280,12 @@ proptest! {
         let mut cluster = Applied::created(&first);
         cluster.live = with_foreign_values(cluster.live);
         let (planned, owned) = (cluster.plan(&second).value, Owned::by(FIELDS, &first));
-        let honoured = as_planned(FIELDS, &cluster.state, &planned, &second, &owned);
+        let honoured = as_planned(FIELDS, &cluster.state, &planned, Outline::of(&second), &owned);
         let [actual, expected] = [&honoured, &second].map(|config| Owned::by(FIELDS, &without_sticky(FIELDS, config)));
         prop_assert_eq!(actual, expected);
 
         // With every change ignored, the plan is the prior state.
-        let honoured = as_planned(FIELDS, &cluster.state, &cluster.state, &second, &owned);
+        let honoured = as_planned(FIELDS, &cluster.state, &cluster.state, Outline::of(&second), &owned);
         let (before, planned) = (cluster.live.clone(), cluster.plan(&honoured).value);
         cluster.apply(&planned, &honoured);
         prop_assert_eq!(cluster.live, before);
@@ -308,7 +308,7 @@ proptest! {
         let state = refresh(FIELDS, &Applied::created(&ours).state, &live);
         let kept = encode(&untracked::find(FIELDS, &state, &live));
         let whole = encode(&untracked::join(FIELDS, &state, &read_all(FIELDS, &kept.0)));
-        prop_assert_eq!(crate::spec::differences(whole.spec(), &live["spec"]), [""; 0]);
+        prop_assert_eq!(crate::cluster::spec::differences(whole.spec(), &live["spec"]), [""; 0]);
     }
 
     #[test]

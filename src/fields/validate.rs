@@ -135,7 +135,7 @@ mod tests {
     fn a_toleration_without_a_key_is_a_warning() {
         const AGENT: &str = "cluster_agent_deployment_customization";
         let config = json!({AGENT: [{"append_tolerations": [{"key": "a"}, {"key": ""}]}]});
-        let (fields, mut diagnostics) = (crate::spec::FIELDS, Diagnostics::new());
+        let (fields, mut diagnostics) = (crate::cluster::spec::FIELDS, Diagnostics::new());
         validate(
             fields,
             &(&config).into(),

@@ -1,12 +1,30 @@
 //! The verbs of the Kubernetes API, through Rancher's proxy. There is deliberately no PUT.
 
+use futures_util::future::BoxFuture;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::patch::Patch;
-use super::{Client, Deadline, Error, Kind, Object, ObjectRef, Request, text};
+use super::{Client, Deadline, Error, Kind, Lookup, Object, ObjectRef, Request, Retry, text};
 
 impl Client {
+    /// Sends a request that is safe to repeat, retrying through outages.
+    pub fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        deadline: &'a Deadline,
+    ) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(async move {
+            let mut retry = Retry::new(self, deadline);
+            loop {
+                match self.send_once(request, deadline).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(error) => retry.after(error).await?,
+                }
+            }
+        })
+    }
+
     pub async fn get(&self, reference: &ObjectRef, deadline: &Deadline) -> Result<Object, Error> {
         object_named(
             reference,
@@ -14,20 +32,15 @@ impl Client {
         )
     }
 
-    /// Like [`Client::get`], for objects that a user may not be able to see: those give `None`.
-    pub async fn get_if_visible(
+    /// For an object that the user may not see, or of a kind that may not be served.
+    pub async fn look(
         &self,
         reference: &ObjectRef,
         deadline: &Deadline,
-    ) -> Result<Option<Object>, Error> {
-        match self
-            .send(&Request::get(reference.path()).optional(), deadline)
-            .await
-        {
-            Ok(reply) => object_named(reference, reply).map(Some),
-            Err(error) if error.is_invisible() => Ok(None),
-            Err(error) => Err(error),
-        }
+    ) -> Result<Lookup<Object>, Error> {
+        let request = Request::get(reference.path()).optional();
+        let reply = self.send(&request, deadline).await;
+        Lookup::from_read(reply.and_then(|reply| object_named(reference, reply)))
     }
 
     /// Lists a kind in Rancher's own cluster, in one namespace or in all.
@@ -65,7 +78,7 @@ impl Client {
         let options =
             json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
         let request = Request::delete(reference.path()).json(&options);
-        let mut retry = super::Retry::new(self, deadline);
+        let mut retry = Retry::new(self, deadline);
         loop {
             match self.send_once(&request, deadline).await {
                 Ok(_) | Err(Error::NotFound(_)) => return Ok(()),

@@ -34,6 +34,11 @@ impl Deadline {
         Self::after(limit, self.stop.clone())
     }
 
+    /// Like [`Deadline::renewed`], for brief tidying that not even Ctrl-C may cut short.
+    pub fn unstoppable(limit: Duration) -> Self {
+        Self::after(limit, CancellationToken::new())
+    }
+
     pub fn remaining(&self) -> Duration {
         self.at.saturating_duration_since(Instant::now())
     }

@@ -8,8 +8,8 @@ use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValu
 use reqwest::{Method, Response, Url, redirect};
 use serde_json::Value as Json;
 
-use super::error::explained;
-use super::{Deadline, Error, Request, Retry, Trust};
+use super::reply::explained;
+use super::{Deadline, Error, Request, Trust};
 
 /// An address that has never answered is more likely wrong than down.
 const FIRST_CONTACT: Duration = Duration::from_secs(4);
@@ -88,23 +88,6 @@ impl Client {
     /// Whether the API key was made through `ext.cattle.io`, and not through `/v3`.
     pub fn has_ext_key(&self) -> bool {
         self.has_ext_key
-    }
-
-    /// Sends a request that is safe to repeat, retrying through outages.
-    pub fn send<'a>(
-        &'a self,
-        request: &'a Request,
-        deadline: &'a Deadline,
-    ) -> BoxFuture<'a, Result<Json, Error>> {
-        Box::pin(async move {
-            let mut retry = Retry::new(self, deadline);
-            loop {
-                match self.send_once(request, deadline).await {
-                    Ok(reply) => return Ok(reply),
-                    Err(error) => retry.after(error).await?,
-                }
-            }
-        })
     }
 
     /// Sends a request exactly once. After [`Error::Transient`] it may have taken effect.

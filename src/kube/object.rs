@@ -234,6 +234,11 @@ pub fn text(json: &Json) -> &str {
     json.as_str().unwrap_or_default()
 }
 
+/// Empty for anything but a list.
+pub fn items(json: &Json) -> &[Json] {
+    json.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// Whether Rancher's Go types would treat this the same as no value at all.
 pub fn is_blank(json: &Json) -> bool {
     match json {

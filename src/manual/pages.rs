@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::reference::{Reference, type_name};
-use crate::common::listed;
 use crate::terraform::{Block, Function, Provider, Resource};
+use crate::wording::listed;
 
 /// One kind of thing that a provider offers, with the places that the registry gives it.
 pub struct Section {

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::common::Session;
-use crate::operations::Operation;
-use crate::resources::cluster::{ClusterLister, ClusterResource};
+use crate::cluster::operations::Operation;
+use crate::hcl::resources::{self, ObjectResource};
+use crate::hcl::{Session, actions, data_sources, ephemerals, functions};
 use crate::terraform::Catalog;
-use crate::{actions, data_sources, ephemerals, functions, resources};
 
 pub fn catalog(session: &Arc<Session>) -> Catalog {
     let session = || Arc::clone(session);
@@ -15,22 +14,28 @@ pub fn catalog(session: &Arc<Session>) -> Catalog {
     let all = &mut catalog.resources;
     all.insert(
         "rke2_cloud_credential",
-        Box::new(resources::CloudCredential(session())),
+        Box::new(ObjectResource::<resources::CloudCredential>::new(session())),
     );
     all.insert(
         "rke2_cluster_sync",
         Box::new(resources::ClusterSync(session())),
     );
-    all.insert("rke2_cluster_v2", Box::new(ClusterResource(session())));
+    all.insert(
+        "rke2_cluster_v2",
+        Box::new(resources::ClusterResource(session())),
+    );
     all.insert(
         "rke2_machine_config_v2",
-        Box::new(resources::MachineConfig(session())),
+        Box::new(ObjectResource::<resources::MachineConfig>::new(session())),
     );
     all.insert(
         "rke2_registration_token",
         Box::new(resources::RegistrationTokenResource(session())),
     );
-    all.insert("rke2_secret_v2", Box::new(resources::Secret(session())));
+    all.insert(
+        "rke2_secret_v2",
+        Box::new(ObjectResource::<resources::Secret>::new(session())),
+    );
 
     let all = &mut catalog.data_sources;
     all.insert(
@@ -69,8 +74,9 @@ pub fn catalog(session: &Arc<Session>) -> Catalog {
     catalog
         .functions
         .insert("user_data", Box::new(functions::UserData));
-    catalog
-        .listers
-        .insert("rke2_cluster_v2", Box::new(ClusterLister(session())));
+    catalog.listers.insert(
+        "rke2_cluster_v2",
+        Box::new(resources::ClusterLister(session())),
+    );
     catalog
 }

@@ -3,11 +3,11 @@
 mod catalog;
 mod settings;
 
+pub use settings::endpoint_from_environment;
+
 use std::sync::Arc;
 
-pub use settings::connect_from_environment;
-
-use crate::common::Session;
+use crate::hcl::Session;
 use crate::terraform::{Block, Catalog, Diagnostic, Provider, Value};
 
 pub struct Rke2Provider {
@@ -31,7 +31,7 @@ impl Provider for Rke2Provider {
     fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
         // A new cluster can be planned without Rancher, and apply configures the provider again.
         if !config.has_unknown() {
-            self.session.connect(settings::connect(config)?);
+            self.session.connect(settings::endpoint(config)?)?;
         }
         Ok(())
     }

@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use reqwest::Url;
 
-use crate::common::failure;
 use crate::fields::duration;
 use crate::kube::{Endpoint, Trust};
-use crate::rancher::Rancher;
 use crate::terraform::{Attribute, Block, Diagnostic, Type, Value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -59,18 +57,17 @@ pub fn schema() -> Block {
     )
 }
 
-pub fn connect(config: &Value) -> Result<Rancher, Diagnostic> {
+pub fn endpoint(config: &Value) -> Result<Endpoint, Diagnostic> {
     let settings = Settings {
         config,
         environment: &|name| std::env::var(name).ok(),
     };
-    Rancher::new(settings.endpoint()?)
-        .map_err(|error| failure("set up the connection to Rancher", &error))
+    settings.endpoint()
 }
 
-/// The connection for a subcommand, which has no provider block.
-pub fn connect_from_environment() -> Result<Rancher, Diagnostic> {
-    connect(&Value::Null)
+/// For a subcommand, which has no provider block.
+pub fn endpoint_from_environment() -> Result<Endpoint, Diagnostic> {
+    endpoint(&Value::Null)
 }
 
 struct Settings<'a> {

@@ -1,7 +1,7 @@
 //! Whether the agent on a new node can trust this Rancher.
 
 use super::Rancher;
-use crate::kube::{Deadline, Error};
+use crate::kube::Error;
 
 const DISTRUST: &str = "agent-tls-mode is strict and cacerts is empty, so the installer on a new \
     node stops for want of a CA checksum. An administrator must set agent-tls-mode to \
@@ -9,8 +9,8 @@ const DISTRUST: &str = "agent-tls-mode is strict and cacerts is empty, so the in
 
 impl Rancher {
     /// Why no node can join, with the way out; `None` if TLS is no obstacle.
-    pub async fn agent_distrust(&self, deadline: &Deadline) -> Result<Option<&'static str>, Error> {
-        let setting = |name| self.setting(name, deadline);
+    pub async fn agent_distrust(&self) -> Result<Option<&'static str>, Error> {
+        let setting = |name| self.setting(name);
         let is_strict = match setting("agent-tls-mode").await {
             // Before the setting existed, agents used the system's certificates too.
             Err(Error::NotFound(_)) => false,

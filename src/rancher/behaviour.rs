@@ -1,8 +1,5 @@
 //! What differs between releases of Rancher, as one table.
 
-use super::Rancher;
-use crate::kube::{Deadline, Error, Request, text};
-
 /// Major, minor and patch.
 type Numbers = [u32; 3];
 
@@ -95,25 +92,6 @@ impl ServerVersion {
         let numbers = self.numbers().unwrap_or([u32::MAX, 0, 0]);
         let mut spans = behaviour.spans().iter();
         spans.any(|(first, end)| (*first..*end).contains(&numbers))
-    }
-}
-
-impl Rancher {
-    /// Read once per command.
-    pub async fn version(&self, deadline: &Deadline) -> Result<&ServerVersion, Error> {
-        let read = || async {
-            self.setting("server-version", deadline)
-                .await
-                .map(ServerVersion)
-        };
-        self.version.get_or_try_init(read).await
-    }
-
-    pub async fn setting(&self, name: &str, deadline: &Deadline) -> Result<String, Error> {
-        let request = Request::get(["v3", "settings", name]).optional();
-        let setting = self.client.send(&request, deadline).await?;
-        let value = Some(text(&setting["value"])).filter(|value| !value.is_empty());
-        Ok(value.unwrap_or(text(&setting["default"])).trim().to_owned())
     }
 }
 

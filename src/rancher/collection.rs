@@ -1,16 +1,16 @@
 //! Lists from Rancher's own APIs, which show a standard user what they may see instead of refusing.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use reqwest::Url;
 use serde_json::Value as Json;
-use tokio::sync::OnceCell;
 
 use super::Rancher;
-use crate::kube::{Deadline, Error, Kind, Object, Request, text};
+use super::connection::SharedList;
+use crate::kube::{Error, Kind, Object, Request, text};
 
 /// Stops a server whose pages never end.
 const MOST_PAGES: usize = 1_000;
@@ -31,13 +31,12 @@ impl Rancher {
         kind: Kind,
         namespace: Option<&'a str>,
         label: Option<(&'a str, &'a str)>,
-        deadline: &'a Deadline,
     ) -> BoxFuture<'a, Result<Listing, Error>> {
         Box::pin(async move {
             let selector = label.map(|(key, value)| format!("{key}={value}"));
             let refusal = match self
                 .client
-                .list(kind, namespace, selector.as_deref(), deadline)
+                .list(kind, namespace, selector.as_deref(), &self.deadline)
                 .await
             {
                 Ok(objects) => {
@@ -61,7 +60,7 @@ impl Rancher {
                     request.query("labelSelector", selector)
                 })
             };
-            let items = match self.collection(request, deadline).await {
+            let items = match self.collection(request).await {
                 Ok(items) => items,
                 // These are Rancher's ways of saying that the user may see no object of the kind.
                 Err(Error::NotServed(_)) if matches!(refusal, Error::Forbidden(_)) => Vec::new(),
@@ -78,15 +77,14 @@ impl Rancher {
     }
 
     /// Every item of a `/v1` or `/v3` collection, across its pages.
-    pub async fn collection(
+    pub(super) async fn collection(
         &self,
         request: impl Fn() -> Request,
-        deadline: &Deadline,
     ) -> Result<Vec<Json>, Error> {
         let mut items = Vec::new();
         let mut page = request();
         for _ in 0..MOST_PAGES {
-            let mut reply = self.client.send(&page, deadline).await?;
+            let mut reply = self.send(&page).await?;
             match reply.get_mut("data").map(Json::take) {
                 Some(Json::Array(data)) => items.extend(data),
                 Some(Json::Null) => {}
@@ -107,63 +105,28 @@ impl Rancher {
         }
         Err(Error::NotServed(format!("{page} has no last page")))
     }
-}
 
-/// Lets the refreshes of a whole fleet share one list of a `/v3` collection.
-/// The list is as old as the command, so nothing that is written may rest on it.
-pub(super) struct SharedReads {
-    collection: &'static str,
-    reads: AtomicUsize,
-    by_id: OnceCell<HashMap<String, String>>,
-}
-
-impl SharedReads {
-    pub fn new(collection: &'static str) -> Self {
-        Self {
-            collection,
-            reads: AtomicUsize::new(0),
-            by_id: OnceCell::new(),
-        }
-    }
-
-    /// An item from the shared list if it is there, and otherwise from Rancher.
-    pub async fn get(
+    /// An item of a `/v3` collection, for a refresh: from the shared list once that pays.
+    pub(super) async fn shared_item(
         &self,
-        rancher: &Rancher,
+        (collection, shared): (&str, &SharedList),
         id: &str,
-        deadline: &Deadline,
     ) -> Result<Json, Error> {
-        if self.reads.fetch_add(1, Ordering::Relaxed) >= READS_BEFORE_LISTING {
-            let listed = self
-                .by_id
-                .get_or_init(|| self.list(rancher, deadline))
-                .await;
-            if let Some(item) = listed
-                .get(id)
-                .and_then(|item| serde_json::from_str(item).ok())
-            {
+        if shared.reads.fetch_add(1, Ordering::Relaxed) >= READS_BEFORE_LISTING {
+            let listed = shared.by_id.get_or_init(|| self.by_id(collection)).await;
+            if let Some(Ok(item)) = listed.get(id).map(|item| serde_json::from_str(item)) {
                 return Ok(item);
             }
         }
-        rancher
-            .client
-            .send(
-                &Request::get(["v3", self.collection, id]).optional(),
-                deadline,
-            )
+        self.send(&Request::get(["v3", collection, id]).optional())
             .await
     }
 
-    /// Items are kept as text, which takes a fraction of the memory.
-    async fn list(&self, rancher: &Rancher, deadline: &Deadline) -> HashMap<String, String> {
-        let request = || Request::get(["v3", self.collection]).optional();
-        let items = rancher
-            .collection(request, &deadline.within(Duration::from_secs(10)))
-            .await;
-        items
-            .unwrap_or_default()
-            .into_iter()
-            .map(|item| (text(&item["id"]).to_owned(), item.to_string()))
-            .collect()
+    async fn by_id(&self, collection: &str) -> HashMap<String, String> {
+        let request = || Request::get(["v3", collection]).optional();
+        let rancher = self.within(Duration::from_secs(10));
+        let items = rancher.collection(request).await.unwrap_or_default();
+        let entry = |item: &Json| (text(&item["id"]).to_owned(), item.to_string());
+        items.iter().map(entry).collect()
     }
 }

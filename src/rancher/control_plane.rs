@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
 use super::{Cluster, Rancher};
-use crate::kube::{Deadline, Error, Kind, Object};
+use crate::kube::{Error, Kind, Lookup, Object};
 
 pub const CONTROL_PLANE: Kind = Kind {
     group: "rke.cattle.io",
@@ -85,23 +85,9 @@ pub fn decode_spec(encoded: &str) -> Option<Json> {
 }
 
 impl Rancher {
-    /// `None` if there is none yet. Cluster owners can read it; cluster members get `Forbidden`.
-    pub async fn control_plane(
-        &self,
-        cluster: &Cluster,
-        deadline: &Deadline,
-    ) -> Result<Option<ControlPlane>, Error> {
-        match self
-            .client
-            .get(
-                &CONTROL_PLANE.named(cluster.namespace(), cluster.name()),
-                deadline,
-            )
-            .await
-        {
-            Ok(object) => Ok(Some(ControlPlane(object))),
-            Err(Error::NotFound(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
+    /// Gone if there is none yet. Cluster owners can read it, and cluster members cannot.
+    pub async fn control_plane(&self, cluster: &Cluster) -> Result<Lookup<ControlPlane>, Error> {
+        let reference = CONTROL_PLANE.named(cluster.namespace(), cluster.name());
+        Lookup::from_read(self.get(&reference).await.map(ControlPlane))
     }
 }

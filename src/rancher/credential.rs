@@ -8,9 +8,9 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::secret::{self, SECRET};
-use super::{Cluster, Rancher};
+use super::{Pen, Rancher};
 use crate::kube::{
-    Check, CreateError, Deadline, Error, Marker, Object, ObjectRef, Request, Retry, text, until,
+    Check, CreateError, Error, Marker, Object, ObjectRef, Request, Retry, Written, text,
 };
 
 const NAMESPACE: &str = "cattle-global-data";
@@ -116,62 +116,54 @@ fn split_key(key: &str) -> Option<(&str, &str)> {
         .filter(|(config, _)| config.ends_with("Config"))
 }
 
-impl Cluster {
-    /// What in this cluster needs the credential, in words.
-    pub fn uses_of_credential(&self, credential: &ObjectRef) -> Vec<String> {
-        let is_it = |name| self.names_credential(name, credential);
-        let cluster = format!("cluster {}", self.reference());
-        let mut uses = Vec::from_iter(
-            is_it(self.at("/spec/cloudCredentialSecretName")).then(|| cluster.clone()),
-        );
-        let pools = self.pools();
-        for pool in pools
-            .iter()
-            .filter(|pool| is_it(&pool.0["cloudCredentialSecretName"]))
+impl Rancher {
+    /// The credentials that the user can see, in flat form and without passwords.
+    pub async fn credentials(&self) -> Result<Vec<Json>, Error> {
+        self.collection(|| Request::get(COLLECTION)).await
+    }
+
+    async fn await_marked(&self, marker: &Marker) -> Result<Option<String>, Error> {
+        let look = || async {
+            let found = self.marked_credential(marker).await;
+            // Wrapped, so that a list that fails does not pass for one that lacks the credential.
+            Ok(match found {
+                Ok(None) => Check::Pending("it is not in the list".into()),
+                other => Check::Done(other),
+            })
+        };
+        match self
+            .renewed(LIST_LAG)
+            .until("the new cloud credential", look)
+            .await
         {
-            uses.push(format!("pool {} of {cluster}", pool.name()));
+            Err(Error::TimedOut(_)) => Ok(None),
+            looked => looked?,
         }
-        if self.stores_snapshots_with(credential) {
-            uses.push(format!("the etcd snapshots of {cluster}"));
-        }
-        uses
     }
 
-    pub(super) fn stores_snapshots_with(&self, credential: &ObjectRef) -> bool {
-        let name = self.at("/spec/rkeConfig/etcd/s3/cloudCredentialName");
-        self.names_credential(name, credential)
-    }
-
-    fn names_credential(&self, name: &Json, credential: &ObjectRef) -> bool {
-        let (namespace, name) = text(name)
-            .split_once(':')
-            .unwrap_or((self.namespace(), text(name)));
-        namespace == credential.namespace && name == credential.name
+    /// The id of the credential that carries the marker.
+    pub async fn marked_credential(&self, marker: &Marker) -> Result<Option<String>, Error> {
+        let credentials = self.credentials().await?;
+        let found = credentials
+            .iter()
+            .find(|flat| marker.is_among(&flat["annotations"]));
+        Ok(found.map(|flat| text(&flat["id"]).to_owned()))
     }
 }
 
-impl Rancher {
-    /// The credentials that the user can see, in flat form and without passwords.
-    pub async fn credentials(&self, deadline: &Deadline) -> Result<Vec<Json>, Error> {
-        self.collection(|| Request::get(COLLECTION), deadline).await
-    }
-
-    /// Creates a credential from its flat form, and returns its id. Rancher picks the name, so
+impl Pen {
+    /// Creates a credential from its flat form. Rancher picks the name, so
     /// after a lost reply only the marker can tell whether to send the request again.
-    pub async fn create_credential(
-        &self,
-        mut flat: Json,
-        deadline: &Deadline,
-    ) -> Result<String, CreateError> {
+    pub async fn create_credential(&self, mut flat: Json) -> Result<Written, CreateError> {
         let marker = Marker::random();
         marker.add_to(&mut flat["annotations"]);
         let request = Request::post(COLLECTION, &flat);
-        let mut retry = Retry::new(&self.client, deadline);
+        let mut retry = Retry::new(&self.client, &self.deadline);
         let mut unconfirmed = None;
         loop {
-            let error = match self.client.send_once(&request, deadline).await {
+            let error = match self.client.send_once(&request, &self.deadline).await {
                 Ok(created) if !text(&created["id"]).is_empty() => {
-                    return Ok(text(&created["id"]).to_owned());
+                    return Ok(created_as(text(&created["id"])));
                 }
                 Ok(_) => Error::Transient {
                     message: format!("{request} answered without an id"),
@@ -181,8 +173,8 @@ impl Rancher {
             };
             if matches!(error, Error::Transient { .. } | Error::Interrupted) {
                 unconfirmed = Some(marker.clone());
-                match self.await_marked(&marker, deadline).await {
-                    Ok(Some(id)) => return Ok(id),
+                match self.await_marked(&marker).await {
+                    Ok(Some(id)) => return Ok(created_as(&id)),
                     Ok(None) => unconfirmed = None,
                     Err(error) => return Err(CreateError { error, unconfirmed }),
                 }
@@ -193,58 +185,26 @@ impl Rancher {
         }
     }
 
-    async fn await_marked(
-        &self,
-        marker: &Marker,
-        deadline: &Deadline,
-    ) -> Result<Option<String>, Error> {
-        let look = || async {
-            let found = self.marked_credential(marker, deadline).await;
-            // Wrapped, so that a list that fails does not pass for one that lacks the credential.
-            Ok(match found {
-                Ok(None) => Check::Pending("it is not in the list".into()),
-                other => Check::Done(other),
-            })
-        };
-        match until(
-            "the new cloud credential",
-            &deadline.renewed(LIST_LAG),
-            look,
-        )
-        .await
-        {
-            Err(Error::TimedOut(_)) => Ok(None),
-            looked => looked?,
-        }
-    }
-
-    /// The id of the credential that carries the marker.
-    pub async fn marked_credential(
-        &self,
-        marker: &Marker,
-        deadline: &Deadline,
-    ) -> Result<Option<String>, Error> {
-        let credentials = self.credentials(deadline).await?;
-        let found = credentials
-            .iter()
-            .find(|flat| marker.is_among(&flat["annotations"]));
-        Ok(found.map(|flat| text(&flat["id"]).to_owned()))
-    }
-
     /// Rancher refuses while a cluster or pool uses it. One that is already gone is no error.
-    pub async fn delete_credential(
-        &self,
-        credential: &ObjectRef,
-        deadline: &Deadline,
-    ) -> Result<(), Error> {
+    pub async fn delete_credential(&self, credential: &ObjectRef) -> Result<(), Error> {
         let id = id(credential);
         let request = Request::delete(COLLECTION.into_iter().chain([id.as_str()]));
-        match self.client.send(&request, deadline).await {
+        match self.send(&request).await {
             Ok(_) | Err(Error::NotFound(_)) => Ok(()),
             // After a lost reply, a standard user is refused what they have just deleted.
-            Err(Error::Forbidden(_)) if self.find(credential, deadline).await == Ok(None) => Ok(()),
+            Err(Error::Forbidden(_)) if self.is_gone(credential).await => Ok(()),
             Err(error) => Err(error),
         }
+    }
+}
+
+/// The reply tells nothing of the Secret but its name.
+fn created_as(id: &str) -> Written {
+    let secret = Object(reference(id).skeleton());
+    Written {
+        before: Object::default(),
+        sent: secret.clone(),
+        stored: secret,
     }
 }
 

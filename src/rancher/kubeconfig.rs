@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value as Json, json};
 
 use super::Rancher;
-use crate::kube::{Deadline, Error, Request, text};
+use crate::kube::{Error, Request, text};
 use crate::yaml;
 
 /// A parsed kubeconfig file. Not `Debug`, since it holds a token.
@@ -49,14 +49,10 @@ impl Kubeconfig {
 
 impl Rancher {
     /// Mints a kubeconfig. The cluster need not be up.
-    pub async fn mint_kubeconfig(
-        &self,
-        management_id: &str,
-        deadline: &Deadline,
-    ) -> Result<String, Error> {
+    pub async fn mint_kubeconfig(&self, management_id: &str) -> Result<String, Error> {
         let request = Request::post(["v3", "clusters", management_id], &json!({}))
             .query("action", "generateKubeconfig");
-        match text(&self.client.send(&request, deadline).await?["config"]) {
+        match text(&self.send(&request).await?["config"]) {
             "" => Err(Error::NotServed(format!(
                 "{request} answered without a kubeconfig"
             ))),
@@ -65,19 +61,18 @@ impl Rancher {
     }
 
     /// Whether Rancher says that the kubeconfig's token has expired, is disabled or is gone.
-    pub async fn kubeconfig_has_lapsed(
-        &self,
-        raw: &str,
-        deadline: &Deadline,
-    ) -> Result<bool, Error> {
+    pub async fn kubeconfig_has_lapsed(&self, raw: &str) -> Result<bool, Error> {
         let kubeconfig = Kubeconfig::parse(raw);
         let Some(name) = kubeconfig.token_name() else {
             return Ok(false);
         };
-        if !self.key_manages_tokens(deadline).await? {
-            return self.is_rejected(&kubeconfig, deadline).await;
+        if !self.key_manages_tokens().await? {
+            return self.is_rejected(&kubeconfig).await;
         }
-        match self.api_tokens.get(self, name, deadline).await {
+        match self
+            .shared_item(("tokens", &self.cache.api_tokens), name)
+            .await
+        {
             Ok(token) => Ok(token["expired"] == true || token["enabled"] == false),
             Err(Error::NotFound(_)) => Ok(true),
             Err(error) => Err(error),
@@ -85,20 +80,20 @@ impl Rancher {
     }
 
     /// Revokes the kubeconfig's token. One that is already gone is no error.
-    pub async fn revoke_kubeconfig(&self, raw: &str, deadline: &Deadline) -> Result<(), Error> {
+    pub async fn revoke_kubeconfig(&self, raw: &str) -> Result<(), Error> {
         let kubeconfig = Kubeconfig::parse(raw);
         let Some(name) = kubeconfig.token_name() else {
             return Ok(());
         };
         let mut request = Request::delete(["v3", "tokens", name]).optional();
-        let revokes_itself = !self.key_manages_tokens(deadline).await?;
+        let revokes_itself = !self.key_manages_tokens().await?;
         if revokes_itself {
             request = request.authorized_by(kubeconfig.token());
         }
-        match self.client.send(&request, deadline).await {
+        match self.send(&request).await {
             Ok(_) | Err(Error::NotFound(_)) => Ok(()),
             Err(Error::Unauthorized) if revokes_itself => {
-                if self.is_rejected(&kubeconfig, deadline).await? {
+                if self.is_rejected(&kubeconfig).await? {
                     return Ok(());
                 }
                 Err(Error::NotServed(format!(
@@ -112,29 +107,29 @@ impl Rancher {
 
     /// Before 2.15, `/v3/tokens` does not know an `ext/` API key. A kubeconfig's token must then
     /// speak for itself.
-    pub async fn key_manages_tokens(&self, deadline: &Deadline) -> Result<bool, Error> {
+    pub async fn key_manages_tokens(&self) -> Result<bool, Error> {
         let ask = || async {
             if !self.client.has_ext_key() {
                 return Ok(true);
             }
             let request = Request::get(["v3", "tokens"]).query("limit", "1");
-            match self.client.send(&request, deadline).await {
+            match self.send(&request).await {
                 Err(Error::Unauthorized) => Ok(false),
                 listed => listed.map(|_| true),
             }
         };
-        self.key_manages_tokens.get_or_try_init(ask).await.copied()
+        self.cache
+            .key_manages_tokens
+            .get_or_try_init(ask)
+            .await
+            .copied()
     }
 
     /// Tries the token on its own cluster, which is within any scope that it has.
-    async fn is_rejected(
-        &self,
-        kubeconfig: &Kubeconfig,
-        deadline: &Deadline,
-    ) -> Result<bool, Error> {
+    async fn is_rejected(&self, kubeconfig: &Kubeconfig) -> Result<bool, Error> {
         let cluster = kubeconfig.server().rsplit('/').next().unwrap_or_default();
         let request = Request::get(["v3", "clusters", cluster]).authorized_by(kubeconfig.token());
-        match self.client.send(&request, deadline).await {
+        match self.send(&request).await {
             Err(Error::Unauthorized) => Ok(true),
             Err(error) if !error.is_invisible() => Err(error),
             _ => Ok(false),

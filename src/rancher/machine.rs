@@ -2,13 +2,9 @@
 
 use std::ops::Deref;
 
-use futures_util::future::BoxFuture;
+use super::Roles;
+use crate::kube::{Error, Lookup, Object};
 
-use super::{Cluster, Rancher, Roles};
-use crate::kube::{Deadline, Error, Kind, Object, Request};
-
-const GROUP: &str = "cluster.x-k8s.io";
-const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(super) const POOL_LABEL: &str = "rke.cattle.io/rke-machine-pool-name";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,8 +174,18 @@ pub struct Machines {
 }
 
 impl Machines {
-    pub fn named(&self, name: &str) -> Option<&Machine> {
-        self.all.iter().find(|machine| machine.name() == name)
+    pub fn find(&self, name: &str) -> Lookup<&Machine> {
+        match self.all.iter().find(|machine| machine.name() == name) {
+            Some(machine) => Lookup::Present(machine),
+            None if self.may_be_incomplete => Lookup::Unseen(Error::Forbidden(format!(
+                "machine {name} is not in the list that it may see"
+            ))),
+            None => Lookup::Gone,
+        }
+    }
+
+    pub fn lists(&self, name: &str) -> bool {
+        matches!(self.find(name), Lookup::Present(_))
     }
 
     /// A cluster that has run has machines, so a standard user's empty list proves nothing.
@@ -190,60 +196,6 @@ impl Machines {
     /// The machines that are not being deleted.
     pub fn staying(&self) -> impl Iterator<Item = &Machine> {
         self.all.iter().filter(|machine| !machine.is_terminating())
-    }
-}
-
-impl Rancher {
-    pub fn machines<'a>(
-        &'a self,
-        cluster: &'a Cluster,
-        deadline: &'a Deadline,
-    ) -> BoxFuture<'a, Result<Machines, Error>> {
-        Box::pin(async move {
-            let kind = self.machine_kind(deadline).await?;
-            let listing = self
-                .list(
-                    kind,
-                    Some(cluster.namespace()),
-                    Some((CLUSTER_LABEL, cluster.name())),
-                    deadline,
-                )
-                .await?;
-            let mut all: Vec<_> = listing.objects.into_iter().map(Machine).collect();
-            all.sort_by(|a, b| a.name().cmp(b.name()));
-            Ok(Machines {
-                all,
-                may_be_incomplete: listing.filtered,
-            })
-        })
-    }
-
-    pub async fn machine_kind(&self, deadline: &Deadline) -> Result<Kind, Error> {
-        self.cluster_api("machines", "Machine", deadline).await
-    }
-
-    /// A Cluster API kind at the version that this Rancher uses: `v1beta2` from 2.14.
-    pub(super) async fn cluster_api(
-        &self,
-        plural: &'static str,
-        name: &'static str,
-        deadline: &Deadline,
-    ) -> Result<Kind, Error> {
-        let discover = || async {
-            let request = Request::get(["k8s", "clusters", "local", "apis", GROUP]).optional();
-            match self.client.send(&request, deadline).await {
-                Ok(group) if group["preferredVersion"]["version"] == "v1beta2" => Ok("v1beta2"),
-                Err(error) if !error.is_invisible() => Err(error),
-                _ => Ok("v1beta1"),
-            }
-        };
-        let version = self.cluster_api_version.get_or_try_init(discover).await?;
-        Ok(Kind {
-            group: GROUP,
-            version,
-            plural,
-            name,
-        })
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Cluster, Machines, Rancher, Role};
-use crate::kube::{Check, Deadline, Error, Object, Request, text};
+use crate::kube::{Check, Error, Object, Request, text};
 
 /// A Kubernetes node as Rancher mirrors it.
 #[derive(Clone, Debug)]
@@ -76,18 +76,14 @@ pub struct Projects {
 
 impl Rancher {
     /// A standard user is forbidden one that does not exist.
-    pub async fn twin(&self, management_id: &str, deadline: &Deadline) -> Result<Twin, Error> {
+    pub async fn twin(&self, management_id: &str) -> Result<Twin, Error> {
         let request = Request::get(["v3", "clusters", management_id]).optional();
-        self.client.send(&request, deadline).await.map(Twin)
+        self.send(&request).await.map(Twin)
     }
 
     /// Whether the cluster's agent is connected, so that its API can be reached through Rancher.
-    pub async fn check_connection(
-        &self,
-        management_id: &str,
-        deadline: &Deadline,
-    ) -> Result<Check<()>, Error> {
-        let twin = self.twin(management_id, deadline).await?;
+    pub async fn check_connection(&self, management_id: &str) -> Result<Check<()>, Error> {
+        let twin = self.twin(management_id).await?;
         let holds = |kind| condition(&twin.0, kind) == "True";
         Ok(if holds("Connected") && holds("Ready") {
             Check::Done(())
@@ -97,11 +93,7 @@ impl Rancher {
     }
 
     /// Whether every enabled chart repository in the cluster has been downloaded.
-    pub async fn check_catalogs(
-        &self,
-        management_id: &str,
-        deadline: &Deadline,
-    ) -> Result<Check<()>, Error> {
+    pub async fn check_catalogs(&self, management_id: &str) -> Result<Check<()>, Error> {
         let path = [
             "k8s",
             "clusters",
@@ -109,10 +101,7 @@ impl Rancher {
             "v1",
             "catalog.cattle.io.clusterrepos",
         ];
-        let repositories = match self
-            .collection(|| Request::get(path).optional(), deadline)
-            .await
-        {
+        let repositories = match self.collection(|| Request::get(path).optional()).await {
             // Rancher's agent installs the kind, and then its own repositories.
             Err(Error::NotServed(_)) => Vec::new(),
             listed => listed?,
@@ -134,12 +123,8 @@ impl Rancher {
     }
 
     /// In order of name.
-    pub async fn nodes(
-        &self,
-        management_id: &str,
-        deadline: &Deadline,
-    ) -> Result<Vec<Node>, Error> {
-        let listed = self.belonging_to("nodes", management_id, deadline).await?;
+    pub async fn nodes(&self, management_id: &str) -> Result<Vec<Node>, Error> {
+        let listed = self.belonging_to("nodes", management_id).await?;
         let mut nodes: Vec<_> = listed.into_iter().map(Node).collect();
         nodes.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(nodes)
@@ -151,26 +136,18 @@ impl Rancher {
         &self,
         cluster: &Cluster,
         machines: &Machines,
-        deadline: &Deadline,
     ) -> Result<Vec<Node>, Error> {
         if !machines.may_be_incomplete || cluster.management_id().is_empty() {
             return Ok(Vec::new());
         }
-        let mut nodes = self.nodes(cluster.management_id(), deadline).await?;
-        nodes.retain(|node| {
-            !node.machine_name().is_empty() && machines.named(node.machine_name()).is_none()
-        });
+        let mut nodes = self.nodes(cluster.management_id()).await?;
+        nodes
+            .retain(|node| !node.machine_name().is_empty() && !machines.lists(node.machine_name()));
         Ok(nodes)
     }
 
-    pub async fn projects(
-        &self,
-        management_id: &str,
-        deadline: &Deadline,
-    ) -> Result<Projects, Error> {
-        let projects = self
-            .belonging_to("projects", management_id, deadline)
-            .await?;
+    pub async fn projects(&self, management_id: &str) -> Result<Projects, Error> {
+        let projects = self.belonging_to("projects", management_id).await?;
         let labelled = |label: &str| {
             let found = projects
                 .iter()
@@ -187,10 +164,9 @@ impl Rancher {
         &self,
         collection: &str,
         management_id: &str,
-        deadline: &Deadline,
     ) -> Result<Vec<Json>, Error> {
         let request = || Request::get(["v3", collection]).query("clusterId", management_id);
-        let mut items = self.collection(request, deadline).await?;
+        let mut items = self.collection(request).await?;
         items.retain(|item| item["clusterId"] == management_id);
         Ok(items)
     }

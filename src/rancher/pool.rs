@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde_json::Value as Json;
 
-use super::{Cluster, Rancher};
-use crate::kube::{Deadline, Error, Object, text};
+use crate::kube::{Object, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -129,40 +128,5 @@ impl<'a> Pool<'a> {
                 key.contains("autoscaler")
                     && (key.ends_with("-min-size") || key.ends_with("-max-size"))
             })
-    }
-}
-
-impl Rancher {
-    /// The MachineDeployments behind a cluster's pools, by pool name; none if they cannot be seen.
-    pub async fn pool_deployments(
-        &self,
-        cluster: &Cluster,
-        deadline: &Deadline,
-    ) -> Result<Vec<(String, Object)>, Error> {
-        let kind = self
-            .cluster_api("machinedeployments", "MachineDeployment", deadline)
-            .await?;
-        let deployments = match self
-            .list(kind, Some(cluster.namespace()), None, deadline)
-            .await
-        {
-            Ok(listing) => listing.objects,
-            Err(error) if error.is_invisible() => Vec::new(),
-            Err(error) => return Err(error),
-        };
-        let prefix = format!("{}-", cluster.name());
-        // Long names end in a hash, so the template's label is the better key.
-        let pool_of = |deployment: &Object| match text(
-            &deployment.at("/spec/template/metadata/labels")[super::machine::POOL_LABEL],
-        ) {
-            "" => deployment.name().strip_prefix(&prefix).map(str::to_owned),
-            pool => Some(pool.to_owned()),
-        };
-        let ours = deployments
-            .into_iter()
-            .filter(|deployment| deployment.text("/spec/clusterName") == cluster.name());
-        Ok(ours
-            .filter_map(|deployment| Some((pool_of(&deployment)?, deployment)))
-            .collect())
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::Rancher;
-use crate::kube::{Check, Deadline, Error, Request, text};
+use crate::kube::{Check, Error, Request, text};
 
 pub const COLLECTION: &str = "clusterregistrationtokens";
 
@@ -48,7 +48,6 @@ impl Rancher {
         management_id: &str,
         name: &str,
         ttl_minutes: u64,
-        deadline: &Deadline,
     ) -> Result<(), Error> {
         let token = json!({
             "type": "clusterRegistrationToken",
@@ -58,35 +57,29 @@ impl Rancher {
         });
         let request = Request::post(["v3", COLLECTION], &token);
         loop {
-            match self.client.send(&request, deadline).await {
+            match self.send(&request).await {
                 Ok(_) | Err(Error::AlreadyExists(_)) => return Ok(()),
                 // A standard user gets the right a moment after creating the cluster.
-                Err(Error::Forbidden(_)) if !deadline.has_passed() => {
-                    deadline.pause(Duration::from_millis(500)).await?;
+                Err(Error::Forbidden(_)) if !self.deadline.has_passed() => {
+                    self.deadline.pause(Duration::from_millis(500)).await?;
                 }
                 Err(error) => return Err(error),
             }
         }
     }
 
-    pub async fn revoke_registration_token(
-        &self,
-        id: &str,
-        deadline: &Deadline,
-    ) -> Result<(), Error> {
+    pub async fn revoke_registration_token(&self, id: &str) -> Result<(), Error> {
         let request = Request::delete(["v3", COLLECTION, id]);
-        self.client.send(&request, deadline).await.map(drop)
+        self.send(&request).await.map(drop)
     }
 
     /// Looks once for a token that has just been made or changed.
     pub async fn check_registration_token(
         &self,
         id: &str,
-        deadline: &Deadline,
     ) -> Result<Check<RegistrationToken>, Error> {
         match self
-            .client
-            .send(&Request::get(["v3", COLLECTION, id]).optional(), deadline)
+            .send(&Request::get(["v3", COLLECTION, id]).optional())
             .await
         {
             Ok(reply) => Ok(RegistrationToken::complete(reply).map_or_else(
@@ -111,10 +104,8 @@ impl Rancher {
     pub async fn refresh_registration_token(
         &self,
         id: &str,
-        deadline: &Deadline,
     ) -> Result<Option<RegistrationToken>, Error> {
-        self.registration_tokens
-            .get(self, id, deadline)
+        self.shared_item((COLLECTION, &self.cache.registration_tokens), id)
             .await
             .map(RegistrationToken::complete)
     }

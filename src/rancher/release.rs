@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::{Distribution, Rancher, Version};
-use crate::kube::{Deadline, Error, Request, text};
+use super::Version;
+use crate::kube::text;
 
 /// The nodes that Rancher gives a setting to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +28,7 @@ impl Release {
         self.key_rotation_version.split('.').next() == Some("2")
     }
 
-    fn parse(entry: &Json) -> Option<Self> {
+    pub(super) fn parse(entry: &Json) -> Option<Self> {
         let keys = |member: &str, audience| {
             entry[member]
                 .as_object()
@@ -68,38 +68,5 @@ impl Releases {
                 all.into_iter().collect()
             }
         }
-    }
-}
-
-impl Rancher {
-    /// Read once per command, success or not, so that a fleet does not repeat one failure.
-    pub async fn releases(
-        &self,
-        distribution: Distribution,
-        deadline: &Deadline,
-    ) -> Result<&Releases, Error> {
-        let (cache, route) = match distribution {
-            Distribution::Rke2 => (&self.rke2_releases, "v1-rke2-release"),
-            Distribution::K3s => (&self.k3s_releases, "v1-k3s-release"),
-        };
-        let fetch = || async {
-            let entries = self
-                .collection(|| Request::get([route, "releases"]).optional(), deadline)
-                .await?;
-            let mut releases: Vec<_> = entries.iter().filter_map(Release::parse).collect();
-            if releases.is_empty() {
-                return Err(Error::NotServed(format!(
-                    "Rancher's list of {} releases is empty",
-                    distribution.name()
-                )));
-            }
-            releases.sort_by_key(|release| release.version);
-            Ok(Releases(releases))
-        };
-        cache
-            .get_or_init(fetch)
-            .await
-            .as_ref()
-            .map_err(Clone::clone)
     }
 }

@@ -1,13 +1,12 @@
 //! Kubernetes Secrets, whose values are stored as base64.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
-use super::Cluster;
-use crate::kube::{Kind, Object, ObjectRef, text};
+use crate::kube::{Kind, Object, text};
 
 pub const SECRET: Kind = Kind {
     group: "",
@@ -46,62 +45,6 @@ fn decode(encoded: &Json) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The nodes to which a cluster's spec hands a Secret's content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Recipients {
-    All,
-    Etcd,
-    Selected,
-    /// As a file marked `dynamic`, which alone restarts nothing.
-    SelectedLive,
-}
-
-impl Cluster {
-    /// Empty if the Secret reaches no node. A credential for machines does not.
-    pub fn recipients_of(&self, secret: &ObjectRef) -> BTreeSet<Recipients> {
-        let config = self.at("/spec/rkeConfig");
-        let is_it = |name: &Json| self.namespace() == secret.namespace && *name == secret.name;
-        let link = format!("secret://{}:{}", secret.namespace, secret.name);
-        let links_to_it = |settings: &Json| settings["cloud-provider-config"] == link;
-
-        let mut registries = config["registries"]["configs"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        let is_login = registries.any(|(_, registry)| {
-            is_it(&registry["authConfigSecretName"]) || is_it(&registry["tlsSecretName"])
-        });
-        let mut selectors = items(&config["machineSelectorConfig"]);
-        let settings = [
-            (
-                is_login || links_to_it(&config["machineGlobalConfig"]),
-                Recipients::All,
-            ),
-            (self.stores_snapshots_with(secret), Recipients::Etcd),
-            (
-                selectors.any(|entry| links_to_it(&entry["config"])),
-                Recipients::Selected,
-            ),
-        ];
-        let files = items(&config["machineSelectorFiles"])
-            .flat_map(|entry| items(&entry["fileSources"]))
-            .filter(|source| is_it(&source["secret"]["name"]))
-            .flat_map(|source| items(&source["secret"]["items"]))
-            .map(|file| match file["dynamic"].as_bool() {
-                Some(true) => Recipients::SelectedLive,
-                _ => Recipients::Selected,
-            });
-        let settings = settings
-            .into_iter()
-            .filter_map(|(holds, nodes)| holds.then_some(nodes));
-        settings.chain(files).collect()
-    }
-}
-
-fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -135,40 +78,5 @@ mod tests {
             *secret.at("/data"),
             json!({"keystore": "/v4A", "note": "eA=="})
         );
-    }
-
-    #[test]
-    fn finds_each_way_in_which_a_cluster_uses_a_secret() {
-        let registry = |member: &str| json!({"registries": {"configs": {"r.test": {member: "s"}}}});
-        let file = |dynamic: bool| {
-            let source =
-                json!({"secret": {"name": "s", "items": [{"key": "a", "dynamic": dynamic}]}});
-            json!({"machineSelectorFiles": [{"fileSources": [source]}]})
-        };
-        let snapshots = |name: &str| json!({"etcd": {"s3": {"cloudCredentialName": name}}});
-        let link = json!({"cloud-provider-config": "secret://ns:s"});
-        for (config, nodes) in [
-            (registry("authConfigSecretName"), Recipients::All),
-            (registry("tlsSecretName"), Recipients::All),
-            (json!({"machineGlobalConfig": link}), Recipients::All),
-            (
-                json!({"machineSelectorConfig": [{"config": link}]}),
-                Recipients::Selected,
-            ),
-            (file(false), Recipients::Selected),
-            (file(true), Recipients::SelectedLive),
-            (snapshots("s"), Recipients::Etcd),
-            (snapshots("ns:s"), Recipients::Etcd),
-        ] {
-            let cluster = Cluster(Object(
-                json!({"metadata": {"namespace": "ns"}, "spec": {"rkeConfig": config}}),
-            ));
-            let of = |namespace, name| cluster.recipients_of(&SECRET.named(namespace, name));
-            assert_eq!(of("ns", "s"), [nodes].into(), "{config}");
-            assert!(
-                of("other", "s").is_empty() && of("ns", "other").is_empty(),
-                "{config}"
-            );
-        }
     }
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::{Cluster, Machine, Rancher, decode_spec};
-use crate::kube::{Deadline, Error, Kind, Object, text};
+use crate::kube::{Error, Kind, Lookup, Object, text};
 
 const SNAPSHOT: Kind = Kind {
     group: "rke.cattle.io",
@@ -93,17 +93,12 @@ impl Snapshot {
 
 impl Rancher {
     /// A cluster's snapshots, newest first.
-    pub async fn snapshots(
-        &self,
-        cluster: &Cluster,
-        deadline: &Deadline,
-    ) -> Result<Vec<Snapshot>, Error> {
+    pub async fn snapshots(&self, cluster: &Cluster) -> Result<Vec<Snapshot>, Error> {
         let listing = self
             .list(
                 SNAPSHOT,
                 Some(cluster.namespace()),
                 Some((CLUSTER_LABEL, cluster.name())),
-                deadline,
             )
             .await?;
         let mut snapshots: Vec<_> = listing.objects.into_iter().map(Snapshot).collect();
@@ -115,18 +110,11 @@ impl Rancher {
         Ok(snapshots)
     }
 
-    /// A snapshot in the cluster's namespace, whichever cluster it is of; `None` if none is
-    /// visible.
-    pub async fn snapshot(
-        &self,
-        cluster: &Cluster,
-        name: &str,
-        deadline: &Deadline,
-    ) -> Result<Option<Snapshot>, Error> {
-        Ok(self
-            .client
-            .get_if_visible(&SNAPSHOT.named(cluster.namespace(), name), deadline)
-            .await?
-            .map(Snapshot))
+    /// A snapshot in the cluster's namespace, whichever cluster it is of.
+    pub async fn snapshot(&self, cluster: &Cluster, name: &str) -> Result<Lookup<Snapshot>, Error> {
+        let found = self
+            .look(&SNAPSHOT.named(cluster.namespace(), name))
+            .await?;
+        Ok(found.map(Snapshot))
     }
 }

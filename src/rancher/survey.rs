@@ -5,8 +5,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Cluster, Health, Machine, Machines, Node, Rancher};
-use crate::kube::{Deadline, Error, Object, ObjectRef};
+use super::{Cluster, Health, Machine, Machines, Node, Pen, Rancher};
+use crate::kube::{Error, Lookup, Object, ObjectRef};
 
 pub struct Survey {
     /// With their health corrected.
@@ -49,17 +49,20 @@ impl Survey {
 }
 
 impl Rancher {
-    pub async fn survey(&self, cluster: &Cluster, deadline: &Deadline) -> Result<Survey, Error> {
+    pub async fn survey(&self, cluster: &Cluster) -> Result<Survey, Error> {
         let (mut machines, is_reachable, capi_cluster) = tokio::try_join!(
-            self.machines(cluster, deadline),
-            self.is_reachable(cluster, deadline),
-            self.capi_cluster(cluster, deadline)
+            self.machines(cluster),
+            self.is_reachable(cluster),
+            self.capi_cluster(cluster)
         )?;
         // A machine keeps this condition after the pause, until something wakes it.
         let was_paused = machines.all.iter().any(|machine| machine.is("Paused"));
-        let is_paused = capi_cluster.map_or(was_paused, |(_, found)| is_paused(&found));
+        let is_paused = match capi_cluster {
+            Lookup::Present(found) => is_paused(&found),
+            Lookup::Gone | Lookup::Unseen(_) => was_paused,
+        };
         let nodes = if is_paused || was_paused {
-            Some(self.nodes(cluster.management_id(), deadline).await?)
+            Some(self.nodes(cluster.management_id()).await?)
         } else {
             None
         };
@@ -75,13 +78,26 @@ impl Rancher {
         Ok(survey)
     }
 
+    async fn is_reachable(&self, cluster: &Cluster) -> Result<bool, Error> {
+        match cluster.management_id() {
+            "" => Ok(false),
+            id => Ok(self.twin(id).await?.is_reachable()),
+        }
+    }
+
+    async fn capi_cluster(&self, cluster: &Cluster) -> Result<Lookup<Object>, Error> {
+        self.look(&self.capi_reference(cluster).await?).await
+    }
+
+    async fn capi_reference(&self, cluster: &Cluster) -> Result<ObjectRef, Error> {
+        let kind = self.cluster_api("clusters", "Cluster").await?;
+        Ok(kind.named(cluster.namespace(), cluster.name()))
+    }
+}
+
+impl Pen {
     /// Lets Cluster API work on the cluster again.
-    pub async fn unpause(&self, cluster: &Cluster, deadline: &Deadline) -> Result<(), Error> {
-        let Some((reference, found)) = self.capi_cluster(cluster, deadline).await? else {
-            return Err(Error::Forbidden(
-                "it cannot read the Cluster API cluster".into(),
-            ));
-        };
+    pub async fn unpause(&self, cluster: &Cluster) -> Result<(), Error> {
         let unpaused = |live: &Object| {
             let mut target = live.clone();
             if is_paused(live) {
@@ -89,28 +105,8 @@ impl Rancher {
             }
             Ok::<_, Error>(target)
         };
-        let written = self
-            .client
-            .update(&reference, found.uid(), deadline, unpaused);
-        written.await.map(drop)
-    }
-
-    async fn is_reachable(&self, cluster: &Cluster, deadline: &Deadline) -> Result<bool, Error> {
-        match cluster.management_id() {
-            "" => Ok(false),
-            id => Ok(self.twin(id, deadline).await?.is_reachable()),
-        }
-    }
-
-    async fn capi_cluster(
-        &self,
-        cluster: &Cluster,
-        deadline: &Deadline,
-    ) -> Result<Option<(ObjectRef, Object)>, Error> {
-        let kind = self.cluster_api("clusters", "Cluster", deadline).await?;
-        let reference = kind.named(cluster.namespace(), cluster.name());
-        let found = self.client.get_if_visible(&reference, deadline).await?;
-        Ok(found.map(|found| (reference, found)))
+        let reference = self.capi_reference(cluster).await?;
+        self.update(&reference, "", unpaused).await.map(drop)
     }
 }
 

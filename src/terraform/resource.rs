@@ -6,7 +6,7 @@
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::{Diagnostic, Diagnostics, Path, Schema, Value};
+use super::{Approved, Diagnostic, Diagnostics, Path, Schema, Value};
 
 /// One object in Terraform's state.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,15 +29,6 @@ pub struct Plan {
     pub value: Value,
     /// Attributes whose change means destroying the object and creating another.
     pub replace: Vec<Path>,
-}
-
-/// What an apply was asked to do.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// As written, so without `ignore_changes`. It says which arguments are set, and is the only
-    /// place where write-only values appear. Every other value must come from `planned`.
-    pub config: Value,
-    pub planned: Value,
 }
 
 /// What an apply has achieved so far.
@@ -95,12 +86,12 @@ pub trait Resource: Send + Sync {
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<State>, Diagnostic>;
 
-    async fn create(&self, change: &Change, outcome: &mut Outcome) -> Result<(), Diagnostic>;
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic>;
 
     async fn update(
         &self,
         prior: &State,
-        change: &Change,
+        change: &Approved,
         outcome: &mut Outcome,
     ) -> Result<(), Diagnostic>;
 

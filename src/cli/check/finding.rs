@@ -1,8 +1,8 @@
 //! The lines of the report, and how what Rancher said is graded.
 
-use crate::common::listed;
 use crate::kube::Error;
 use crate::rancher::Cluster;
+use crate::wording::listed;
 
 /// Without these, deleting a cluster skips the clean-up of its machines.
 const FINALIZERS: [&str; 2] = [

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use super::Outcome;
 use super::connection::with_session;
-use crate::common::{Session, counted, failure};
-use crate::kube::{Deadline, Error, Request};
+use crate::hcl::Session;
+use crate::kube::{Error, Lookup};
 use crate::rancher::secret::SECRET;
 use crate::rancher::{
     CLUSTER, Cluster, DEFAULT_NAMESPACE, Distribution, Machines, Rancher, registration,
 };
 use crate::terraform::Diagnostic;
+use crate::wording::{counted, failure};
 use behaviours::judge_version;
 use finding::{Finding, Grade, judge_agent_tls, judge_finalizers};
 
@@ -49,25 +50,18 @@ impl Check {
 }
 
 async fn survey(session: &Session) -> Result<Vec<Finding>, Diagnostic> {
-    let survey = Survey {
-        session,
-        rancher: session.rancher()?,
-    };
-    let url = survey.rancher.client.url().as_str().trim_end_matches('/');
-    let user = survey.rancher.user_id(&survey.deadline()).await;
+    let survey = Survey(session.briefly()?);
+    let url = survey.0.url().as_str().trim_end_matches('/');
+    let user = survey.ask().user_id().await.map(str::to_owned);
     let user = user.map_err(|error| failure(format!("log in to {url}"), &error))?;
 
     let mut findings = vec![Finding(Grade::Ok, "Login", format!("{user} at {url}"))];
-    match survey.rancher.version(&survey.deadline()).await {
+    match survey.ask().version().await {
         Ok(version) => findings.extend(judge_version(version)),
         Err(error) => findings.push(Finding(Grade::Fail, "Version", error.to_string())),
     }
     findings.extend(survey.server_routes().await);
-    match survey
-        .rancher
-        .list(CLUSTER, None, None, &survey.deadline())
-        .await
-    {
+    match survey.ask().list(CLUSTER, None, None).await {
         Ok(listing) => {
             let mut clusters: Vec<_> = listing.objects.into_iter().map(Cluster).collect();
             clusters
@@ -98,27 +92,21 @@ async fn survey(session: &Session) -> Result<Vec<Finding>, Diagnostic> {
     Ok(findings)
 }
 
-struct Survey<'a> {
-    session: &'a Session,
-    rancher: &'a Rancher,
-}
+struct Survey(Rancher);
 
-impl Survey<'_> {
-    fn deadline(&self) -> Deadline {
-        self.session.deadline(PER_QUESTION)
+impl Survey {
+    fn ask(&self) -> Rancher {
+        self.0.renewed(PER_QUESTION)
     }
 
     async fn norman(&self, collection: &str) -> Result<String, Error> {
-        let request = Request::get(["v3", collection])
-            .query("limit", "1")
-            .optional();
-        self.rancher.client.send(&request, &self.deadline()).await?;
+        self.ask().try_collection(collection).await?;
         Ok(format!("through /v3/{collection}"))
     }
 
     async fn api_tokens(&self) -> Finding {
         const SUBJECT: &str = "API tokens";
-        if self.rancher.key_manages_tokens(&self.deadline()).await == Ok(false) {
+        if self.ask().key_manages_tokens().await == Ok(false) {
             let limit = "/v3/tokens does not know an ext/ key before 2.15, so the kubeconfigs of \
                          a cluster with an authorized endpoint cannot be revoked";
             return Finding(Grade::Note, SUBJECT, limit.into());
@@ -128,19 +116,15 @@ impl Survey<'_> {
     }
 
     async fn server_routes(&self) -> Vec<Finding> {
-        let (rancher, deadline) = (self.rancher, self.deadline());
+        let rancher = self.ask();
         let releases = async {
-            let releases = rancher.releases(Distribution::Rke2, &deadline).await?;
+            let releases = rancher.releases(Distribution::Rke2).await?;
             Ok(counted(releases.0.len(), "RKE2 release"))
         };
         // Asking for a name that does not exist shows the right without reading anybody's secret.
         let secrets = async {
             match rancher
-                .client
-                .get(
-                    &SECRET.named(DEFAULT_NAMESPACE, "terraform-provider-rke2-check"),
-                    &deadline,
-                )
+                .get(&SECRET.named(DEFAULT_NAMESPACE, "terraform-provider-rke2-check"))
                 .await
             {
                 Ok(_) | Err(Error::NotFound(_)) => {
@@ -150,8 +134,8 @@ impl Survey<'_> {
             }
         };
         let (url, distrust, releases, tokens, credentials, secrets) = tokio::join!(
-            rancher.setting("server-url", &deadline),
-            rancher.agent_distrust(&deadline),
+            rancher.setting("server-url"),
+            rancher.agent_distrust(),
             releases,
             self.api_tokens(),
             self.norman("cloudcredentials"),
@@ -203,12 +187,8 @@ impl Survey<'_> {
         };
         let (count, route) = (machines.all.len(), route_taken(machines.may_be_incomplete));
         let seen = format!("{count} in {} {route}", cluster.reference());
-        let deadline = self.deadline();
-        let doubt = match self
-            .rancher
-            .unlisted_nodes(cluster, &machines, &deadline)
-            .await
-        {
+
+        let doubt = match self.ask().unlisted_nodes(cluster, &machines).await {
             Ok(hidden) if hidden.is_empty() => return Finding(Grade::Ok, SUBJECT, seen),
             Ok(hidden) => format!("which leaves out {}", counted(hidden.len(), "node")),
             Err(_) => "which may leave some out".to_owned(),
@@ -218,14 +198,14 @@ impl Survey<'_> {
 
     /// The routes whose rights come with a cluster, tried on one.
     async fn cluster_routes(&self, cluster: &Cluster) -> Vec<Finding> {
-        let (rancher, deadline, reference) = (self.rancher, self.deadline(), cluster.reference());
+        let (rancher, reference) = (self.ask(), cluster.reference());
         let token = registration::id(cluster.management_id(), registration::DEFAULT_NAME);
         let (read, control_plane, machines, nodes, token) = tokio::join!(
-            rancher.client.get(&reference, &deadline),
-            rancher.control_plane(cluster, &deadline),
-            rancher.machines(cluster, &deadline),
-            rancher.nodes(cluster.management_id(), &deadline),
-            rancher.refresh_registration_token(&token, &deadline),
+            rancher.get(&reference),
+            rancher.control_plane(cluster),
+            rancher.machines(cluster),
+            rancher.nodes(cluster.management_id()),
+            rancher.refresh_registration_token(&token),
         );
         let proxied = format!("{reference} {}", route_taken(false));
         let machines = self.machines(cluster, machines).await;
@@ -247,7 +227,7 @@ impl Survey<'_> {
             ),
             Finding::route(
                 "Control plane",
-                control_plane.map(|_| proxied),
+                control_plane.and_then(Lookup::certain).map(|_| proxied),
                 (Grade::Note, "waits fall back on the cluster's conditions"),
             ),
             machines,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Reply, Service};
 use crate::plugin::bug::{bug, catch_panic};
 use crate::plugin::proto;
-use crate::terraform::{Change, Diagnostics, Outcome, Resource, State};
+use crate::terraform::{Approved, Diagnostics, Outcome, Resource, State};
 
 pub async fn apply(
     service: &Arc<Service>,
@@ -14,10 +14,11 @@ pub async fn apply(
 ) -> Reply<proto::ApplyResponse> {
     let managed = service.resource(&request.type_name)?;
     let prior = managed.decode_state(request.prior, request.private)?;
-    let change = Change {
-        config: managed.decode(request.config)?,
-        planned: managed.decode(request.planned)?,
-    };
+    let change = Approved::new(
+        &managed.schema.block,
+        managed.decode(request.config)?,
+        managed.decode(request.planned)?,
+    );
 
     let shared = service.clone();
     let write = service.detach(async move {
@@ -38,7 +39,7 @@ pub async fn apply(
     })
 }
 
-async fn carry_out(resource: &dyn Resource, prior: Option<State>, change: Change) -> Outcome {
+async fn carry_out(resource: &dyn Resource, prior: Option<State>, change: Approved) -> Outcome {
     let mut outcome = Outcome {
         state: prior.clone(),
         diagnostics: Diagnostics::new(),

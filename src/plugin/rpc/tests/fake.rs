@@ -99,19 +99,24 @@ impl Resource for Widget {
         Ok(None)
     }
 
-    async fn create(&self, change: &Change, outcome: &mut Outcome) -> Result<(), Diagnostic> {
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
         let state = outcome.state.insert(State {
             value: change.planned.clone(),
             private: b"uid".to_vec(),
         });
         state.value.set("serial", Value::Unknown);
-        self.write(&change.config).await?;
+        self.write(&change.planned).await?;
         state.value.set("serial", "1");
         Ok(())
     }
 
-    async fn update(&self, _: &State, change: &Change, _: &mut Outcome) -> Result<(), Diagnostic> {
-        self.write(&change.config).await
+    async fn update(
+        &self,
+        _: &State,
+        change: &Approved,
+        _: &mut Outcome,
+    ) -> Result<(), Diagnostic> {
+        self.write(&change.planned).await
     }
 
     async fn delete(&self, prior: &State, _: &mut Diagnostics) -> Result<(), Diagnostic> {

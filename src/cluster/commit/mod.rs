@@ -1,0 +1,25 @@
+//! The only way to change a cluster, or an object that clusters use.
+//!
+//! [`Committer::commit`] guards a write, sends it and waits for the nodes. It alone has the
+//! [`Pen`](crate::rancher::Pen), and the kinds of write are those in this module.
+
+mod committer;
+mod create;
+mod delete;
+mod edit;
+mod handover;
+mod journal;
+mod object;
+mod operate;
+mod remove_node;
+mod waiting;
+mod write;
+
+pub use committer::{Committer, Stage, Stopped};
+pub use create::{CreateCluster, CreateObject};
+pub use delete::{DeleteCluster, DeleteObject};
+pub use edit::{EditCluster, PrepareUpgrade};
+pub use journal::Journal;
+pub use object::EditObject;
+pub use operate::Operate;
+pub use remove_node::RemoveNode;

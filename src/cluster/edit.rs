@@ -1,0 +1,61 @@
+//! A planned change of arguments, as something that can be made to any copy of the cluster.
+
+use serde_json::Value as Json;
+
+use super::Change;
+use super::impact::{PoolChange, pool_changes};
+use super::spec::{self, FIELDS, injected};
+use crate::fields::{self, Owned, untracked};
+use crate::kube::Object;
+use crate::terraform::Value;
+
+pub struct Edit<'a> {
+    state: &'a Value,
+    /// What the change starts from.
+    prior: Value,
+    intent: Value,
+    /// The change as the plan knows it, which rests on nothing but state and configuration.
+    pub shown: Change,
+}
+
+impl<'a> Edit<'a> {
+    /// `others` has the blocks that Rancher holds and `state` lacks. The two [`Owned`] say what the
+    /// configuration set before, and what it sets now.
+    pub fn new(
+        (state, others): (&'a Value, &Json),
+        planned: &Value,
+        [was_owned, is_owned]: [&Owned; 2],
+    ) -> Self {
+        let intent = fields::intent(FIELDS, state, planned, was_owned);
+        let whole = untracked::join(FIELDS, state, &fields::read_all(FIELDS, others));
+        let prior = untracked::reveal_replaced(FIELDS, state, planned, &whole, is_owned);
+        let shown = made_to(spec::encode(&whole), &prior, &intent);
+        Self {
+            state,
+            prior,
+            intent,
+            shown,
+        }
+    }
+
+    /// The same change, made to the cluster as it is now.
+    pub fn on(&self, live: &Object) -> Change {
+        made_to(live.clone(), &self.prior, &self.intent)
+    }
+
+    /// What Terraform's diff says of the pools. There, one that state lacks looks new.
+    pub fn pools_in_diff(&self) -> Vec<(String, PoolChange)> {
+        pool_changes(&made_to(
+            spec::encode(self.state),
+            &self.prior,
+            &self.intent,
+        ))
+    }
+}
+
+fn made_to(before: Object, prior: &Value, intent: &Value) -> Change {
+    let mut after = before.clone();
+    fields::write(FIELDS, prior, intent, &mut after.0);
+    injected::keep_managed_values(&mut after, &before);
+    Change { before, after }
+}

@@ -1,0 +1,14 @@
+//! What Rancher accepts and a cluster does not survive. Nothing here asks Rancher.
+
+mod deletion;
+mod edit;
+mod etcd;
+mod network;
+mod rollback;
+mod skew;
+#[cfg(test)]
+mod tests;
+
+pub use deletion::{check_deletion, is_protected};
+pub use edit::{check, check_harmless, check_immutable};
+pub use rollback::check_rollback;

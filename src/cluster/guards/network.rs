@@ -1,0 +1,81 @@
+//! `network_change`: settings that a running cluster cannot change, compared by their effect.
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+
+use serde_json::Value as Json;
+
+use crate::cluster::Change;
+use crate::cluster::spec::node_config::{self, Settings};
+use crate::kube::{Object, text};
+
+const KEYS: [&str; 5] = [
+    "cni",
+    "cluster-cidr",
+    "service-cidr",
+    "cluster-dns",
+    "cluster-domain",
+];
+
+pub fn danger(change: &Change) -> Option<String> {
+    KEYS.into_iter().find_map(|key| {
+        let (before, after) = (values(&change.before, key), values(&change.after, key));
+        let shown = |values: &BTreeSet<String>| {
+            Vec::from_iter(values.iter().map(String::as_str)).join(" or ")
+        };
+        (before != after).then(|| {
+            format!(
+                "{key} would change from {} to {}. RKE2 cannot change that on a running cluster: \
+                 pods lose their network and servers cannot rejoin. Put the setting back, or \
+                 create a new cluster.",
+                shown(&before),
+                shown(&after)
+            )
+        })
+    })
+}
+
+/// Every value that the key can have on a server, since selectors can set it too.
+fn values(cluster: &Object, key: &str) -> BTreeSet<String> {
+    node_config::variants(cluster)
+        .iter()
+        .map(|settings| effective(settings, key))
+        .collect()
+}
+
+fn effective(settings: &Settings, key: &str) -> String {
+    let parts: Vec<_> = match settings.get(key) {
+        Some(Json::Array(items)) => items
+            .iter()
+            .flat_map(|item| text(item).split(','))
+            .collect(),
+        Some(Json::String(value)) => value.split(',').collect(),
+        _ => return default(settings, key),
+    };
+    parts
+        .into_iter()
+        .map(str::trim)
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+fn default(settings: &Settings, key: &str) -> String {
+    match key {
+        // An empty value overrides Rancher's calico and leaves RKE2's own default.
+        "cni" => "canal".into(),
+        "cluster-cidr" => "10.42.0.0/16".into(),
+        "service-cidr" => "10.43.0.0/16".into(),
+        "cluster-domain" => "cluster.local".into(),
+        // The tenth address of the service range.
+        _ => {
+            let services = effective(settings, "service-cidr");
+            let network = services
+                .split('/')
+                .next()
+                .and_then(|address| address.parse::<Ipv4Addr>().ok());
+            network.map_or("the default".into(), |network| {
+                Ipv4Addr::from(u32::from(network).saturating_add(10)).to_string()
+            })
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! What a change does to nodes. Nothing here does I/O.
+
+mod cautions;
+mod comparison;
+mod effect;
+mod forecast;
+mod kinds;
+mod level;
+mod node_plan;
+mod nulls;
+mod pools;
+mod quirks;
+mod server;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+pub use cautions::{cautions, changes_settings, dropped_settings};
+pub use effect::{Effect, worst};
+pub use forecast::{depends_on_version, effects, effects_on};
+pub use level::Impact;
+pub use pools::{PoolChange, pool_changes};
+pub use quirks::Quirk;
+pub use server::Server;
+pub use wording::{Description, describe};

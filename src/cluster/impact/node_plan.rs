@@ -1,0 +1,231 @@
+//! One node's plan, as far as the cluster's spec decides it. This follows `pkg/capr/planner` and
+//! `pkg/provisioningv2/image` of Rancher 2.7 to 2.15, and the installers' `run.sh`.
+//!
+//! The content of a Secret or ConfigMap is not known, so its name stands for it.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::Server;
+use super::kinds::{Kind, Selector};
+use crate::cluster::spec::DECLARED;
+use crate::cluster::spec::pointer::{AUTH_ENDPOINT, STACK, TEMPLATE};
+use crate::fields::{Field, OnChange, Scope};
+use crate::kube::{Object, items, text};
+use crate::rancher::{Behaviour, Role};
+
+const REGISTRY: &str = "system-default-registry";
+const PRIME: &str = "provisioning.cattle.io/rke2-prime-enabled";
+
+/// What a change does to one node, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Touch {
+    None,
+    Reconfigure,
+    Restart(Drain),
+}
+
+/// Whether a restart is one that the upgrade strategy's drain options apply to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Drain {
+    No,
+    /// Only the address of the server to join changes, which from 2.12 drains nothing.
+    OnOldRancher,
+    Yes,
+}
+
+/// A cluster as the planner reads it.
+pub struct Blueprint<'a> {
+    cluster: &'a Object,
+    global: Json,
+    configs: Vec<(Selector, Json)>,
+    files: Vec<(Selector, &'a Json)>,
+    /// Where the installer's image comes from. `None` leaves that to Rancher's own setting.
+    image_registry: Option<String>,
+}
+
+pub struct NodePlan<'a> {
+    stamp: Stamp<'a>,
+    /// Those that the installer hands to the service. It restarts it if they differ.
+    service_variables: Vec<(&'a str, &'a str)>,
+    /// For each file in the stamp, the hash that its content must have.
+    pins: Vec<&'a str>,
+    rest: Rest<'a>,
+}
+
+/// What goes into the restart stamp and the drain hash.
+#[derive(PartialEq)]
+struct Stamp<'a> {
+    /// The values of the fields whose table line says that they restart such a node.
+    declared: Vec<Json>,
+    image_registry: Option<&'a str>,
+    settings: BTreeMap<&'a str, &'a Json>,
+    /// The kind and name of the source, the key and the path. Their order counts.
+    files: Vec<[&'a str; 4]>,
+
+    /// The stack preference, which decides the address in the authentication webhook's file.
+    auth_endpoint: Option<&'a str>,
+
+    /// `None` leaves it to Rancher's own setting.
+    prime: Option<bool>,
+}
+
+/// What reaches a node without a restart, besides the manifests of servers.
+#[derive(PartialEq)]
+struct Rest<'a> {
+    variables: Vec<(&'a str, &'a str)>,
+    file_sources: Vec<&'a Json>,
+    /// Decides the address of the probes.
+    stack: &'a str,
+}
+
+impl<'a> Blueprint<'a> {
+    /// `global` and `entries` are the control plane's copies of the two kinds of config, and
+    /// `selectors` has one for each entry.
+    pub fn new(
+        cluster: &'a Object,
+        (global, entries): (&Json, &Json),
+        selectors: &[Selector],
+        files: Vec<(Selector, &'a Json)>,
+    ) -> Self {
+        let unlabelled = items(entries)
+            .iter()
+            .filter(|entry| entry["machineLabelSelector"].is_null())
+            .map(|entry| &entry["config"]);
+        let mut sources = [global].into_iter().chain(unlabelled);
+        let configs = items(entries).iter().map(|entry| entry["config"].clone());
+        Self {
+            cluster,
+            // For this one key, the first config that has it wins.
+            image_registry: sources.find_map(|config| Some(config[REGISTRY].as_str()?.to_owned())),
+            global: with_pod_security_argument(cluster, global),
+            configs: selectors.iter().copied().zip(configs).collect(),
+            files,
+        }
+    }
+
+    pub fn plan(&self, kind: &Kind, server: &Server) -> NodePlan<'_> {
+        let Self { cluster, .. } = self;
+        let is_server = kind.roles.is_server();
+        let configs = picked(&self.configs, kind);
+        let mut settings = server
+            .filter
+            .render([&self.global].into_iter().chain(configs), is_server);
+        if is_server && !text(&self.global[REGISTRY]).is_empty() {
+            settings.remove(REGISTRY);
+        }
+
+        let file_sources: Vec<_> = picked(&self.files, kind).copied().flat_map(items).collect();
+        let (files, pins) = file_sources.iter().copied().flat_map(fixed_files).unzip();
+
+        let declared = DECLARED.iter().filter(|one| restarts(one.field, kind));
+        let stack = match (cluster.text(STACK), &server.version) {
+            ("", Some(version)) if version.has(Behaviour::DualStackByDefault) => "dual",
+            ("", Some(_)) => "ipv4",
+            (stack, _) => stack,
+        };
+        let has_endpoint = is_server && cluster.at(AUTH_ENDPOINT) == true;
+        let prime = Some(cluster.annotation(PRIME)).filter(|prime| is_server && !prime.is_empty());
+        let variables: Vec<_> = items(cluster.at("/spec/agentEnvVars"))
+            .iter()
+            .map(|variable| (text(&variable["name"]), text(&variable["value"])))
+            .filter(|(_, value)| !value.is_empty())
+            .collect();
+
+        NodePlan {
+            stamp: Stamp {
+                declared: declared.map(|one| one.value_in(cluster)).collect(),
+                image_registry: self.image_registry.as_deref(),
+                settings,
+                files,
+
+                auth_endpoint: has_endpoint.then_some(stack),
+
+                prime: prime.map(|prime| prime.eq_ignore_ascii_case("true")),
+            },
+            service_variables: (variables.iter().copied())
+                .filter(|(name, _)| reaches_the_service(name))
+                .collect(),
+            pins,
+            rest: Rest {
+                variables,
+                file_sources,
+                stack,
+            },
+        }
+    }
+}
+
+impl NodePlan<'_> {
+    pub fn touch(&self, next: &Self) -> Touch {
+        // Rancher holds new content back while it fails the old hash, so changing or dropping a
+        // hash may be what lets it through. A first hash holds nothing back.
+        let mut pins = self.pins.iter().zip(&next.pins);
+        if self.stamp != next.stamp || pins.any(|(old, new)| !old.is_empty() && old != new) {
+            Touch::Restart(Drain::Yes)
+        } else if self.service_variables != next.service_variables {
+            Touch::Restart(Drain::No)
+        } else if self.rest != next.rest {
+            Touch::Reconfigure
+        } else {
+            Touch::None
+        }
+    }
+}
+
+fn restarts(field: &Field, kind: &Kind) -> bool {
+    match field.on_change {
+        OnChange::Restarts(Scope::All) => true,
+        OnChange::Restarts(Scope::Servers) => kind.roles.is_server(),
+        OnChange::Restarts(Scope::Etcd) => kind.roles.has(Role::Etcd),
+        OnChange::Restarts(Scope::ControlPlane) => kind.roles.has(Role::ControlPlane),
+        _ => false,
+    }
+}
+
+fn picked<'a, T>(entries: &'a [(Selector, T)], kind: &Kind) -> impl Iterator<Item = &'a T> {
+    let entries = entries.iter();
+    entries.filter_map(|(selector, entry)| kind.is_picked_by(*selector).then_some(entry))
+}
+
+/// The files of one source that are not dynamic, each with its hash.
+fn fixed_files(source: &Json) -> impl Iterator<Item = ([&str; 4], &str)> {
+    ["secret", "configMap"].into_iter().flat_map(|kind| {
+        let name = text(&source[kind]["name"]);
+        let files = items(&source[kind]["items"]).iter();
+        files
+            .filter(move |file| !name.is_empty() && file["dynamic"] != true)
+            .map(move |file| {
+                let [key, path, hash] = ["key", "path", "hash"].map(|member| text(&file[member]));
+                ([kind, name, key, path], hash)
+            })
+    })
+}
+
+/// For a template, the webhook adds an argument that state does not show.
+fn with_pod_security_argument(cluster: &Object, global: &Json) -> Json {
+    const ARGUMENTS: &str = "kube-apiserver-arg";
+    let mut settings = global.as_object().cloned().unwrap_or_default();
+    if !cluster.text(TEMPLATE).is_empty() {
+        let mut arguments = items(&global[ARGUMENTS]).to_vec();
+        arguments.push("admission-control-config-file".into());
+        settings.insert(ARGUMENTS.into(), arguments.into());
+    }
+    settings.into()
+}
+
+fn reaches_the_service(variable: &str) -> bool {
+    const PREFIXES: [&str; 6] = [
+        "CONTAINERD_",
+        "INSTALL_K3S_",
+        "INSTALL_RKE2_",
+        "K3S_",
+        "RESTART_STAMP",
+        "RKE2_",
+    ];
+    const PROXIES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
+    let upper = variable.to_uppercase();
+    PREFIXES.iter().any(|prefix| variable.starts_with(prefix))
+        || PROXIES.iter().any(|proxy| upper.starts_with(proxy))
+}

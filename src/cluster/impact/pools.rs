@@ -1,0 +1,141 @@
+//! What happens to each pool. Pools are matched by name, so their order means nothing.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::cluster::{Change, spec};
+use crate::fields::{Field, OnChange, Scope};
+use crate::kube::Object;
+use crate::rancher::{Pool, Role};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoolChange {
+    Added {
+        quantity: usize,
+    },
+    /// `had_machines` errs towards yes for an autoscaled pool.
+    Removed {
+        had_machines: bool,
+    },
+    Resized {
+        from: usize,
+        to: usize,
+    },
+    /// Another machine config.
+    Rebuilt,
+    NewRoles,
+    /// Other labels or taints for its nodes.
+    Relabelled,
+}
+
+impl PoolChange {
+    pub fn deletes_machines(self) -> bool {
+        match self {
+            Self::Removed { had_machines } => had_machines,
+            Self::Resized { from, to } => to < from,
+            Self::Rebuilt => true,
+            Self::Added { .. } | Self::NewRoles | Self::Relabelled => false,
+        }
+    }
+}
+
+pub fn by_name(cluster: &Object) -> HashMap<&str, Pool<'_>> {
+    let pools = Pool::all(cluster).into_iter().rev();
+    pools.map(|pool| (pool.name(), pool)).collect()
+}
+
+pub fn has_machines(pool: &Pool) -> bool {
+    pool.quantity() > 0 || pool.is_autoscaled()
+}
+
+/// Whether two pools differ in any of the chosen fields.
+pub fn differ(a: &Pool, b: &Pool, chosen: impl Fn(&Field) -> bool) -> bool {
+    let value = |pool: &Pool, field: &Field| {
+        let value = pool.0.pointer(field.pointer);
+        value.cloned().unwrap_or_default()
+    };
+    let mut fields = spec::POOL.iter().filter(|field| chosen(field));
+    fields.any(|field| value(a, field) != value(b, field))
+}
+
+pub fn pool_changes(change: &Change) -> Vec<(String, PoolChange)> {
+    let (old, new) = (by_name(&change.before), by_name(&change.after));
+    let mut changes = Vec::new();
+    for before in Pool::all(&change.before) {
+        let had_machines = has_machines(&before);
+        let found = match new.get(before.name()) {
+            None => vec![Some(PoolChange::Removed { had_machines })],
+            Some(after) => {
+                let relabels = |field: &Field| field.on_change == OnChange::Restarts(Scope::Pool);
+                let (from, to) = (before.quantity(), after.quantity());
+                vec![
+                    (from != to).then_some(PoolChange::Resized { from, to }),
+                    (had_machines && before.machine_config() != after.machine_config())
+                        .then_some(PoolChange::Rebuilt),
+                    (had_machines && before.roles() != after.roles())
+                        .then_some(PoolChange::NewRoles),
+                    (had_machines && differ(&before, after, relabels))
+                        .then_some(PoolChange::Relabelled),
+                ]
+            }
+        };
+        changes.extend(
+            found
+                .into_iter()
+                .flatten()
+                .map(|found| (before.name().to_owned(), found)),
+        );
+    }
+    let added = Pool::all(&change.after)
+        .into_iter()
+        .filter(|pool| !old.contains_key(pool.name()));
+    changes.extend(added.map(|pool| {
+        (
+            pool.name().to_owned(),
+            PoolChange::Added {
+                quantity: pool.quantity(),
+            },
+        )
+    }));
+    changes
+}
+
+/// Nodes have the address of the server that they joined in their config file, so they restart when
+/// Rancher points them at another. Which server that is, a cluster's owner cannot read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rejoin {
+    /// The init node, which is one of the etcd nodes, may go.
+    Servers,
+    /// The control-plane node of some workers may go.
+    Workers,
+    /// Rancher before 2.7.5 points every worker at the first control-plane machine by name.
+    WorkersOnOldRancher,
+}
+
+pub fn rejoins(change: &Change, changes: &[(String, PoolChange)]) -> BTreeSet<Rejoin> {
+    let (old, new) = (by_name(&change.before), by_name(&change.after));
+    let mut rejoins = BTreeSet::new();
+    for (name, change) in changes {
+        let has = |pools: &HashMap<&str, Pool>, role| {
+            (pools.get(name.as_str())).is_some_and(|pool| pool.roles().has(role))
+        };
+        let loses = change.deletes_machines() || *change == PoolChange::NewRoles;
+        let gains = match *change {
+            PoolChange::Added { quantity } => quantity > 0,
+            PoolChange::Resized { from, to } => to > from,
+            other => other == PoolChange::NewRoles,
+        };
+        if loses && has(&old, Role::Etcd) {
+            rejoins.insert(Rejoin::Servers);
+        }
+        if loses && has(&old, Role::ControlPlane) {
+            rejoins.insert(Rejoin::Workers);
+        }
+        if gains && has(&new, Role::ControlPlane) {
+            rejoins.insert(Rejoin::WorkersOnOldRancher);
+        }
+    }
+    if rejoins.contains(&Rejoin::Workers) {
+        rejoins.remove(&Rejoin::WorkersOnOldRancher);
+    }
+    rejoins
+}

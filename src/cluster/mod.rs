@@ -1,0 +1,30 @@
+//! Everything that is true of a cluster: what a change does to it, and how one is made safely.
+
+mod census;
+mod change;
+pub mod commit;
+pub mod dependents;
+mod edit;
+pub mod guards;
+pub mod impact;
+pub mod nodes;
+pub mod operations;
+mod proposal;
+mod release_check;
+mod resolve;
+mod review;
+pub mod rollout;
+pub mod spec;
+mod steps;
+mod terms;
+pub mod webhook;
+
+pub use census::Census;
+pub use change::Change;
+pub use edit::Edit;
+pub use proposal::Proposal;
+pub use release_check::check_settings;
+pub use resolve::{require_any_cluster, require_cluster, require_managed_cluster};
+pub use review::review;
+pub use steps::{Act, Facts, Precaution, Step, steps};
+pub use terms::{Terms, Waiver, Waivers};

@@ -1,0 +1,219 @@
+//! One machine that is to go: finding it, and what its removal does.
+
+use super::{Lifting, guard};
+use crate::cluster::require_cluster;
+use crate::kube::{Error, Lookup, ObjectRef};
+use crate::rancher::{Cluster, Machine, Machines, Pen, Rancher};
+use crate::terraform::Diagnostic;
+use crate::wording::{failure, listed};
+
+pub(super) const SKIP_DRAIN: [(&str, Option<&str>); 2] = [
+    (
+        "machine.cluster.x-k8s.io/exclude-node-draining",
+        Some("true"),
+    ),
+    (
+        "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach",
+        Some("true"),
+    ),
+];
+
+/// As it was when it was found.
+pub struct Removal {
+    pub(super) cluster: Cluster,
+    pub(super) machine: Machine,
+    pub(super) reference: ObjectRef,
+    pub(super) force: bool,
+    has_siblings: bool,
+}
+
+impl Removal {
+    /// Finds the machine among the cluster's own. Writes nothing.
+    pub async fn prepare(
+        rancher: &Rancher,
+        cluster_id: &str,
+        name: &str,
+        force: bool,
+    ) -> Result<Self, Diagnostic> {
+        let cluster = require_cluster(rancher, cluster_id)
+            .await
+            .map_err(|error| error.at("cluster_id"))?;
+        let failed = |error| {
+            failure(
+                format!("list the machines of cluster {}", cluster.reference()),
+                &error,
+            )
+        };
+        let machines = rancher.machines(&cluster).await.map_err(failed)?;
+        let kind = rancher.machine_kind().await.map_err(failed)?;
+        let Lookup::Present(machine) = machines.find(name.trim()) else {
+            return Err(not_found(&cluster, &machines, name.trim()));
+        };
+        Ok(Self {
+            reference: kind.named(machine.namespace(), machine.name()),
+            machine: machine.clone(),
+            cluster,
+            force,
+            has_siblings: machines
+                .staying()
+                .any(|other| other.name() != machine.name()),
+        })
+    }
+
+    /// "machine custom-1 (worker) of cluster a/b".
+    pub fn subject(&self) -> String {
+        let roles = listed(self.machine.roles().iter());
+        format!(
+            "machine {} ({roles}) of cluster {}",
+            self.machine.name(),
+            self.cluster.reference()
+        )
+    }
+
+    /// What follows the deletion, as a sentence.
+    pub fn aftermath(&self) -> String {
+        match self.machine.pool() {
+            Some(pool) => format!("Its host is destroyed, and pool {pool} builds another."),
+            None => "Its host is left as it is: terminate it afterwards.".into(),
+        }
+    }
+
+    /// What else the deletion does to the cluster, as sentences. Fails with what not even `force`
+    /// overrides. Writes nothing.
+    pub async fn side_effects(&self, rancher: &Rancher) -> Result<Vec<String>, Diagnostic> {
+        let lifting = self.clear_way(rancher).await?;
+        Ok(self
+            .restarts()
+            .into_iter()
+            .chain(lifting.map(Lifting::announcement))
+            .collect())
+    }
+
+    /// Which server a node joined is in its plan, and a cluster's owner cannot read that.
+    pub(super) fn restarts(&self) -> Option<String> {
+        (self.machine.roles().is_server() && !self.machine.node_name().is_empty()).then(|| {
+            "Every node that joined through it restarts, to join another: some workers, and all \
+             other servers if it is the init node."
+                .into()
+        })
+    }
+
+    /// Refuses what not even `force` overrides, and says what a pause calls for.
+    pub async fn clear_way(&self, rancher: &Rancher) -> Result<Option<Lifting>, Diagnostic> {
+        let failed = |error| failure(format!("check the removal of {}", self.subject()), &error);
+        let refuse = |reason| self.refusal(reason).advise("Nothing was deleted.");
+
+        let survey = rancher.survey(&self.cluster).await.map_err(failed)?;
+        let target = match survey.machines.find(self.machine.name()) {
+            Lookup::Present(target) => target,
+            Lookup::Gone | Lookup::Unseen(_) => &self.machine,
+        };
+        let unlisted = rancher.unlisted_nodes(&self.cluster, &survey.machines);
+        let unlisted = unlisted.await.map_err(failed)?;
+        if let Some(reason) = guard::shared_node(target, &self.others(&survey.machines), &unlisted)
+        {
+            return Err(refuse(reason));
+        }
+        if !survey.is_paused {
+            return Ok(None);
+        }
+        let cluster = rancher.reread(&self.cluster).await.map_err(failed)?;
+        let control_plane = rancher.control_plane(&cluster).await;
+        let control_plane = control_plane
+            .and_then(Lookup::certain)
+            .map_err(failed)?
+            .unwrap_or_default();
+        Lifting::plan(&cluster, &control_plane, target, self.force)
+            .map(Some)
+            .map_err(refuse)
+    }
+
+    pub(super) fn refusal(&self, reason: String) -> Diagnostic {
+        Diagnostic::error(format!("Refusing to remove {}", self.subject()), reason)
+    }
+
+    pub(super) async fn delete(&self, pen: &Pen) -> Result<(), Error> {
+        // This comes first, or the drain would start evicting pods.
+        if self.force {
+            self.annotate(pen, &SKIP_DRAIN).await?;
+        }
+        let deleted = pen.delete(&self.reference, self.machine.uid()).await;
+        self.unless_gone(pen, deleted).await
+    }
+
+    pub(super) async fn annotate(
+        &self,
+        pen: &Pen,
+        annotations: &[(&str, Option<&str>)],
+    ) -> Result<(), Error> {
+        let written = pen
+            .annotate(&self.reference, self.machine.uid(), annotations)
+            .await;
+        self.unless_gone(pen, written).await
+    }
+
+    /// A write that fails because the machine has gone meanwhile is no failure.
+    pub(super) async fn unless_gone(
+        &self,
+        rancher: &Rancher,
+        written: Result<(), Error>,
+    ) -> Result<(), Error> {
+        match written {
+            Err(Error::NotFound(_)) => Ok(()),
+            Err(Error::Forbidden(_)) if self.remaining(rancher).await == Ok(Lookup::Gone) => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The machine as it is now.
+    pub(super) async fn remaining(&self, rancher: &Rancher) -> Result<Lookup<Machine>, Error> {
+        let found = Lookup::from_read(rancher.get(&self.reference).await)?;
+        // A standard user's role names the machines that exist. If it still names the cluster and
+        // the other machines, this one was dropped because it is gone.
+        if let Lookup::Unseen(Error::Forbidden(_)) = found {
+            rancher.get(&self.cluster.reference()).await?;
+            let machines = rancher.machines(&self.cluster).await?;
+            let is_blind = self.has_siblings && machines.all.is_empty();
+            if !is_blind && !machines.lists(self.machine.name()) {
+                return Ok(Lookup::Gone);
+            }
+        }
+        Ok(found
+            .map(Machine)
+            .unless_namesake(|live| live.uid() == self.machine.uid()))
+    }
+
+    pub(super) fn others(&self, machines: &Machines) -> Vec<Machine> {
+        let others = machines
+            .all
+            .iter()
+            .filter(|machine| machine.name() != self.machine.name());
+        others.cloned().collect()
+    }
+}
+
+/// A node's name is not accepted, since an autoscaling group can give it to a later instance.
+fn not_found(cluster: &Cluster, machines: &Machines, name: &str) -> Diagnostic {
+    let namesakes: Vec<_> = machines
+        .all
+        .iter()
+        .filter(|machine| !name.is_empty() && machine.node_name() == name)
+        .collect();
+    let advice = if !namesakes.is_empty() {
+        format!(
+            "That is a node's name; give its machine's: {}.",
+            listed(namesakes.iter().map(|machine| machine.name()))
+        )
+    } else if machines.may_be_incomplete {
+        "It may have been removed already, or the token's user may not have access to it yet. The \
+         rke2_nodes data source lists the names."
+            .into()
+    } else {
+        "It may have been removed already. The rke2_nodes data source lists the names.".into()
+    };
+    let detail = format!(
+        "Cluster {} has no machine {name:?}. {advice}",
+        cluster.reference()
+    );
+    Diagnostic::error("Machine not found", detail).at("machine")
+}

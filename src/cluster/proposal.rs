@@ -1,0 +1,46 @@
+//! Everything that one update asks of a cluster. The plan reviews it, and the apply commits it.
+
+use super::operations::{self, Checked, Request, blocks};
+use super::{Edit, Terms, guards};
+use crate::kube::ObjectRef;
+use crate::rancher::{Cluster, Rancher};
+use crate::terraform::{Diagnostic, Diagnostics, Value};
+
+pub struct Proposal<'a> {
+    pub reference: ObjectRef,
+    pub planned: &'a Value,
+    /// The planned values that the configuration sets.
+    pub configured: &'a Value,
+    pub edit: Edit<'a>,
+    pub requests: Vec<Request>,
+    pub terms: Terms,
+}
+
+impl Proposal<'_> {
+    /// Refuses an operation that cannot succeed, or that the configuration would undo.
+    pub async fn check_request(
+        &self,
+        rancher: &Rancher,
+        cluster: &Cluster,
+        request: &Request,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Checked, Diagnostic> {
+        // Rotations come after the edit, and a restore before it.
+        let version = if request.operation.is_rotation() {
+            self.planned.get("kubernetes_version").text()
+        } else {
+            cluster.kubernetes_version()
+        };
+        let at_block = |error: Diagnostic| error.at(blocks::path(request.operation));
+        let waivers = &self.terms.waivers;
+        let checked = operations::check(rancher, (cluster, version), request, waivers, diagnostics);
+        let checked = checked.await.map_err(at_block)?;
+        if let Some(rewrite) = &checked.rewrite
+            && !self.configured.has_unknown()
+        {
+            let values = (self.planned, self.configured);
+            guards::check_rollback(&self.edit, values, rewrite, cluster).map_err(at_block)?;
+        }
+        Ok(checked)
+    }
+}

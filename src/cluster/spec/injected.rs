@@ -1,0 +1,237 @@
+//! What Rancher, its webhook and the autoscaler do to a cluster's arguments. None of it is drift.
+
+use serde_json::{Map, Value as Json};
+
+use super::ApiServerArgs;
+use super::pointer::GLOBAL;
+use crate::kube::{ANNOTATION_PREFIX, Object, text};
+use crate::rancher::{CREATOR_ANNOTATION, Pool};
+
+const API_SERVER_ARGS: [&str; 4] = [
+    "spec",
+    "rkeConfig",
+    "machineGlobalConfig",
+    ApiServerArgs::KEY,
+];
+const CLOUD_CONFIG: &str = "cloud-provider-config";
+
+/// Annotations that Rancher overwrites, or removes once it has acted on them.
+const RANCHERS_ANNOTATIONS: [&str; 4] = [
+    CREATOR_ANNOTATION,
+    "provisioning.cattle.io/management-cluster-display-name",
+    "provisioning.cattle.io/enable-scheduling-customization",
+    "provisioning.cattle.io/enable-fleet-scheduling-customization",
+];
+
+/// The live cluster as it would be without those edits. `expected` is what state holds.
+pub fn hide(live: &Object, expected: &Object) -> Json {
+    let mut shown = live.clone();
+    hide_annotations(&mut shown.0, expected);
+    hide_api_server_args(&mut shown, expected);
+    hide_moved_cloud_configs(&mut shown.0, expected);
+    if let Some(spec) = shown.0.get_mut("spec") {
+        hide_rounding(spec, expected.spec());
+    }
+    keep_managed_values(&mut shown, expected);
+    shown.0
+}
+
+/// Gives `cluster` what `source` has for the values that a configuration may mention but cannot
+/// change: the quantity of each autoscaled pool, and the webhook's argument and file entry.
+pub fn keep_managed_values(cluster: &mut Object, source: &Object) {
+    keep_pod_security_argument(cluster, source);
+    keep_pod_security_file(cluster, source);
+    for pool in items_mut(&mut cluster.0, "/spec/rkeConfig/machinePools") {
+        let sized = Pool::find(source, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
+        if let (Some(sized), Json::Object(pool)) = (sized, pool) {
+            replace(pool, "quantity", &sized.0["quantity"]);
+        }
+    }
+}
+
+/// The webhook adds an argument, and older ones have left many lists in another order.
+fn hide_api_server_args(shown: &mut Object, expected: &Object) {
+    let Some(stored) = ApiServerArgs::within(shown.at(GLOBAL)) else {
+        return;
+    };
+    let in_state = ApiServerArgs::within(expected.at(GLOBAL));
+    if in_state.is_some_and(|in_state| in_state.is_like(&stored)) {
+        keep_api_server_args(shown, expected);
+    } else {
+        shown.set(
+            &API_SERVER_ARGS,
+            (!stored.0.is_empty()).then(|| stored.0.into()),
+        );
+    }
+}
+
+/// Gives `cluster` the very `kube-apiserver-arg` that `source` has.
+pub fn keep_api_server_args(cluster: &mut Object, source: &Object) {
+    let kept = source.at(GLOBAL);
+    let args = kept.get(ApiServerArgs::KEY);
+    if cluster.at(GLOBAL).get(ApiServerArgs::KEY) == args {
+        return;
+    }
+    cluster.set(&API_SERVER_ARGS, args.cloned());
+    let config = cluster.at(GLOBAL).as_object();
+    if kept.is_null() && config.is_some_and(Map::is_empty) {
+        cluster.set(&API_SERVER_ARGS[..3], None);
+    }
+}
+
+/// Users of upstream copy the webhook's argument into their configuration to quieten its plans.
+fn keep_pod_security_argument(cluster: &mut Object, source: &Object) {
+    let args = |cluster: &Object| ApiServerArgs::within(cluster.at(GLOBAL));
+    if args(cluster).is_some() && args(cluster) == args(source) {
+        keep_api_server_args(cluster, source);
+    }
+}
+
+/// Whether an entry of `machineSelectorFiles` is the one that the webhook keeps for this cluster.
+pub fn is_pod_security_file(entry: &Json, cluster: &str) -> bool {
+    let secret = text(&entry["fileSources"][0]["secret"]["name"]);
+    secret.strip_suffix("-admission-configuration-psact") == Some(cluster)
+}
+
+/// They copy its file entry too.
+fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
+    const FILES: &str = "machineSelectorFiles";
+    let name = cluster.name().to_owned();
+    let is_webhooks = |entry: &Json| is_pod_security_file(entry, &name);
+    let Some(Json::Object(rke_config)) = cluster.0.pointer_mut("/spec/rkeConfig") else {
+        return;
+    };
+    let list = |files: &Json| files.as_array().cloned().unwrap_or_default();
+    let before = rke_config.get(FILES).map(list).unwrap_or_default();
+    let mut entries = before.clone();
+    entries.retain(|entry| !is_webhooks(entry));
+    let sources = list(&source.at("/spec/rkeConfig")[FILES]).into_iter();
+    for (position, entry) in sources.enumerate().filter(|(_, entry)| is_webhooks(entry)) {
+        entries.insert(position.min(entries.len()), entry);
+    }
+    if entries != before {
+        let entries = Some(entries).filter(|entries| !entries.is_empty());
+        replace(rke_config, FILES, &entries.into());
+    }
+}
+
+/// For Harvester, Rancher moves an inline cloud config into a Secret and leaves a reference.
+fn hide_moved_cloud_configs(cluster: &mut Json, expected: &Object) {
+    const ENTRIES: &str = "/spec/rkeConfig/machineSelectorConfig";
+    let is_reference = |value: &Json| text(value).starts_with("secret://");
+    for (index, entry) in items_mut(cluster, ENTRIES).iter_mut().enumerate() {
+        let inline = &expected.at(ENTRIES)[index]["config"][CLOUD_CONFIG];
+        let was_moved = entry["config"]["cloud-provider-name"] == "harvester"
+            && inline.is_string()
+            && !is_reference(inline);
+        if let Some(stored) = entry
+            .pointer_mut("/config/cloud-provider-config")
+            .filter(|stored| was_moved && is_reference(stored))
+        {
+            *stored = inline.clone();
+        }
+    }
+}
+
+/// Rancher saves YAML documents through 64-bit floats, which round integers beyond 2^53.
+pub fn hide_rounding(stored: &mut Json, expected: &Json) {
+    match (stored, expected) {
+        (Json::Number(stored), Json::Number(expected)) if stored.as_f64() == expected.as_f64() => {
+            stored.clone_from(expected)
+        }
+        (Json::Array(items), Json::Array(expected)) => items
+            .iter_mut()
+            .zip(expected)
+            .for_each(|(item, expected)| hide_rounding(item, expected)),
+        (Json::Object(members), Json::Object(_)) => members
+            .iter_mut()
+            .for_each(|(key, member)| hide_rounding(member, &expected[key])),
+        _ => {}
+    }
+}
+
+fn hide_annotations(cluster: &mut Json, expected: &Object) {
+    if let Some(Json::Object(annotations)) = cluster.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| !key.starts_with(ANNOTATION_PREFIX));
+        for key in RANCHERS_ANNOTATIONS {
+            replace(annotations, key, &expected.at("/metadata/annotations")[key]);
+        }
+    }
+}
+
+fn replace(members: &mut Map<String, Json>, key: &str, value: &Json) {
+    match value {
+        Json::Null => members.remove(key),
+        value => members.insert(key.to_owned(), value.clone()),
+    };
+}
+
+fn items_mut<'a>(json: &'a mut Json, pointer: &str) -> &'a mut [Json] {
+    json.pointer_mut(pointer)
+        .and_then(Json::as_array_mut)
+        .map_or(&mut [], Vec::as_mut_slice)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const WEBHOOKS: &str =
+        "admission-control-config-file=/etc/rancher/rke2/config/rancher-psact.yaml";
+
+    fn shown_args(stored: Json, expected: Json) -> Json {
+        let cluster = |args| {
+            Object(
+                json!({"spec": {"rkeConfig": {"machineGlobalConfig": {ApiServerArgs::KEY: args}}}}),
+            )
+        };
+        Object(hide(&cluster(stored), &cluster(expected))).at(GLOBAL)[ApiServerArgs::KEY].clone()
+    }
+
+    #[test]
+    fn the_webhooks_edits_of_api_server_arguments_are_hidden() {
+        let configured = json!(["b=1", "a=1", "a=2", "bare"]);
+        assert_eq!(
+            shown_args(
+                json!([WEBHOOKS, "b=1", "a=1", "a=2", "bare"]),
+                configured.clone()
+            ),
+            configured
+        );
+        assert_eq!(
+            shown_args(
+                json!(["bare", "a=1", "a=2", WEBHOOKS, "b=1"]),
+                configured.clone()
+            ),
+            configured
+        );
+        assert_eq!(shown_args(json!([WEBHOOKS]), Json::Null), Json::Null);
+    }
+
+    #[test]
+    fn an_integer_that_rancher_rounded_is_no_drift() {
+        let sent = json!({"ids": [9_007_199_254_740_993_u64, 7]});
+        let mut stored = json!({"ids": [9_007_199_254_740_992_u64, 8]});
+        hide_rounding(&mut stored, &sent);
+        assert_eq!(stored, json!({"ids": [9_007_199_254_740_993_u64, 8]}));
+    }
+
+    #[test]
+    fn real_drift_in_api_server_arguments_is_not() {
+        assert_eq!(
+            shown_args(json!([WEBHOOKS, "a=1", "v=9"]), json!(["a=1"])),
+            json!(["a=1", "v=9"])
+        );
+        assert_eq!(
+            shown_args(json!(["a=2", "a=1"]), json!(["a=1", "a=2"])),
+            json!(["a=2", "a=1"])
+        );
+        assert_eq!(shown_args(json!([WEBHOOKS]), json!(["a=1"])), Json::Null);
+        assert_eq!(
+            shown_args(json!(["a=2"]), json!(["a=1", "a=2", "b"])),
+            json!(["a=2"])
+        );
+    }
+}

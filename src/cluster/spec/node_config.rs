@@ -1,0 +1,167 @@
+//! The settings that Rancher renders for a node, out of the global config and the selector configs.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde_json::{Map, Value as Json};
+
+use super::pointer::{GLOBAL, SELECTED};
+use crate::kube::Object;
+use crate::rancher::Audience;
+
+pub type Settings = Map<String, Json>;
+
+/// Valid in RKE2, but Rancher sets them itself or has never passed them on.
+const NEVER_PASSED_ON: [&str; 14] = [
+    "advertise-address",
+    "data-dir",
+    "enable-servicelb",
+    "etcd-disable-snapshots",
+    "etcd-s3",
+    "etcd-snapshot-",
+    "node-external-ip",
+    "node-ip",
+    "node-label",
+    "node-name",
+    "node-taint",
+    "pod-security-admission-config-file",
+    "token",
+    "write-kubeconfig-mode",
+];
+
+/// Keys that no release of RKE2 or K3s gives to workers.
+const FOR_SERVERS: [&str; 17] = [
+    "cluster-cidr",
+    "cluster-dns",
+    "cluster-domain",
+    "cni",
+    "disable",
+    "disable-cloud-controller",
+    "disable-kube-proxy",
+    "egress-selector-mode",
+    "etcd-arg",
+    "etcd-expose-metrics",
+    "kube-apiserver-arg",
+    "kube-cloud-controller-manager-arg",
+    "kube-controller-manager-arg",
+    "kube-scheduler-arg",
+    "service-cidr",
+    "service-node-port-range",
+    "tls-san",
+];
+
+/// Keys whose `""` Rancher prunes. Under others it becomes `false`, an empty file or a list's item.
+const PLAIN_TEXTS: [&str; 9] = [
+    "cloud-provider-name",
+    "cluster-cidr",
+    "cluster-dns",
+    "cluster-domain",
+    "cni",
+    "profile",
+    "resolv-conf",
+    "service-cidr",
+    "system-default-registry",
+];
+
+/// Which nodes get which key.
+#[derive(Clone, Debug, Default)]
+pub enum Filter {
+    /// What is true of every release, erring towards "some node does".
+    #[default]
+    Typical,
+    /// From the server's release list.
+    Listed(BTreeMap<String, Audience>),
+}
+
+impl Filter {
+    /// `None` if Rancher drops the key.
+    pub fn audience(&self, key: &str) -> Option<Audience> {
+        match self {
+            Self::Listed(settings) => settings.get(key).copied(),
+            Self::Typical if is_never_passed_on(key) => None,
+            Self::Typical if FOR_SERVERS.contains(&key) => Some(Audience::Servers),
+            Self::Typical => Some(Audience::AllNodes),
+        }
+    }
+
+    /// The settings of a node, out of the configs that apply to it. A later key replaces an earlier
+    /// one whole, even with a value that is then dropped.
+    pub fn render<'a>(
+        &self,
+        layers: impl IntoIterator<Item = &'a Json>,
+        is_server: bool,
+    ) -> BTreeMap<&'a str, &'a Json> {
+        static CALICO: LazyLock<Json> = LazyLock::new(|| "calico".into());
+        let mut settings = BTreeMap::from([("cni", &*CALICO)]);
+        let members = layers.into_iter().filter_map(Json::as_object).flatten();
+        settings.extend(members.map(|(key, value)| (key.as_str(), value)));
+        settings.retain(|key, value| {
+            let reaches = |audience| is_server || audience == Audience::AllNodes;
+            self.audience(key).is_some_and(reaches) && is_passed_on(value) && !is_unset(key, value)
+        });
+        settings
+    }
+}
+
+/// Whether an empty value is known to leave no trace in the node's files.
+fn is_unset(key: &str, value: &Json) -> bool {
+    let is_list = matches!(key, "cni" | "disable" | "tls-san")
+        || ["-arg", "-extra-env", "-extra-mount"]
+            .iter()
+            .any(|suffix| key.ends_with(suffix));
+    match value {
+        Json::String(text) => text.is_empty() && PLAIN_TEXTS.contains(&key),
+        Json::Array(items) => items.is_empty() && (is_list || PLAIN_TEXTS.contains(&key)),
+        _ => false,
+    }
+}
+
+pub fn is_never_passed_on(key: &str) -> bool {
+    NEVER_PASSED_ON
+        .iter()
+        .any(|known| key == *known || (known.starts_with("etcd-s") && key.starts_with(known)))
+}
+
+/// Rancher drops numbers, maps and null, even under a key that it knows.
+pub fn is_passed_on(value: &Json) -> bool {
+    matches!(value, Json::String(_) | Json::Bool(_) | Json::Array(_))
+}
+
+/// The settings of a server that no labelled selector picks.
+pub fn common(cluster: &Object) -> Settings {
+    of_a_server(cluster, &Json::Null)
+}
+
+/// Settings among which is every value that a key can have on a server: the common ones, and for
+/// each selector those of a server that only it picks.
+pub fn variants(cluster: &Object) -> Vec<Settings> {
+    let selectors = entries(cluster).map(|entry| &entry["machineLabelSelector"]);
+    let special = selectors.map(|selector| of_a_server(cluster, selector));
+    special.chain([common(cluster)]).collect()
+}
+
+fn entries(cluster: &Object) -> impl Iterator<Item = &Json> {
+    cluster.at(SELECTED).as_array().into_iter().flatten()
+}
+
+fn of_a_server(cluster: &Object, picked: &Json) -> Settings {
+    let applies = |entry: &&Json| {
+        let selector = &entry["machineLabelSelector"];
+        selector == picked || selects_all(selector)
+    };
+    let configs = entries(cluster)
+        .filter(applies)
+        .map(|entry| &entry["config"]);
+    let settings = Filter::Typical.render([cluster.at(GLOBAL)].into_iter().chain(configs), true);
+    let owned = |(key, value): (&str, &Json)| (key.to_owned(), value.clone());
+    settings.into_iter().map(owned).collect()
+}
+
+fn selects_all(selector: &Json) -> bool {
+    selector["matchLabels"]
+        .as_object()
+        .is_none_or(Map::is_empty)
+        && selector["matchExpressions"]
+            .as_array()
+            .is_none_or(Vec::is_empty)
+}

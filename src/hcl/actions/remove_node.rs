@@ -1,0 +1,124 @@
+//! `rke2_remove_node`: deletes one Machine, and waits until it is gone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::timeout;
+use crate::cluster::nodes::{Removal, Verdict};
+use crate::cluster::{Terms, commit};
+use crate::hcl::Session;
+use crate::hcl::cluster_id::{cluster_id_attribute, validate_cluster_id};
+use crate::rancher::Rancher;
+use crate::terraform::{Action, Attribute, Block, Diagnostic, Diagnostics, Progress, Type, Value};
+use crate::wording::failure;
+
+const DESCRIPTION: &str = "Removes one node by deleting its Machine, and waits until it is gone. \
+    Use it before terminating an instance, or after one has died: a stale Machine stalls every \
+    later rollout.\n\n\
+    The node is drained first, unless it has stopped reporting. The action refuses to break etcd \
+    quorum, to take the last node, or last working node, of a role, and to act while the cluster \
+    is out of reach. Removals that overlap take turns. Removing a server restarts the nodes that \
+    joined through it, and removing a dead machine withdraws a certificate rotation that has \
+    stalled. A custom node's host is left running; a pool's machine is destroyed and replaced.\n\n\
+    Needs Terraform 1.14. Elsewhere, `terraform-provider-rke2 remove-node CLUSTER_ID MACHINE` \
+    does the same.";
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(15);
+
+pub struct RemoveNode(pub Arc<Session>);
+
+#[async_trait]
+impl Action for RemoveNode {
+    fn schema(&self) -> Block {
+        Block::new(
+            DESCRIPTION,
+            [
+                cluster_id_attribute(),
+                Attribute::required(
+                    "machine",
+                    Type::String,
+                    "The Machine's name, which is `machine_name` in `rke2_nodes`.",
+                ),
+                Attribute::optional(
+                    "force",
+                    Type::Bool,
+                    "Skips the drain and the checks, for disaster recovery or a deletion that is \
+                     stuck. It unpauses the cluster, and does not wait for etcd to drop a member \
+                     where that may never happen. This can destroy the cluster's data. A machine \
+                     whose node name another has taken is still refused. Defaults to `false`.",
+                ),
+                timeout::attribute(DEFAULT_TIMEOUT),
+            ],
+        )
+    }
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        validate_cluster_id(config, diagnostics);
+        diagnostics.extend(timeout::limit(config, DEFAULT_TIMEOUT).err());
+    }
+
+    /// Only warns: the same apply may bring the nodes that make the removal safe.
+    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+        if let Ok(rancher) = self.0.briefly()
+            && !config.has_unknown()
+        {
+            let forecast = forecast(&rancher, config).await;
+            diagnostics.push(forecast.unwrap_or_else(Diagnostic::into_warning));
+        }
+        Ok(())
+    }
+
+    async fn invoke(
+        &self,
+        config: &Value,
+        progress: Progress<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let committer = self.0.committer(timeout::limit(config, DEFAULT_TIMEOUT)?)?;
+        let removal = prepare(&committer, config).await?;
+        let write = commit::RemoveNode(&removal, progress);
+        Ok(committer
+            .commit(write, &Terms::of(config), diagnostics)
+            .await?)
+    }
+}
+
+fn is_forced(config: &Value) -> bool {
+    config.get("force").as_bool().unwrap_or_default()
+}
+
+async fn prepare(rancher: &Rancher, config: &Value) -> Result<Removal, Diagnostic> {
+    let (cluster_id, machine) = (
+        config.get("cluster_id").text(),
+        config.get("machine").text(),
+    );
+    Removal::prepare(rancher, cluster_id, machine, is_forced(config)).await
+}
+
+async fn forecast(rancher: &Rancher, config: &Value) -> Result<Diagnostic, Diagnostic> {
+    let removal = prepare(rancher, config).await?;
+    let subject = removal.subject();
+    let effects = [
+        vec![removal.aftermath()],
+        removal.side_effects(rancher).await?,
+    ];
+    let effects = effects.concat().join(" ");
+    let verdict = removal
+        .judge(rancher)
+        .await
+        .map_err(|error| failure(format!("check the removal of {subject}"), &error))?;
+    let deletes = |detail| Diagnostic::warning(format!("This deletes {subject}"), detail);
+    Ok(match (verdict, is_forced(config)) {
+        (Verdict::Refuse(loss), false) => Diagnostic::warning(
+            format!("As things stand, removing {subject} will be refused"),
+            loss,
+        ),
+        (Verdict::Refuse(loss), true) => deletes(format!(
+            "It is not drained, and force overrides this: {loss} {effects}"
+        )),
+        (_, true) => deletes(format!("It is not drained. {effects}")),
+        (_, false) => deletes(effects),
+    })
+}

@@ -1,0 +1,89 @@
+//! Data source `rke2_versions`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::fields::{self, Field, Rule};
+use crate::hcl::Session;
+use crate::rancher::{Distribution, Release};
+use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Path, Type, Value};
+use crate::wording::failure;
+
+const ARGUMENTS: &[Field] = &[
+    Field::text(
+        "minor",
+        "",
+        "Only the releases of this minor version, such as `\"1.32\"`. It is an error if there are \
+         none.",
+    ),
+    Field::text("distribution", "", "Which releases to list, if not RKE2's.")
+        .rule(Rule::OneOf(&["rke2", "k3s"])),
+];
+
+pub struct Versions(pub Arc<Session>);
+
+#[async_trait]
+impl DataSource for Versions {
+    fn schema(&self) -> Block {
+        let list =
+            |name, description| Attribute::computed(name, Type::list(Type::String), description);
+        let description = "Lists the releases that this Rancher offers. The list changes as \
+                           Rancher refreshes it, so a cluster that takes its version from \
+                           `latest` upgrades with no change to its configuration.";
+        fields::arguments(description, ARGUMENTS).with_attributes([
+            list("versions", "The releases, oldest first."),
+            list(
+                "key_rotation_versions",
+                "Those of them on which encryption keys can be rotated.",
+            ),
+            Attribute::computed("latest", Type::String, "The newest of them."),
+        ])
+    }
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        fields::validate(ARGUMENTS, config, &Path::default(), diagnostics);
+    }
+
+    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value, Diagnostic> {
+        let rancher = &self.0.briefly()?;
+        let distribution = Distribution::of(config.get("distribution").text());
+        let listed = rancher
+            .releases(distribution)
+            .await
+            .map_err(|error| failure("read the release list", &error))?;
+
+        let minor_of =
+            |release: &Release| format!("{}.{}", release.version.major, release.version.minor);
+        let wanted = config.get("minor").text().trim_start_matches('v');
+        let releases: Vec<_> = listed
+            .0
+            .iter()
+            .filter(|release| wanted.is_empty() || minor_of(release) == wanted)
+            .collect();
+        let Some(latest) = releases.last() else {
+            let mut minors: Vec<_> = listed.0.iter().map(minor_of).collect();
+            minors.dedup();
+            let detail = format!(
+                "This Rancher lists no release of {wanted:?}. It has {}. Write the minor in \
+                 quotes: a bare 1.30 is 1.3.",
+                minors.join(", ")
+            );
+            return Err(Diagnostic::error("No such minor version", detail).at("minor"));
+        };
+        let name = |release: &&Release| release.version.to_string();
+        let mut value = config.clone();
+        value.set("latest", name(latest));
+        value.set("versions", Value::list(releases.iter().map(name)));
+        value.set(
+            "key_rotation_versions",
+            Value::list(
+                releases
+                    .iter()
+                    .filter(|release| release.can_rotate_keys())
+                    .map(name),
+            ),
+        );
+        Ok(value)
+    }
+}

@@ -1,0 +1,211 @@
+//! The arguments of a cloud credential, and their way to its flat form and back.
+//!
+//! Secrets are not in the table, which would bring a write-only value into state.
+
+use std::sync::LazyLock;
+
+use serde_json::Value as Json;
+
+use super::drivers::{DRIVERS, Driver};
+use crate::fields::{self, Field, Owned, Planned};
+use crate::hcl::resources::object;
+use crate::hcl::resources::one_of::require_one_block;
+use crate::hcl::resources::write_only::SecretArgument;
+use crate::kube::text;
+use crate::rancher::credential;
+use crate::terraform::{Approved, Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
+
+const DESCRIPTION: &str = "\
+The login with which Rancher builds machines or stores etcd snapshots. It takes exactly one driver block.
+
+Rotating a secret keeps the `id` and rebuilds no machine. It restarts the etcd nodes of each cluster whose \
+snapshots use the credential: the plan names those, and the apply waits for them.
+
+Each secret has a write-only form that stays out of state. \
+White space around a value, such as a file's final newline, is not stored, and is not drift. \
+A credential cannot be deleted while a cluster, a pool or a cluster's snapshots use it.";
+
+pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    let common = [
+        Field::text(
+            "name",
+            "/name",
+            "The name that Rancher shows. It need not be unique.",
+        )
+        .identifying(),
+        Field::text(
+            "description",
+            "/description",
+            "A note that Rancher shows beside the name.",
+        ),
+        Field::labels("/labels"),
+        Field::annotations("/annotations"),
+    ];
+    let blocks = DRIVERS
+        .iter()
+        .map(|driver| Field::block(driver.block, driver.pointer, driver.settings, driver.doc));
+    common.into_iter().chain(blocks).collect()
+});
+
+pub fn block() -> Block {
+    let mut block = fields::block(DESCRIPTION, &FIELDS);
+    for (nested, driver) in block.blocks.iter_mut().zip(DRIVERS) {
+        let secrets = driver
+            .secrets
+            .iter()
+            .flat_map(|secret| secret.argument.attributes(Type::String, secret.doc));
+        nested.block.attributes.extend(secrets);
+    }
+    block.with_attributes([
+        object::wait_attribute(),
+        Attribute::computed(
+            "id",
+            Type::String,
+            "An id such as `cattle-global-data:cc-x7k2p`, for a cluster's \
+                 `cloud_credential_secret_name`.",
+        ),
+        Attribute::computed(
+            "driver",
+            Type::String,
+            "The driver that the block is for. A change replaces the resource.",
+        ),
+    ])
+}
+
+pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
+    require_one_block(
+        DRIVERS.iter().map(|driver| driver.block),
+        config,
+        diagnostics,
+    );
+
+    let Some(driver) = Driver::written_in(config) else {
+        return;
+    };
+    let (block, path) = (
+        config.block(driver.block),
+        Path::from(driver.block).index(0),
+    );
+    for secret in driver.secrets {
+        secret.argument.validate(block, &path, diagnostics);
+        let (name, value) = secret.argument.given(block);
+        let problem = match value.as_str() {
+            Some("") => "must not be empty",
+            Some(key_file)
+                if secret.key == "authEncodedJson"
+                    && !serde_json::from_str(key_file).is_ok_and(|json: Json| json.is_object()) =>
+            {
+                "must be the JSON of a key file, not its path or its base64"
+            }
+            _ => continue,
+        };
+        diagnostics.push(
+            Diagnostic::error(format!("Invalid {name}"), format!("{name} {problem}."))
+                .at(path.attribute(name)),
+        );
+    }
+}
+
+/// The table's plan, made without the secrets, with those that belong in state put back.
+pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
+    let Some(driver) = Driver::written_in(config) else {
+        return fields::plan(&FIELDS, prior, config, owned);
+    };
+    let (written, mut settings) = (config.block(driver.block), config.clone());
+    let block = driver
+        .settings
+        .iter()
+        .map(|field| (field.name, written.get(field.name).clone()));
+    settings.set(driver.block, Value::list([Value::object(block)]));
+
+    let mut planned = fields::plan(&FIELDS, prior, &settings, owned);
+    if let Some(block) = planned.value.block_mut(driver.block) {
+        for name in driver
+            .secrets
+            .iter()
+            .flat_map(|secret| [secret.argument.plain, secret.argument.version])
+        {
+            block.set(name, written.get(name).clone());
+        }
+    }
+    planned
+}
+
+/// Whether a plan changes what the credential holds, as opposed to how it is labelled.
+pub fn has_new_content(
+    driver: &Driver,
+    prior: &Value,
+    planned: &Value,
+    write_only: &Value,
+) -> bool {
+    let [prior, planned, write_only] =
+        [prior, planned, write_only].map(|value| value.block(driver.block));
+    let is_new = |argument: SecretArgument| {
+        let sent = argument.to_send(prior, planned, write_only);
+        sent.is_some_and(|sent| sent != prior.get(argument.plain))
+    };
+    driver.secrets.iter().any(|secret| is_new(secret.argument))
+        || !fields::equivalent(driver.settings, prior, planned)
+}
+
+/// Makes the change from `prior` to `wanted` in the flat form.
+pub fn write(driver: &Driver, prior: &Value, wanted: &Value, change: &Approved, flat: &mut Json) {
+    let [before, planned, write_only] =
+        [prior, &change.planned, &change.write_only].map(|value| value.block(driver.block));
+    let unedited = flat.clone();
+    // Secrets come first, so that the table never finds the driver's member empty and drops it.
+    for secret in driver.secrets {
+        if let Some(value) = secret.argument.to_send(before, planned, write_only) {
+            flat[driver.member()][secret.key] = value.text().into();
+        }
+    }
+    fields::write(&FIELDS, prior, wanted, flat);
+    credential::trim_edits(flat, &unedited);
+}
+
+pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
+    let mut flat = flat.clone();
+    credential::untrim(&mut flat, &as_written(driver, prior));
+    let mut value = fields::refresh(&FIELDS, prior, &flat);
+    let mut block = fields::refresh(
+        driver.settings,
+        prior.block(driver.block),
+        &flat[driver.member()],
+    );
+    for secret in driver
+        .secrets
+        .iter()
+        .filter(|secret| secret.argument.is_in_state(prior.block(driver.block)))
+    {
+        block.set(
+            secret.argument.plain,
+            text(&flat[driver.member()][secret.key]),
+        );
+    }
+    value.set(driver.block, Value::list([block]));
+    value
+}
+
+/// The flat form of what state holds.
+fn as_written(driver: &Driver, state: &Value) -> Json {
+    let mut flat = Json::Null;
+    for secret in driver.secrets {
+        let value = state.block(driver.block).get(secret.argument.plain);
+        flat[driver.member()][secret.key] = value.as_str().into();
+    }
+    fields::write(&FIELDS, &Value::Null, state, &mut flat);
+    flat
+}
+
+/// The state of an imported credential. It has the secrets, so that a matching configuration plans
+/// no change.
+pub fn read_all(driver: &Driver, flat: &Json) -> Value {
+    let mut value = fields::read_all(&FIELDS, flat);
+    let secrets = driver
+        .secrets
+        .iter()
+        .map(|secret| (secret.argument.plain, Value::from("")));
+    value.set(driver.block, Value::list([Value::object(secrets)]));
+    value.set("driver", driver.name);
+    refresh(driver, &value, flat)
+}

@@ -1,0 +1,133 @@
+//! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
+
+use super::known::Known;
+use super::{adopt, outputs};
+use crate::cluster::spec::{self, injected};
+use crate::cluster::{rollout, webhook};
+use crate::fields;
+use crate::hcl::Session;
+use crate::hcl::cluster_view::{self, TOKEN};
+use crate::hcl::resources::kube_config;
+use crate::hcl::resources::private::{Identity, Tracking};
+use crate::hcl::resources::warnings::unconfigured_warning;
+use crate::kube::{Error, Lookup};
+use crate::rancher::Cluster;
+use crate::terraform::{Diagnostic, Diagnostics, Value};
+use crate::wording::{failure, listed};
+
+/// `None` only if the cluster definitely does not exist.
+pub async fn refresh(
+    session: &Session,
+    mut known: Known,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Known>, Diagnostic> {
+    let reference = known.reference();
+    let what = format!("Cluster {reference}");
+    let Ok(rancher) = &session.briefly() else {
+        diagnostics.push(unconfigured_warning(&what));
+        return Ok(Some(known));
+    };
+    let unreadable = |error: Error| {
+        failure(format!("read cluster {reference}"), &error).advise("The cluster stays in state.")
+    };
+
+    // State already names both tokens, so they need not wait for the cluster.
+    let (found, token, lapse) = tokio::join!(
+        rancher.find(&reference),
+        cluster_view::read_token(rancher, &known.value),
+        kube_config::lapse(rancher, known.value.get("kube_config"))
+    );
+    let Some(cluster) = found
+        .and_then(Lookup::certain)
+        .map_err(unreadable)?
+        .map(Cluster)
+    else {
+        return Ok(None);
+    };
+    let is_just_moved = known.private.tracking == Tracking::default();
+    match known.identify(&cluster) {
+        Identity::Ours => known.private.tracking.remember(&cluster),
+        Identity::Foreign => return Ok(None),
+        Identity::Namesake => return Err(unreadable(Error::Replaced)),
+    }
+    if is_just_moved {
+        adopt::recover_drain_options(&mut known.value, &cluster);
+    }
+    let mut live = injected::hide(&cluster, &spec::encode(&known.value));
+    webhook::hide_loss(&session.briefly(), &known.value, &mut live).await?;
+    known.value = fields::refresh(spec::FIELDS, &known.value, &live);
+    known.note_untracked(&live);
+    if cluster.is_terminating() {
+        diagnostics.push(Diagnostic::warning(
+            format!("{what} is being deleted"),
+            "It leaves state once Rancher has removed it.",
+        ));
+        return Ok(Some(known));
+    }
+    diagnostics.extend(other_pools_warning(&what, &known.value, &cluster));
+
+    // An import, or a create that stopped early, has yet to fill these.
+    let token = if known.value.get("cluster_v1_id").text().is_empty() {
+        known.value.set("cluster_v1_id", cluster.management_id());
+        known
+            .value
+            .set("resource_version", cluster.resource_version());
+        cluster_view::read_token(rancher, &known.value).await
+    } else {
+        token
+    };
+    match token {
+        Ok(Some(token)) => known.value.set(TOKEN, Value::list([token])),
+        Ok(None) => {}
+        Err(error) => diagnostics.push(
+            failure(
+                format!("refresh the registration token of {reference}"),
+                &error,
+            )
+            .into_warning(),
+        ),
+    }
+    if let Err(error) = known.private.operations.refresh(rancher, &cluster).await {
+        diagnostics.push(
+            failure(
+                format!("tell how the last operation on {reference} ended"),
+                &error,
+            )
+            .into_warning(),
+        );
+    }
+    if known.private.tracking.rolling_out {
+        let warning = rollout::reminder(rancher, &cluster, &what).await;
+        known.private.tracking.rolling_out = warning.is_some();
+        diagnostics.extend(warning);
+    }
+    if outputs::wants_kube_config(&known.value) && !cluster.management_id().is_empty() {
+        let renewed = kube_config::renewed(
+            rancher,
+            cluster.management_id(),
+            (known.value.get("kube_config"), lapse),
+            diagnostics,
+        )
+        .await;
+        known.value.set("kube_config", renewed);
+    }
+    Ok(Some(known))
+}
+
+fn other_pools_warning(what: &str, state: &Value, cluster: &Cluster) -> Option<Diagnostic> {
+    let tracked = state.block("rke_config").get("machine_pools").items();
+    let names = cluster.pools().into_iter().map(|pool| pool.name());
+    let others: Vec<_> = names
+        .filter(|name| tracked.iter().all(|pool| pool.get("name").text() != *name))
+        .collect();
+    (!others.is_empty()).then(|| {
+        Diagnostic::warning(
+            format!("{what} has pools that this resource does not manage"),
+            format!(
+                "These were never configured here, and are left alone: {}. To manage one, add a \
+                 machine_pools block with its name.",
+                listed(others)
+            ),
+        )
+    })
+}

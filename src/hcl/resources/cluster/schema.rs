@@ -1,0 +1,57 @@
+//! The schema: the cluster's arguments, the provider's own options, and the outputs.
+
+use crate::cluster::impact::Impact;
+use crate::cluster::{Waiver, spec};
+use crate::fields;
+use crate::hcl::cluster_view;
+use crate::hcl::resources::timeouts::Timeouts;
+use crate::terraform::{Attribute, Schema, Type};
+
+pub const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };
+
+pub fn schema() -> Schema {
+    let description = "An RKE2 or K3s cluster that Rancher provisions. It takes the configuration \
+                       of `rancher2_cluster_v2`, and an update changes only what the plan showed.";
+    let block = fields::block(description, spec::FIELDS)
+        .with_attributes(options())
+        .with_attributes(cluster_view::outputs())
+        .with_attributes([Impact::attribute()])
+        .with_block(TIMEOUTS.block());
+    Schema { version: 0, block }
+}
+
+/// Null means the default, so that upstream's configuration and state need no edit.
+fn options() -> [Attribute; 5] {
+    let flag = |name, description| Attribute::optional(name, Type::Bool, description);
+    [
+        flag(
+            "deletion_protection",
+            "Refuse to destroy or replace the cluster while it has machines. `false` must be \
+             applied before it counts. Defaults to `true`.",
+        ),
+        Attribute::optional(
+            Waiver::ATTRIBUTE,
+            Type::set(Type::String),
+            &format!(
+                "Changes to allow that are otherwise refused: `{}`. Take an entry out once it has \
+                 served.",
+                Waiver::ALL.map(Waiver::name).join("`, `")
+            ),
+        ),
+        flag(
+            "wait_for_rollout",
+            "Whether an apply waits until its change has reached the nodes. By default it does if \
+             the cluster was healthy before, or if its unpaused pools have machines of all three \
+             roles.",
+        ),
+        flag(
+            "snapshot_before_upgrade",
+            "Take a snapshot before a change of `kubernetes_version`, and stop if it fails. \
+             Defaults to `false`.",
+        ),
+        flag(
+            "generate_kube_config",
+            "Whether to mint `kube_config`. `false` revokes one that exists. Defaults to `true`.",
+        ),
+    ]
+}

@@ -1,0 +1,46 @@
+//! The options of the Amazon EC2 node driver.
+
+use super::options::{flag, list, preset, text};
+use crate::fields::Field;
+
+#[rustfmt::skip]
+pub const OPTIONS: &[Field] = &[
+    text("ami", "/ami", "The image to boot, such as `ami-0123456789abcdef0`.").required(),
+    text("region", "/region", "The AWS region, such as `eu-west-1`.").required(),
+    text("zone", "/zone", "The availability zone's letter, such as `a`.").required(),
+    text("vpc_id", "/vpcId", "The VPC to launch into, such as `vpc-0a1b2c3d`. It must hold `subnet_id`.").required(),
+    text("subnet_id", "/subnetId", "The subnet of the instances, which must be in `zone`.").required(),
+    list("security_group", "/securityGroup", "Security groups, by name. The driver creates those that do not exist.").required(),
+    flag("security_group_readonly", "/securityGroupReadonly", "Keeps the driver from adding its own rules to the security groups."),
+    list("open_port", "/openPort", "Ports to open to the internet, such as `8080/tcp`."),
+    preset("instance_type", "/instanceType", "t3a.medium", "The instance type."),
+    text("iam_instance_profile", "/iamInstanceProfile", "The name of the instance profile that gives the nodes their AWS role."),
+    text("tags", "/tags", "Instance tags as `key1,value1,key2,value2`."),
+    text("userdata", "/userdata", "Cloud-init user data: the content, not a path."),
+    flag("monitoring", "/monitoring", "Turns on detailed CloudWatch monitoring."),
+    preset("root_size", "/rootSize", "16", "The root volume's size in GB."),
+    preset("volume_type", "/volumeType", "gp2", "The root volume's EBS type."),
+    text("device_name", "/deviceName", "The root volume's device name, if not the image's."),
+    flag("encrypt_ebs_volume", "/encryptEbsVolume", "Encrypts the root volume."),
+    text("kms_key", "/kmsKey", "The KMS key that encrypts the root volume, if not the account's default."),
+    flag("use_ebs_optimized_instance", "/useEbsOptimizedInstance", "Launches EBS-optimized instances."),
+    flag("request_spot_instance", "/requestSpotInstance", "Launches spot instances."),
+    preset("spot_price", "/spotPrice", "0.50", "The most to pay for a spot instance, in dollars an hour."),
+    preset("block_duration_minutes", "/blockDurationMinutes", "0", "How long to reserve a spot instance, in steps of 60 up to 360."),
+    flag("private_address_only", "/privateAddressOnly", "Gives instances no public address."),
+    flag("use_private_address", "/usePrivateAddress", "Reaches instances at their private address even if they have a public one."),
+    preset("ipv6_address_count", "/ipv6AddressCount", "0", "How many IPv6 addresses each instance gets."),
+    flag("ipv6_address_only", "/ipv6AddressOnly", "Gives instances no IPv4 address. Needs an `ipv6_address_count` above zero."),
+    flag("enable_primary_ipv6", "/enablePrimaryIpv6", "Makes the first IPv6 address permanent for the instance's life."),
+    text("http_endpoint", "/httpEndpoint", "Whether the instance metadata service is `enabled` or `disabled`."),
+    text("http_tokens", "/httpTokens", "Whether metadata session tokens are `optional` or `required` (IMDSv2 only)."),
+    text("http_protocol_ipv6", "/httpProtocolIpv6", "Whether the metadata service's IPv6 address is `enabled` or `disabled`."),
+    preset("ssh_user", "/sshUser", "ubuntu", "The image's login user."),
+    text("ssh_key_contents", "/sshKeyContents", "A private SSH key to use in place of a generated one.").sensitive(),
+    text("endpoint", "/endpoint", "Another EC2 API endpoint, as a host name or URL."),
+    flag("insecure_transport", "/insecureTransport", "Calls the EC2 API without TLS."),
+    preset("retries", "/retries", "5", "How often to repeat a failed EC2 API call; `-1` for never."),
+    text("access_key", "/accessKey", "An AWS access key id. Prefer a cloud credential, which can change without rebuilding machines.").sensitive(),
+    text("secret_key", "/secretKey", "The secret that goes with `access_key`. Prefer a cloud credential.").sensitive(),
+    text("session_token", "/sessionToken", "The session token of a temporary `access_key`.").sensitive(),
+];

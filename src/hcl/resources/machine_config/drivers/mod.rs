@@ -1,0 +1,82 @@
+//! The node drivers. Each has a kind of its own, with the options at the object's top level.
+//!
+//! Rancher stores numbers as text, and gives no flag a default other than `false`.
+
+mod amazonec2;
+mod azure;
+mod digitalocean;
+mod google;
+pub mod harvester;
+mod linode;
+mod openstack;
+mod options;
+mod vsphere;
+
+use crate::fields::Field;
+use crate::kube::Kind;
+use crate::terraform::Value;
+
+#[derive(Debug)]
+pub struct Driver {
+    pub block: &'static str,
+    pub title: &'static str,
+    pub doc: &'static str,
+    pub kind: Kind,
+    pub options: &'static [Field],
+}
+
+macro_rules! driver {
+    ($module:ident, $title:literal, $kind:literal, $plural:literal) => {
+        Driver {
+            block: concat!(stringify!($module), "_config"),
+            title: $title,
+            doc: concat!("Machines on ", $title, ", of the kind `", $kind, "`."),
+            kind: Kind {
+                group: "rke-machine-config.cattle.io",
+                version: "v1",
+                plural: $plural,
+                name: $kind,
+            },
+            options: $module::OPTIONS,
+        }
+    };
+}
+
+#[rustfmt::skip]
+pub const DRIVERS: &[Driver] = &[
+    driver!(amazonec2, "Amazon EC2", "Amazonec2Config", "amazonec2configs"),
+    driver!(azure, "Azure", "AzureConfig", "azureconfigs"),
+    driver!(digitalocean, "DigitalOcean", "DigitaloceanConfig", "digitaloceanconfigs"),
+    driver!(google, "Google Compute Engine", "GoogleConfig", "googleconfigs"),
+    driver!(harvester, "Harvester", "HarvesterConfig", "harvesterconfigs"),
+    driver!(linode, "Linode", "LinodeConfig", "linodeconfigs"),
+    driver!(openstack, "OpenStack", "OpenstackConfig", "openstackconfigs"),
+    driver!(vsphere, "vSphere", "VmwarevsphereConfig", "vmwarevsphereconfigs"),
+];
+
+/// What the drivers themselves fill in where the provider has no default. Nobody chose these, so
+/// they are not worth a warning.
+pub const FILLED_IN: [(&str, &str); 7] = [
+    ("docker_port", "2376"),
+    ("graceful_shutdown_timeout", "0"),
+    ("http_protocol_ipv6", "disabled"),
+    ("reserved_memory_size", "-1"),
+    ("scopes", google::DEFAULT_SCOPES),
+    ("username", "docker-user"),
+    ("volume_size", "0"),
+];
+
+impl Driver {
+    pub fn of_kind(kind: &str) -> Option<&'static Self> {
+        DRIVERS
+            .iter()
+            .find(|driver| driver.kind.name.eq_ignore_ascii_case(kind))
+    }
+
+    /// The driver whose block is written; `None` while that is unknown.
+    pub fn written_in(value: &Value) -> Option<&'static Self> {
+        DRIVERS
+            .iter()
+            .find(|driver| !value.get(driver.block).items().is_empty())
+    }
+}

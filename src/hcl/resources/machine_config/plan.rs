@@ -1,0 +1,176 @@
+//! The plan of a machine config, from prior state and configuration alone.
+
+use super::drivers::{Driver, FILLED_IN};
+use super::schema::FIELDS;
+use crate::cluster::dependents::Alteration;
+use crate::cluster::impact::Impact;
+use crate::fields::{self, Owned};
+use crate::hcl::resources::object::Draft;
+use crate::terraform::{Plan, Value};
+
+const OUTPUTS: [&str; 5] = ["id", "kind", "name", "resource_version", Impact::ATTRIBUTE];
+
+pub fn for_create(config: &Value) -> Plan {
+    let mut value = fields::plan(&FIELDS, &Value::Null, config, None).value;
+    OUTPUTS
+        .iter()
+        .for_each(|name| value.set(name, Value::Unknown));
+    if let Some(driver) = Driver::written_in(config) {
+        value.set("kind", driver.kind.name);
+    }
+    value.set(Impact::ATTRIBUTE, Impact::None);
+    Plan {
+        value,
+        replace: Vec::new(),
+    }
+}
+
+pub fn for_update(driver: &Driver, prior: &Value, config: &Value, owned: Option<&Owned>) -> Draft {
+    let fields::Planned {
+        mut value,
+        intent,
+        mut replace,
+        mut left_alone,
+    } = fields::plan(&FIELDS, prior, config, owned);
+    OUTPUTS
+        .iter()
+        .for_each(|name| value.set(name, prior.get(name).clone()));
+
+    // An imported config that was not named this way takes whatever it is given.
+    let named_by = prior.get("generate_name");
+    if !named_by.is_null() && named_by != config.get("generate_name") {
+        replace.push("generate_name".into());
+    }
+    if config.block(driver.block).is_null() {
+        let kind = Driver::written_in(config).map(|other| other.kind.name);
+        value.set("kind", kind.map_or(Value::Unknown, Value::from));
+        replace.push("kind".into());
+    }
+
+    let options = prior.block(driver.block);
+    let sent = Vec::from_iter(
+        driver
+            .options
+            .iter()
+            .copied()
+            .filter(|option| !option.unsent),
+    );
+    let changed = fields::differences(&sent, options, intent.block(driver.block));
+    let is_uncertain = config.get(driver.block).has_unknown();
+    if value != *prior {
+        let impact = match changed[..] {
+            // Once it is known, the plan may turn out empty, and keep the impact that it had.
+            [] if value.has_unknown() => Value::Unknown,
+            [] => Impact::None.into(),
+            _ => Impact::Replace.into(),
+        };
+        value.set(Impact::ATTRIBUTE, impact);
+        value.set("resource_version", Value::Unknown);
+    }
+
+    let is_filled_in = |path: &str| {
+        let name = path.rsplit('.').next().unwrap_or(path);
+        FILLED_IN.contains(&(name, options.get(name).text()))
+    };
+    left_alone.retain(|path| !is_filled_in(path));
+    let alteration = if !replace.is_empty() {
+        Some(Alteration::Replacement)
+    } else if !changed.is_empty() {
+        Some(Alteration::Certain(changed))
+    } else {
+        is_uncertain.then_some(Alteration::Possible(driver.block))
+    };
+    Draft {
+        plan: Plan { value, replace },
+        alteration,
+        left_alone,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::super::schema;
+    use super::*;
+    use crate::kube::Object;
+
+    fn config(options: Json) -> Value {
+        schema::block().conform(&json!({"generate_name": "a", "amazonec2_config": [options]}))
+    }
+
+    /// The options that change when `stored`, last applied with `applied`, is planned with
+    /// `config`.
+    fn plan(stored: Json, applied: Option<Json>, config: &Value) -> (Draft, Json) {
+        let driver = Driver::written_in(config).unwrap();
+        let mut prior = self::config(json!({}));
+        for (name, value) in schema::read_all(driver, &Object(stored.clone())).entries() {
+            prior.set(name, value.clone());
+        }
+        prior.set("generate_name", "a");
+        let owned = applied.map(|applied| Owned::by(&FIELDS, &self::config(applied)));
+        let planned = for_update(driver, &prior, config, owned.as_ref());
+        let intent = fields::intent(
+            &FIELDS,
+            &prior,
+            &planned.plan.value,
+            owned.as_ref().unwrap_or(Owned::nothing()),
+        );
+        let mut written = stored;
+        schema::write(driver, &prior, &intent, &mut written);
+        (planned, written)
+    }
+
+    #[test]
+    fn no_default_is_written_to_an_existing_config() {
+        let stored =
+            json!({"ami": "ami-1", "instanceType": "m5.large", "httpProtocolIpv6": "disabled"});
+        for applied in [None, Some(json!({"ami": "ami-1"}))] {
+            let (planned, written) = plan(
+                stored.clone(),
+                applied.clone(),
+                &config(json!({"ami": "ami-1"})),
+            );
+            assert!(planned.alteration.is_none());
+            assert_eq!(written, stored);
+            let expected = applied
+                .is_none()
+                .then_some("amazonec2_config.instance_type");
+            assert_eq!(planned.left_alone, Vec::from_iter(expected));
+        }
+    }
+
+    #[test]
+    fn empty_values_leave_the_drivers_defaults_alone() {
+        let stored = json!({"zone": "a", "securityGroup": ["rancher-nodes"], "monitoring": false});
+        let options = json!({"zone": "", "security_group": [], "monitoring": false});
+        let (planned, written) = plan(stored.clone(), Some(options.clone()), &config(options));
+        assert!(planned.alteration.is_none());
+        assert!(!planned.plan.value.has_unknown());
+        assert_eq!(written, stored);
+    }
+
+    #[test]
+    fn an_option_that_is_taken_out_is_reset() {
+        let stored = json!({"rootSize": "80", "tags": "a,b", "monitoring": true, "kmsKey": "k"});
+        let applied = json!({"root_size": "80", "tags": "a,b", "monitoring": true, "kms_key": "k"});
+        let (planned, written) = plan(stored, Some(applied), &config(json!({"kms_key": ""})));
+        assert_eq!(written, json!({"rootSize": "16"}));
+        assert_eq!(planned.plan.value.get(Impact::ATTRIBUTE).text(), "replace");
+    }
+
+    #[test]
+    fn the_impact_is_unknown_only_until_a_rebuild_is_certain() {
+        let impact = |ami: &str| {
+            let mut config = config(json!({"ami": ami}));
+            config
+                .block_mut("amazonec2_config")
+                .unwrap()
+                .set("tags", Value::Unknown);
+            let (planned, _) = plan(json!({"ami": "ami-1"}), None, &config);
+            planned.plan.value.get(Impact::ATTRIBUTE).clone()
+        };
+        assert_eq!(impact("ami-1"), Value::Unknown);
+        assert_eq!(impact("ami-2"), Impact::Replace.into());
+    }
+}

@@ -1,0 +1,24 @@
+//! The managed resources, and the parts that they share.
+
+mod binding;
+mod cloud_credential;
+mod cluster;
+mod cluster_sync;
+mod kube_config;
+mod machine_config;
+mod object;
+mod one_of;
+mod private;
+mod registration_token;
+mod secret;
+mod timeouts;
+mod warnings;
+mod write_only;
+
+pub use cloud_credential::CloudCredential;
+pub use cluster::{ClusterLister, ClusterResource};
+pub use cluster_sync::ClusterSync;
+pub use machine_config::MachineConfig;
+pub use object::ObjectResource;
+pub use registration_token::RegistrationTokenResource;
+pub use secret::Secret;

@@ -1,0 +1,112 @@
+//! The one value that every read takes: the connection, and when to give up.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use reqwest::Url;
+use serde_json::Value as Json;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use super::{Releases, ServerVersion};
+use crate::kube::{
+    Check, Client, Deadline, Endpoint, Error, Object, ObjectRef, Request, Wait, until,
+};
+use crate::terraform::Diagnostic;
+
+/// What a plan has, since the provider's settings may be unknown until apply.
+pub type Connection = Result<Rancher, Diagnostic>;
+
+/// One Rancher server, as one user, until a deadline. It cannot change an object.
+#[derive(Clone)]
+pub struct Rancher {
+    pub(super) client: Arc<Client>,
+    pub(super) cache: Arc<Cache>,
+    pub deadline: Deadline,
+}
+
+/// What does not change during one Terraform command.
+#[derive(Default)]
+pub(super) struct Cache {
+    pub version: OnceCell<ServerVersion>,
+    pub user_id: OnceCell<String>,
+    pub cluster_api_version: OnceCell<&'static str>,
+    pub rke2_releases: OnceCell<Result<Releases, Error>>,
+    pub k3s_releases: OnceCell<Result<Releases, Error>>,
+    pub registration_tokens: SharedList,
+    pub api_tokens: SharedList,
+    pub key_manages_tokens: OnceCell<bool>,
+}
+
+/// One list of a `/v3` collection, for the refreshes of a whole fleet. It is as old as the
+/// command, so nothing that is written may rest on it.
+#[derive(Default)]
+pub(super) struct SharedList {
+    pub reads: AtomicUsize,
+    /// Items are kept as text, which takes a fraction of the memory.
+    pub by_id: OnceCell<HashMap<String, String>>,
+}
+
+impl Rancher {
+    pub(super) fn new(endpoint: Endpoint, stop: CancellationToken) -> Result<Self, Error> {
+        Ok(Self {
+            deadline: Deadline::after(endpoint.patience, stop),
+            client: Arc::new(Client::new(endpoint)?),
+            cache: Arc::default(),
+        })
+    }
+
+    /// With this deadline, or `limit` from now if that is sooner.
+    pub fn within(&self, limit: Duration) -> Self {
+        self.ending(self.deadline.within(limit))
+    }
+
+    /// With a fresh `limit`, even if this deadline has passed.
+    pub fn renewed(&self, limit: Duration) -> Self {
+        self.ending(self.deadline.renewed(limit))
+    }
+
+    /// With a fresh deadline of the provider's `timeout`, for work that waits for nothing.
+    pub fn briefly(&self) -> Self {
+        self.renewed(self.patience())
+    }
+
+    pub fn ending(&self, deadline: Deadline) -> Self {
+        Self {
+            deadline,
+            ..self.clone()
+        }
+    }
+
+    /// How long a request is retried through an outage.
+    pub fn patience(&self) -> Duration {
+        self.client.patience()
+    }
+
+    pub fn url(&self) -> &Url {
+        self.client.url()
+    }
+
+    pub fn wait<'a>(&'a self, what: &'a str) -> Wait<'a> {
+        Wait::new(what, &self.deadline)
+    }
+
+    /// Polls until `check` is done, the deadline passes or the user interrupts.
+    pub async fn until<T, F>(&self, what: &str, check: impl FnMut() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<Check<T>, Error>>,
+    {
+        until(what, &self.deadline, check).await
+    }
+
+    /// An object that must exist.
+    pub async fn get(&self, reference: &ObjectRef) -> Result<Object, Error> {
+        self.client.get(reference, &self.deadline).await
+    }
+
+    pub(super) async fn send(&self, request: &Request) -> Result<Json, Error> {
+        self.client.send(request, &self.deadline).await
+    }
+}

@@ -1,0 +1,73 @@
+//! Telling whether an object exists.
+
+use futures_util::future::BoxFuture;
+use serde_json::json;
+
+use super::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE, Rancher};
+use crate::kube::{Error, Lookup, Object, ObjectRef};
+
+/// The annotation in which Rancher's webhook records who created an object.
+pub const CREATOR_ANNOTATION: &str = "field.cattle.io/creatorId";
+
+impl Rancher {
+    /// One read, so a standard user's deleted object is unseen.
+    pub async fn look(&self, reference: &ObjectRef) -> Result<Lookup<Object>, Error> {
+        self.client.look(reference, &self.deadline).await
+    }
+
+    /// A standard user gets 403 both for a deleted object and for one that they lost access to.
+    /// Only a dry-run create of the same name tells the two apart.
+    pub fn find<'a>(
+        &'a self,
+        reference: &'a ObjectRef,
+    ) -> BoxFuture<'a, Result<Lookup<Object>, Error>> {
+        Box::pin(async move {
+            let reason = match Lookup::from_read(self.get(reference).await)? {
+                Lookup::Unseen(Error::Forbidden(reason)) => reason,
+                answer => return Ok(answer),
+            };
+            let reason = match self.probe_name(reference).await {
+                Ok(()) => return Ok(Lookup::Gone),
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(Error::AlreadyExists(_)) => format!("it exists, but {reason}"),
+                Err(_) => reason,
+            };
+            Ok(Lookup::Unseen(Error::Forbidden(reason)))
+        })
+    }
+
+    /// Whether the object is proved not to exist.
+    pub async fn is_gone(&self, reference: &ObjectRef) -> bool {
+        self.find(reference).await == Ok(Lookup::Gone)
+    }
+
+    pub async fn find_cluster(&self, id: &ClusterId) -> Result<Lookup<Cluster>, Error> {
+        let id = match id {
+            ClusterId::Named(reference) => return Ok(self.find(reference).await?.map(Cluster)),
+            ClusterId::Management(id) => id,
+        };
+        let listing = self.list(CLUSTER, None, None).await?;
+        let mut clusters = listing.objects.into_iter().map(Cluster);
+        let listed = clusters.find(|cluster| cluster.management_id() == id);
+        // A cluster's own name can start with `c-m-` too.
+        let reference = listed.map_or(CLUSTER.named(DEFAULT_NAMESPACE, id), |one| one.reference());
+        Ok(match self.find(&reference).await? {
+            Lookup::Gone if listing.filtered => Lookup::Unseen(Error::NotFound(format!(
+                "cluster {id} is not among those that the token's user can see"
+            ))),
+            answer => answer.map(Cluster),
+        })
+    }
+
+    async fn probe_name(&self, reference: &ObjectRef) -> Result<(), Error> {
+        let mut probe = reference.skeleton();
+        // The webhook checks this annotation on a dry run, but does not add it.
+        probe["metadata"]["annotations"] = json!({CREATOR_ANNOTATION: self.user_id().await?});
+        if reference.kind == CLUSTER {
+            probe["spec"] = json!({});
+        }
+        self.client
+            .dry_run_create(reference, &probe, &self.deadline)
+            .await
+    }
+}
