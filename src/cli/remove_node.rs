@@ -17,7 +17,7 @@ use crate::fields::duration;
 pub struct RemoveNode {
     /// The cluster, as namespace/name or as its c-m-… id
     cluster_id: String,
-    /// The Machine's name, such as custom-0a1b2c3d4e5f
+    /// The Machine's name, such as custom-0a1b2c3d4e5f, or its node's if that is an EC2 instance id
     machine: String,
     /// Skip the drain and every check, for disaster recovery. This can destroy the cluster's data
     #[arg(long)]
@@ -35,6 +35,10 @@ impl RemoveNode {
             let committer = session.committer(self.timeout)?;
             let removal =
                 Removal::prepare(&committer, &self.cluster_id, &self.machine, self.force).await?;
+            let Some(removal) = removal else {
+                progress(&Removal::nothing_to_do(&self.machine));
+                return Ok(());
+            };
             let write = commit::RemoveNode(&removal, &progress);
             Ok(committer
                 .commit(write, &Terms::default(), &mut Vec::new())

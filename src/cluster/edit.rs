@@ -40,7 +40,20 @@ impl<'a> Edit<'a> {
 
     /// The same change, made to the cluster as it is now.
     pub fn on(&self, live: &Object) -> Change {
-        made_to(live.clone(), &self.prior, &self.intent)
+        let mut change = made_to(live.clone(), &self.prior, &self.intent);
+        injected::keep_moved_cloud_configs(&mut change.after, live, &self.shown.before);
+        change
+    }
+
+    /// The arguments in which the edit would undo what another writer has done to `live`.
+    pub fn overwritten_in(&self, live: &Object) -> Vec<String> {
+        let expected = &self.shown.before;
+        let mut seen = Object(injected::hide(live, expected));
+        if injected::lacks_only_dropped_args(&seen, expected) {
+            injected::keep_api_server_args(&mut seen, expected);
+        }
+        let refreshed = fields::refresh(FIELDS, &self.prior, &seen.0);
+        fields::conflicts(FIELDS, [&self.prior, &self.intent, &refreshed])
     }
 
     /// What Terraform's diff says of the pools. There, one that state lacks looks new.

@@ -1,8 +1,8 @@
 //! Everything that one update asks of a cluster. The plan reviews it, and the apply commits it.
 
 use super::operations::{self, Checked, Request, blocks};
-use super::{Edit, Terms, guards};
-use crate::kube::ObjectRef;
+use super::{Census, Change, Edit, Terms, Waived, guards};
+use crate::kube::{Object, ObjectRef};
 use crate::rancher::{Cluster, Rancher};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
@@ -17,6 +17,24 @@ pub struct Proposal<'a> {
 }
 
 impl Proposal<'_> {
+    /// Refuses the edit unless it is safe to make to `live`. Gives it, with the refusals that were
+    /// waived.
+    pub fn check(
+        &self,
+        live: &Object,
+        census: &Census,
+    ) -> Result<(Change, Vec<Waived>), Diagnostic> {
+        let change = self.edit.on(live);
+        let waived = guards::check(
+            &change,
+            &self.edit.pools_in_diff(),
+            census,
+            &self.terms.waivers,
+        )?;
+        guards::check_overwritten(&self.reference, &self.edit.overwritten_in(live))?;
+        Ok((change, waived))
+    }
+
     /// Refuses an operation that cannot succeed, or that the configuration would undo.
     pub async fn check_request(
         &self,

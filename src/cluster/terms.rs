@@ -1,5 +1,6 @@
 //! What a user has said about how a write is to be made.
 
+use super::{Waiver, Waivers};
 use crate::terraform::Value;
 
 #[derive(Clone, Debug, Default)]
@@ -8,6 +9,8 @@ pub struct Terms {
     pub wait: Option<bool>,
     pub waivers: Waivers,
     pub snapshot_before_upgrade: bool,
+    /// Whether the apply must also see an earlier one's rollout through.
+    pub resumes: bool,
 }
 
 impl Terms {
@@ -18,57 +21,15 @@ impl Terms {
             wait: flag("wait_for_rollout"),
             waivers: Waivers::of(arguments.get(Waiver::ATTRIBUTE)),
             snapshot_before_upgrade: flag("snapshot_before_upgrade") == Some(true),
+            resumes: false,
         }
     }
-}
 
-/// A refusal that a user can switch off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waiver {
-    EtcdLoss,
-    NetworkChange,
-    VersionSkew,
-    RestoreWithDeadNodes,
-    /// Nodes whose certificates have expired look dead, and do answer.
-    RotateWithDeadNodes,
-}
-
-impl Waiver {
-    pub const ATTRIBUTE: &str = "allow_unsafe_changes";
-    pub const ALL: [Self; 5] = [
-        Self::EtcdLoss,
-        Self::NetworkChange,
-        Self::VersionSkew,
-        Self::RestoreWithDeadNodes,
-        Self::RotateWithDeadNodes,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::EtcdLoss => "etcd_loss",
-            Self::NetworkChange => "network_change",
-            Self::VersionSkew => "version_skew",
-            Self::RestoreWithDeadNodes => "restore_with_dead_nodes",
-            Self::RotateWithDeadNodes => "rotate_with_dead_nodes",
+    /// A cluster that is stuck is seldom healthy, and must be waited for all the same.
+    pub fn after(mut self, is_unfinished: bool) -> Self {
+        if is_unfinished && self.wait != Some(false) {
+            (self.wait, self.resumes) = (Some(true), true);
         }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Waivers(pub Vec<Waiver>);
-
-impl Waivers {
-    /// An unknown set waives everything: only a plan can have one, and the apply checks again.
-    fn of(set: &Value) -> Self {
-        let is_listed = |waiver: &Waiver| set.items().contains(&waiver.name().into());
-        let all = Waiver::ALL.into_iter();
-        Self(
-            all.filter(|waiver| set.has_unknown() || is_listed(waiver))
-                .collect(),
-        )
-    }
-
-    pub fn has(&self, waiver: Waiver) -> bool {
-        self.0.contains(&waiver)
+        self
     }
 }

@@ -28,6 +28,8 @@ pub enum Codec {
     Yaml,
     /// A JSON object as text in HCL.
     JsonText,
+    /// Text on both sides. If it is JSON, the order of its keys and its spacing mean nothing.
+    JsonInText,
     TextList,
     /// A list whose order means nothing, and is sent sorted.
     TextSet,
@@ -110,9 +112,10 @@ impl Codec {
                 let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
                 String::from_utf8_lossy(&bytes).as_ref().into()
             }
-            (Self::Text | Self::IntOrText | Self::Quantity, Json::String(text)) => {
-                text.as_str().into()
-            }
+            (
+                Self::Text | Self::JsonInText | Self::IntOrText | Self::Quantity,
+                Json::String(text),
+            ) => text.as_str().into(),
             (Self::Text | Self::IntOrText | Self::Quantity, Json::Number(number)) => {
                 number.to_string().into()
             }

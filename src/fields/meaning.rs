@@ -51,6 +51,7 @@ impl Codec {
         match self {
             Self::Quantity => Some(json!(quantity::nanos(text(&stored))?.to_string())),
             Self::JsonText => Some(without_empties(stored)),
+            Self::JsonInText => Some(serde_json::from_str(text(&stored)).unwrap_or(stored)),
             _ => Some(stored),
         }
     }

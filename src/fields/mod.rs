@@ -10,6 +10,7 @@
 
 mod codec;
 mod compare;
+mod conflicts;
 mod convert;
 pub mod duration;
 mod field;
@@ -31,6 +32,7 @@ mod write;
 
 pub use codec::Codec;
 pub use compare::{differences, equivalent};
+pub use conflicts::conflicts;
 pub use convert::{from_upstream, to_config};
 pub use field::{Field, Kind, Layout, Literal, Rule};
 pub use ignored::as_planned;

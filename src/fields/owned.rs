@@ -61,7 +61,7 @@ impl Owned {
     }
 
     /// The paths at which `value` holds something that is not in this record.
-    pub(super) fn others_in(&self, fields: &[Field], value: &Value) -> Vec<String> {
+    pub fn others_in(&self, fields: &[Field], value: &Value) -> Vec<String> {
         let mut paths = Vec::new();
         for field in fields.iter().filter(|field| !field.unsent) {
             let (name, value, under) = (field.name, value.get(field.name), self.under(field.name));

@@ -6,6 +6,8 @@ use super::{Codec, Field, Kind, Layout, Rule};
 use crate::kube::{ANNOTATION_PREFIX, label};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
+const LARGEST_ANNOTATIONS: usize = 256 << 10;
+
 pub fn validate(fields: &[Field], config: &Value, path: &Path, diagnostics: &mut Diagnostics) {
     for field in fields {
         let (value, path) = (config.get(field.name), path.attribute(field.name));
@@ -55,6 +57,10 @@ fn check_value(field: &Field, codec: Codec, value: &Value) -> Result<(), String>
         (Rule::Between(least, most), Value::Int(number)) if !(least..=most).contains(number) => {
             Err(format!("must be from {least} to {most}, not {number}"))
         }
+        (Rule::Annotations, _) if value.bytes() > LARGEST_ANNOTATIONS => Err(
+            "is larger than the 256 KiB that Kubernetes allows; keep that content in a Secret"
+                .into(),
+        ),
         (Rule::Labels | Rule::Annotations, _) => value
             .entries()
             .try_for_each(|(key, value)| check_entry(field.rule, key, value)),

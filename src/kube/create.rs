@@ -27,6 +27,10 @@ impl Marker {
         annotations[MARKER_ANNOTATION] == self.0
     }
 
+    pub fn text_on(object: &Object) -> Option<&str> {
+        object.at("/metadata/annotations")[MARKER_ANNOTATION].as_str()
+    }
+
     pub fn is_on(&self, object: &Object) -> bool {
         self.is_among(object.at("/metadata/annotations"))
     }

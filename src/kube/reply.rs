@@ -7,6 +7,13 @@ use serde_json::{Value as Json, json};
 
 use super::{Error, Request, redact, text};
 
+/// How Rancher, etcd and etcd's client each say it, with a status that otherwise means an outage.
+const TOO_LARGE: [&str; 3] = [
+    "http: request body too large",
+    "etcdserver: request is too large",
+    "trying to send message larger than max",
+];
+
 impl Error {
     /// Sorts a reply that is not a success. `body` is the one that [`explained`] gives.
     pub(super) fn from_reply(
@@ -43,7 +50,7 @@ impl Error {
             }
             409 => Self::Conflict(message),
             500 if let Some(failure) = Self::from_webhook(raw) => failure,
-            500 if raw.ends_with("http: request body too large") => Self::Invalid(message),
+            500 if TOO_LARGE.iter().any(|limit| raw.contains(limit)) => Self::Invalid(message),
             501 => Self::NotServed(message),
             408 | 429 | 500..=599 => Self::Transient {
                 message,
@@ -236,6 +243,7 @@ mod tests {
         let missing = r#"{"Code": {"Status": 404}, "Message": "cluster not found"}"#;
         assert!(matches!(sorted(404, missing), Error::NotServed(_)));
         assert!(!sorted(500, "http: request body too large\n").is_transient());
+        assert!(!sorted(500, r#"{"message": "etcdserver: request is too large"}"#).is_transient());
 
         for (body, ending) in [
             (

@@ -40,15 +40,17 @@ impl Trust {
     }
 }
 
-fn trusting(pem: &str) -> Option<ClientConfig> {
-    let lines: Vec<_> = pem
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim)
-        .collect();
-    let given: Vec<_> = CertificateDer::pem_slice_iter(lines.join("\n").as_bytes())
+fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
+    // Files that were joined leave a byte order mark, or no newline, before the next certificate.
+    let pem = pem.replace("-----BEGIN", "\n-----BEGIN");
+    let lines: Vec<_> = pem.lines().map(str::trim).collect();
+    CertificateDer::pem_slice_iter(lines.join("\n").as_bytes())
         .filter_map(Result::ok)
-        .collect();
+        .collect()
+}
+
+fn trusting(pem: &str) -> Option<ClientConfig> {
+    let given = certificates(pem);
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(given.iter().cloned());
 
@@ -163,6 +165,19 @@ mod tests {
                 UnixTime::now(),
             )
             .is_ok()
+    }
+
+    #[test]
+    fn every_certificate_of_joined_files_is_read() {
+        let pem = || rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+        let (a, b) = (pem(), pem());
+        for bundle in [
+            format!("{a}{b}"),
+            format!("\u{feff}{a}\u{feff}{b}"),
+            format!("{}{b}", a.trim_end()),
+        ] {
+            assert_eq!(certificates(&bundle).len(), 2, "{bundle}");
+        }
     }
 
     #[test]

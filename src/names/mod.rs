@@ -24,6 +24,8 @@ const EXCEPTIONS: &[&str] = &[
     "rancher2_machine_config_v2 rancher2_secret_v2",
     // Waivers, which are values of an argument.
     "etcd_loss network_change restore_with_dead_nodes rotate_with_dead_nodes version_skew",
+    // Kinds of effect, which are values of an output.
+    "add_machines await_rollout delete_machines delete_object upgrade_chart waived_check",
     // Keys of the maps in a synced cluster's `nodes`.
     "container_runtime_version control_plane kernel_version kube_proxy_version kubelet_version",
     "operating_system",
@@ -38,7 +40,7 @@ const EXCEPTIONS: &[&str] = &[
     // Variables of the boot script, and members of a log line.
     "ca_checksum name_source level timestamp",
     // Not names, though they look like one.
-    "fixedAllocated ipv4 note option pools projects tmp users vSphere x86_64",
+    "dashboard fixedAllocated ipv4 note option pools projects tmp users vSphere x86_64",
 ];
 
 /// Members of every Kubernetes object.

@@ -3,38 +3,49 @@
 use std::sync::Arc;
 
 use crate::cluster::operations::Operation;
-use crate::hcl::resources::{self, ObjectResource};
+use crate::hcl::resources::{self, ObjectResource, WithOrigin};
 use crate::hcl::{Session, actions, data_sources, ephemerals, functions};
-use crate::terraform::Catalog;
+use crate::terraform::{Catalog, Resource};
 
-pub fn catalog(session: &Arc<Session>) -> Catalog {
-    let session = || Arc::clone(session);
+pub fn catalog(shared: &Arc<Session>) -> Catalog {
+    let session = || Arc::clone(shared);
     let mut catalog = Catalog::default();
 
-    let all = &mut catalog.resources;
-    all.insert(
+    add(
+        &mut catalog,
         "rke2_cloud_credential",
-        Box::new(ObjectResource::<resources::CloudCredential>::new(session())),
+        shared,
+        ObjectResource::<resources::CloudCredential>::new,
     );
-    all.insert(
+    add(
+        &mut catalog,
         "rke2_cluster_sync",
-        Box::new(resources::ClusterSync(session())),
+        shared,
+        resources::ClusterSync,
     );
-    all.insert(
+    add(
+        &mut catalog,
         "rke2_cluster_v2",
-        Box::new(resources::ClusterResource(session())),
+        shared,
+        resources::ClusterResource,
     );
-    all.insert(
+    add(
+        &mut catalog,
         "rke2_machine_config_v2",
-        Box::new(ObjectResource::<resources::MachineConfig>::new(session())),
+        shared,
+        ObjectResource::<resources::MachineConfig>::new,
     );
-    all.insert(
+    add(
+        &mut catalog,
         "rke2_registration_token",
-        Box::new(resources::RegistrationTokenResource(session())),
+        shared,
+        resources::RegistrationTokenResource,
     );
-    all.insert(
+    add(
+        &mut catalog,
         "rke2_secret_v2",
-        Box::new(ObjectResource::<resources::Secret>::new(session())),
+        shared,
+        ObjectResource::<resources::Secret>::new,
     );
 
     let all = &mut catalog.data_sources;
@@ -79,4 +90,14 @@ pub fn catalog(session: &Arc<Session>) -> Catalog {
         Box::new(resources::ClusterLister(session())),
     );
     catalog
+}
+
+fn add<R: Resource + 'static>(
+    catalog: &mut Catalog,
+    name: &'static str,
+    session: &Arc<Session>,
+    new: fn(Arc<Session>) -> R,
+) {
+    let resource = WithOrigin(session.clone(), new(session.clone()));
+    catalog.resources.insert(name, Box::new(resource));
 }

@@ -116,7 +116,12 @@ impl Settings<'_> {
             return Err(invalid());
         }
         let path = url.path().trim_end_matches('/');
-        let path = path.strip_suffix("/v3").unwrap_or(path).to_owned();
+        // Addresses are copied from the browser, or from a page of either API.
+        let path = path.split("/dashboard").next().unwrap_or(path);
+        let path = ["/v3", "/v1"]
+            .into_iter()
+            .fold(path, str::trim_end_matches)
+            .to_owned();
         url.set_path(&path);
         Ok(url)
     }
@@ -225,6 +230,8 @@ mod tests {
             "https://r.test",
             "https://r.test/",
             "https://r.test/v3",
+            "https://r.test/v1",
+            "https://r.test/dashboard/home",
             " https://r.test/v3/\r\n",
         ] {
             let endpoint = endpoint(

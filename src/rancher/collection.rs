@@ -124,7 +124,8 @@ impl Rancher {
 
     async fn by_id(&self, collection: &str) -> HashMap<String, String> {
         let request = || Request::get(["v3", collection]).optional();
-        let rancher = self.within(Duration::from_secs(10));
+        // One attempt: if it fails, each item is read by itself.
+        let rancher = self.renewed(Duration::ZERO);
         let items = rancher.collection(request).await.unwrap_or_default();
         let entry = |item: &Json| (text(&item["id"]).to_owned(), item.to_string());
         items.iter().map(entry).collect()

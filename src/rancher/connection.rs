@@ -31,6 +31,7 @@ pub struct Rancher {
 #[derive(Default)]
 pub(super) struct Cache {
     pub version: OnceCell<ServerVersion>,
+    pub installation: OnceCell<String>,
     pub user_id: OnceCell<String>,
     pub cluster_api_version: OnceCell<&'static str>,
     pub rke2_releases: OnceCell<Result<Releases, Error>>,

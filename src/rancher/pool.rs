@@ -110,6 +110,24 @@ impl<'a> Pool<'a> {
         self.0["paused"] == true
     }
 
+    /// The most machines that the autoscaler may give it.
+    pub fn largest(&self) -> Option<usize> {
+        self.0["autoscalingMaxSize"].as_u64()?.try_into().ok()
+    }
+
+    /// How many of `size` machines a rebuild may delete before their replacements are up.
+    pub fn most_unavailable(&self, size: usize) -> usize {
+        let limit = &self.0["rollingUpdate"]["maxUnavailable"];
+        let share = text(limit)
+            .strip_suffix('%')
+            .and_then(|share| share.parse::<usize>().ok());
+        let count = limit.as_u64().and_then(|count| count.try_into().ok());
+        share
+            .map(|share| size.saturating_mul(share) / 100)
+            .or(count)
+            .unwrap_or_default()
+    }
+
     /// The kind and name of its machine config.
     pub fn machine_config(&self) -> (&'a str, &'a str) {
         let reference = &self.0["machineConfigRef"];

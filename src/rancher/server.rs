@@ -10,6 +10,17 @@ impl Rancher {
         self.cache.version.get_or_try_init(read).await
     }
 
+    /// The id that Rancher gave itself when it was installed; empty if it has none.
+    pub async fn installation(&self) -> Result<String, Error> {
+        let read = || async {
+            match self.setting("install-uuid").await {
+                Err(Error::NotFound(_)) => Ok(String::new()),
+                other => other,
+            }
+        };
+        self.cache.installation.get_or_try_init(read).await.cloned()
+    }
+
     pub async fn setting(&self, name: &str) -> Result<String, Error> {
         let request = Request::get(["v3", "settings", name]).optional();
         let setting = self.send(&request).await?;

@@ -100,6 +100,13 @@ impl Value {
         entries.into_iter().flatten().map(|(k, v)| (k.as_str(), v))
     }
 
+    /// The length of a map's keys and texts together.
+    pub fn bytes(&self) -> usize {
+        self.entries()
+            .map(|(key, value)| key.len() + value.text().len())
+            .sum()
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::String(text) => Some(text),

@@ -19,6 +19,7 @@ pub enum Tool {
     UpstreamProvider,
     AwsProvider,
     Shellcheck,
+    Jq,
 }
 
 struct Package {
@@ -53,6 +54,7 @@ impl Tool {
             Self::UpstreamProvider => (UPSTREAM, UPSTREAM, "13.1.4"),
             Self::AwsProvider => (AWS, AWS, "6.46.0"),
             Self::Shellcheck => ("shellcheck", "shellcheck", "0.11.0"),
+            Self::Jq => ("jq", "jq", "1.8.2"),
         };
         Package {
             program,

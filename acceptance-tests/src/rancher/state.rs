@@ -79,7 +79,9 @@ impl State {
 }
 
 fn default_settings(profile: Profile, url: &str) -> BTreeMap<String, String> {
+    let installation = format!("{:032x}", fastrand::u128(..));
     let mut settings = vec![
+        ("install-uuid", installation.as_str()),
         ("server-url", url),
         ("server-version", profile.version()),
         ("cacerts", PKI.ca_pem.trim_end()),

@@ -113,8 +113,8 @@ fn a_rotation_that_cannot_be_seen_through_says_so() {
     rig.hold("prod", Hold::Rollout);
     rotate(2).fails_with("Cannot finish the rollout of cluster fleet-default/prod");
     terraform
-        .plan()
-        .assert_empty()
+        .apply()
+        .fails_with("Cannot finish the rollout")
         .warns("is still rolling out");
     rig.release("prod", Hold::Rollout);
     rig.settle("prod");
@@ -130,6 +130,7 @@ fn a_rotation_that_cannot_be_seen_through_says_so() {
     let mark = rig.mark();
     rotate(4)
         .succeeds()
+        .warns("The apply will not wait for cluster fleet-default/prod")
         .warns("Cluster fleet-default/prod was not waited for");
     assert_eq!(
         rig.matching_since(mark, &On::patch("/rkecontrolplanes/prod"))

@@ -122,8 +122,8 @@ fn an_edit_says_what_it_rebuilds_and_returns_when_that_is_done() {
     rig.release("prod", Hold::Controllers);
     rig.settle("prod");
     terraform
-        .plan()
-        .assert_empty()
+        .apply()
+        .fails_with("Cannot finish the rollout")
         .warns("is still rolling out");
     rig.release("prod", Hold::Rollout);
     rig.settle("prod");

@@ -16,6 +16,7 @@ const ADDRESS: &str = "rke2_cluster_v2.this";
 const VERSION: &str = "v1.31.9+rke2r1";
 const NEXT_VERSION: &str = "v1.32.5+rke2r1";
 const RECORD: &str = "terraform-provider-rke2/operations";
+const AWAITED: &str = "terraform-provider-rke2/awaited";
 /// For a wait that is meant to run out.
 const BRIEFLY: &str = "3s";
 
@@ -113,11 +114,15 @@ fn record(rig: &Rig) -> Value {
 fn writes(rig: &Rig, mark: Mark) -> Vec<String> {
     let field = |step: &Value| {
         let path = step["path"].as_str().unwrap();
-        let is_record = path.starts_with("/metadata/annotations")
-            && step.to_string().replace("~1", "/").contains(RECORD);
+        let annotates = |key| {
+            path.starts_with("/metadata/annotations")
+                && step.to_string().replace("~1", "/").contains(key)
+        };
         let mut names = path.split('/').skip(2).filter(|name| *name != "rkeConfig");
-        let name = if is_record {
+        let name = if annotates(RECORD) {
             Some("record")
+        } else if annotates(AWAITED) {
+            Some("awaited")
         } else {
             names.next()
         };

@@ -210,3 +210,41 @@ fn the_webhooks_entries_survive_a_change_to_the_lists_that_hold_them() {
         terraform.assert_empty_plan();
     }
 }
+
+#[test]
+fn what_others_have_set_is_reported_on_request_and_a_lost_cluster_leaves_no_token() {
+    const CLUSTER: &str = r#"
+    resource "rke2_cluster_v2" "this" {
+      name                 = "demo"
+      kubernetes_version   = "v1.30.5+rke2r1"
+      labels               = { team = "a" }
+      report_set_by_others = true
+    }
+    "#;
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let report = || {
+        let plan = terraform.plan();
+        plan.assert_empty();
+        plan.change("rke2_cluster_v2.this")["after"]["set_by_others"].clone()
+    };
+    terraform.write(CLUSTER).apply().succeeds();
+    assert_eq!(report(), json!([]));
+
+    let selected = json!([{"config": {"kube-apiserver-arg": ["anonymous-auth=true"]}}]);
+    let config = json!({"etcd": {"disableSnapshots": true}, "machineSelectorConfig": selected});
+    let spec = json!({"agentEnvVars": [{"name": "HTTP_PROXY", "value": "a"}], "rkeConfig": config});
+    rig.patch(Kind::Cluster, "demo", json!({"spec": spec}));
+    let paths = [
+        "agent_env_vars[\"HTTP_PROXY\"]",
+        "rke_config.machine_selector_config",
+        "rke_config.etcd.disable_snapshots",
+    ];
+    assert_eq!(report(), json!(paths));
+
+    assert_eq!(rig.kubeconfig_tokens().len(), 1);
+    rig.delete(Kind::Cluster, "demo");
+    rig.settle("demo");
+    terraform.destroy().succeeds();
+    assert_eq!(rig.kubeconfig_tokens(), [""; 0]);
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use acceptance_tests::{
     Build, Fault, Health, Hold, Kind, On, Operation, Profile, Reply, Rig, Run, Running, User,
+    eventually,
 };
 use serde_json::json;
 
@@ -294,5 +295,49 @@ fn an_etcd_member_that_the_user_cannot_see_stops_the_removal() {
     remove(&rig, &owner, &[&target, "--timeout", "1s"])
         .fails()
         .says(&format!("no machine for etcd node {hidden}"));
+    rig.assert_no_writes_since(mark);
+}
+
+#[test]
+fn an_instance_id_names_its_machine_and_a_second_run_succeeds() {
+    const INSTANCE: &str = "i-0123456789abcdef0";
+    let rig = Rig::new();
+    owned_cluster(&rig);
+    rig.join_nodes(CLUSTER, 1, 1);
+    let token = rig.registration_secret(CLUSTER, "default-token");
+    let machine = rig.run_node_command(&format!("--token {token} --worker --node-name {INSTANCE}"));
+    eventually("the node joins", || {
+        rig.find(Kind::Machine, &machine)
+            .is_some_and(|found| found["status"]["nodeRef"]["name"] == INSTANCE)
+    });
+    rig.settle(CLUSTER);
+
+    remove(&rig, &rig.admin(), &[INSTANCE]).succeeds();
+    assert!(!exists(&rig, &machine));
+    for name in [INSTANCE, &machine] {
+        remove(&rig, &rig.admin(), &[name])
+            .succeeds()
+            .says("nothing is removed");
+    }
+}
+
+#[test]
+fn a_machine_that_drops_out_of_the_list_is_not_taken_for_gone() {
+    let rig = Rig::new();
+    let owner = owned_cluster(&rig);
+    let [server, _] = rig.join_nodes(CLUSTER, 1, 1).try_into().unwrap();
+    let mut visible = rig.machines(CLUSTER);
+    visible.retain(|machine| machine["metadata"]["name"] != *server);
+    // The first list finds the machine, and the second looks for others with its node's name.
+    let later = On::get("/v1/cluster.x-k8s.io.machines").after(2);
+    rig.inject(
+        later,
+        Fault::Reply(Reply::object(200, &json!({"data": visible}))),
+    );
+
+    let mark = rig.mark();
+    remove(&rig, &owner, &[&server, "--timeout", "3s"])
+        .fails()
+        .says("is not in the list");
     rig.assert_no_writes_since(mark);
 }

@@ -2,10 +2,14 @@
 
 mod chaos;
 mod deletion;
+mod effects;
 mod failures;
 mod guards;
 mod impact;
+mod origin;
+mod stale_plans;
 mod standard_user;
+mod unfinished;
 mod waits;
 
 use acceptance_tests::{Cli, On, Rancher, Workspace};

@@ -1,4 +1,6 @@
-//! `rke2_secret_v2`, where its user may not see all.
+//! `rke2_secret_v2`, beside other writers and clusters, and where its user may not see all.
+
+use std::time::Duration;
 
 use acceptance_tests::{Fault, Hold, Kind, On, Reply, Rig};
 use serde_json::json;
@@ -68,4 +70,91 @@ fn a_downstream_secret_that_cannot_be_seen_is_kept_and_the_plan_says_why() {
     terraform
         .destroy()
         .fails_with("The Secret stays in Rancher and in state");
+}
+
+#[test]
+fn a_saved_plan_changes_only_its_own_keys() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform
+        .write(secret("data = { a = \"1\", b = \"1\", d = \"1\" }"))
+        .apply()
+        .succeeds();
+    let plan = terraform
+        .write(secret("data = { a = \"2\", b = \"1\" }"))
+        .plan();
+    rig.patch(
+        Kind::Secret,
+        "files",
+        json!({"data": {"b": "Mw==", "c": "Mw=="}}),
+    );
+    plan.apply().succeeds();
+    assert_eq!(
+        rig.get(Kind::Secret, "files")["data"],
+        json!({"a": "Mg==", "b": "Mw==", "c": "Mw=="})
+    );
+}
+
+#[test]
+fn taking_it_from_a_cluster_is_announced() {
+    const IN_USE: &str = "This takes it from cluster fleet-default/prod";
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let authorized = |names| {
+        secret(&format!(
+            "data = {{ a = \"1\" }}\nauthorized_clusters = {names}"
+        ))
+    };
+    terraform
+        .write(authorized(r#"["prod", "test"]"#))
+        .apply()
+        .succeeds();
+    terraform
+        .plan_with(&["-destroy"])
+        .succeeds()
+        .has_no_warnings();
+
+    let source = json!({"secret": {"name": "files", "items": [{"key": "a", "path": "/a"}]}});
+    let config = json!({"machineSelectorFiles": [{"fileSources": [source]}]});
+    let spec = json!({"kubernetesVersion": "v1.31.1+rke2r1", "rkeConfig": config});
+    rig.create(
+        Kind::Cluster,
+        json!({"metadata": {"name": "prod"}, "spec": spec}),
+    );
+    terraform.plan_with(&["-destroy"]).warns(IN_USE);
+    terraform
+        .write(authorized(r#"["prod"]"#))
+        .plan()
+        .succeeds()
+        .has_no_warnings();
+    terraform
+        .write(authorized(r#"["test"]"#))
+        .plan()
+        .warns(IN_USE);
+    terraform
+        .write(authorized(r#"["prod"]"#).replace("\"files\"", "\"other\""))
+        .plan()
+        .warns(IN_USE);
+}
+
+#[test]
+fn a_rename_without_a_moved_block_never_loses_it() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let hcl = secret("data = { a = \"1\" }");
+    terraform.write(&hcl).apply().succeeds();
+    let plan = terraform
+        .write(hcl.replace("\"this\"", "\"renamed\""))
+        .plan();
+
+    // The destroy starts with this read, so the create comes first.
+    rig.inject(
+        On::get("/secrets/files").once(),
+        Fault::Delay(Duration::from_secs(3)),
+    );
+    let run = plan.apply();
+    assert_eq!(rig.get(Kind::Secret, "files")["data"], json!({"a": "MQ=="}));
+    if !run.errors().is_empty() {
+        run.fails_with("add a moved block");
+    }
 }

@@ -88,7 +88,9 @@ fn a_cluster_is_created_joined_changed_and_destroyed(stage: &Stage) {
 
     terraform.destroy().fails_with("is protected from deletion");
     terraform.var("protected", false).apply().succeeds();
-    terraform.destroy().succeeds().has_no_warnings();
+    let destroy = terraform.destroy();
+    destroy.succeeds().warns("would delete its 1 machine");
+    assert_eq!(destroy.warnings().len(), 1);
     assert_eq!(stage.find(Kind::Cluster, &name), None);
     assert_eq!(stage.kubeconfig_tokens(&owner), [""; 0]);
 }

@@ -1,10 +1,12 @@
 //! The one function that writes.
 
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::claims::Claims;
 use super::write::Write;
 use super::{Journal, waiting};
 use crate::cluster::Terms;
@@ -13,7 +15,10 @@ use crate::rancher::{Pen, Rancher};
 use crate::terraform::Diagnostic;
 
 /// The connection, with the right to write through [`Committer::commit`].
-pub struct Committer(Pen);
+pub struct Committer {
+    pen: Pen,
+    claims: Arc<Claims>,
+}
 
 /// A commit that did not end well.
 pub struct Stopped {
@@ -41,19 +46,25 @@ impl Deref for Committer {
     type Target = Rancher;
 
     fn deref(&self) -> &Rancher {
-        &self.0
+        &self.pen
     }
 }
 
 impl Committer {
     /// Sends nothing.
     pub fn connect(endpoint: Endpoint, stop: CancellationToken) -> Result<Self, Error> {
-        Pen::connect(endpoint, stop).map(Self)
+        Ok(Self {
+            pen: Pen::connect(endpoint, stop)?,
+            claims: Arc::default(),
+        })
     }
 
     /// With a deadline that is `limit` away.
     pub fn lasting(&self, limit: Duration) -> Self {
-        Self(self.0.ending(self.deadline.renewed(limit)))
+        Self {
+            pen: self.pen.ending(self.deadline.renewed(limit)),
+            claims: self.claims.clone(),
+        }
     }
 
     /// Guards the write, sends it, and waits for each rollout that can be waited for.
@@ -64,14 +75,21 @@ impl Committer {
         journal: &mut dyn Journal,
     ) -> Result<(), Stopped> {
         let at = |stage| move |error| Stopped { stage, error };
-        let cleared = write
-            .guard(self, terms, journal)
-            .await
-            .map_err(at(Stage::Guarding))?;
-        let started = write
-            .send(&self.0, cleared, journal)
-            .await
-            .map_err(at(Stage::Sending))?;
+        let held = match write.claim() {
+            Some(claim) => Some(self.claims.hold(claim).await.map_err(at(Stage::Guarding))?),
+            None => None,
+        };
+        let sent = match write.guard(self, terms, journal).await {
+            Ok(cleared) => write
+                .send(&self.pen, cleared, journal)
+                .await
+                .map_err(at(Stage::Sending)),
+            Err(refusal) => Err(at(Stage::Guarding)(refusal)),
+        };
+        if let Some(held) = held {
+            held.release(sent.is_err());
+        }
+        let started = sent?;
         journal.settle(self).await.map_err(at(Stage::Settling))?;
         waiting::see_through(self, &started, terms.wait, journal)
             .await

@@ -3,10 +3,10 @@
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::Journal;
+use super::claims::Claim;
 use super::handover::Handover;
-use super::waiting::{Cause, Rollout};
 use super::write::{Explain, Write};
+use super::{Cause, Journal, Rollout};
 use crate::cluster::dependents::{Dependency, Sort};
 use crate::cluster::{Census, Terms};
 use crate::kube::{CreateError, Error, Object, ObjectRef, Written};
@@ -22,6 +22,10 @@ pub struct CreateCluster<'a> {
 #[async_trait]
 impl Write for CreateCluster<'_> {
     type Cleared = ();
+
+    fn claim(&self) -> Option<Claim> {
+        Some(Claim::Create(self.reference.clone()))
+    }
 
     async fn guard(&self, _: &Rancher, _: &Terms, _: &mut dyn Journal) -> Result<(), Diagnostic> {
         Ok(())
@@ -67,6 +71,11 @@ pub struct CreateObject<'a> {
 #[async_trait]
 impl Write for CreateObject<'_> {
     type Cleared = Handover;
+
+    fn claim(&self) -> Option<Claim> {
+        let reference = &self.object.reference;
+        (!reference.name.is_empty()).then(|| Claim::Create(reference.clone()))
+    }
 
     async fn guard(
         &self,

@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 
-use super::Journal;
-use super::waiting::Rollout;
+use super::claims::Claim;
 use super::write::{Explain, Write};
+use super::{Journal, Rollout};
 use crate::cluster::dependents::{self, Dependency, Dependent, Sort};
 use crate::cluster::{Census, Terms, guards, rollout};
 use crate::kube::{Check, Error, Object, ObjectRef};
@@ -21,6 +21,10 @@ pub struct DeleteCluster<'a> {
 impl Write for DeleteCluster<'_> {
     type Cleared = ();
 
+    fn claim(&self) -> Option<Claim> {
+        Some(Claim::Delete(self.cluster.reference()))
+    }
+
     async fn guard(
         &self,
         rancher: &Rancher,
@@ -35,9 +39,11 @@ impl Write for DeleteCluster<'_> {
         let census = Census::take(rancher, self.cluster.clone()).await;
         let census =
             census.map_err(|error| failure(format!("count the machines of {id}"), &error))?;
-        guards::check_deletion(&id, Ok(&census), "Destroying or replacing").map_err(|refusal| {
-            refusal.advise("If it is only tainted, `terraform untaint` keeps it as it is.")
-        })
+        guards::check_deletion(&id, Ok(&census), "Destroying or replacing", true)
+            .map(drop)
+            .map_err(|refusal| {
+                refusal.advise("If it is only tainted, `terraform untaint` keeps it as it is.")
+            })
     }
 
     async fn send(
@@ -68,6 +74,10 @@ pub struct DeleteObject<'a> {
 #[async_trait]
 impl Write for DeleteObject<'_> {
     type Cleared = Vec<Dependent>;
+
+    fn claim(&self) -> Option<Claim> {
+        Some(Claim::Delete(self.object.reference.clone()))
+    }
 
     async fn guard(
         &self,

@@ -2,9 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::Journal;
-use super::waiting::{Cause, Rollout};
 use super::write::{self, Write};
+use super::{Cause, Journal, Rollout, Stamp};
 use crate::cluster::operations::{Request, Runner};
 use crate::cluster::spec::pointer::VERSION;
 use crate::cluster::{Census, Change, Precaution, Proposal, Terms, guards, impact};
@@ -62,19 +61,38 @@ impl Write for EditCluster<'_> {
         if edit.shown.is_empty() {
             return Ok(Vec::new());
         }
+        let rollout = |before: Object, after: Object| {
+            let seen = census
+                .clone()
+                .filter(|census| census.cluster.has_been_ready());
+            Rollout {
+                before: seen.unwrap_or_else(|| Census::unseen(Cluster(before))),
+                cluster: Cluster(after),
+                cause: Cause::Edit {
+                    precedes_rotation: self.precedes_rotation,
+                },
+            }
+        };
+        let stamp = Stamp::random();
         // The cluster may have changed since the guard's read, or between two attempts.
         let attempt = |live: &Object| {
             if !journal.is_ours(live) {
                 return Err(Error::Replaced.into());
             }
-            let change = edit.on(live);
-            let verdict = match &census {
-                Some(census) => {
-                    guards::check(&change, &edit.pools_in_diff(), census, &terms.waivers)
-                }
-                None => guards::check_harmless(&change),
+            let Some(census) = &census else {
+                let change = edit.on(live);
+                guards::check_harmless(&change).map_err(Unwritten::Refused)?;
+                return Ok(change.after);
             };
-            verdict.map(|()| change.after).map_err(Unwritten::Refused)
+            let (change, _) = self
+                .proposal
+                .check(live, census)
+                .map_err(Unwritten::Refused)?;
+            let mut target = change.after.clone();
+            if rollout(change.before, change.after).is_awaited(terms.wait) {
+                stamp.put(live, &mut target);
+            }
+            Ok::<_, Unwritten>(target)
         };
         let written = pen
             .update(reference, "", attempt)
@@ -96,14 +114,7 @@ impl Write for EditCluster<'_> {
         if !stored.changes("/spec") && impact::effects(&stored).is_empty() {
             return Ok(Vec::new());
         }
-        let before = census.filter(|census| census.cluster.has_been_ready());
-        Ok(vec![Rollout {
-            before: before.unwrap_or_else(|| Census::unseen(Cluster(stored.before))),
-            cluster: Cluster(stored.after),
-            cause: Cause::Edit {
-                precedes_rotation: self.precedes_rotation,
-            },
-        }])
+        Ok(vec![rollout(stored.before, stored.after)])
     }
 }
 
@@ -166,20 +177,10 @@ impl Write for PrepareUpgrade<'_> {
 
 async fn cleared(
     rancher: &Rancher,
-    Proposal {
-        reference,
-        edit,
-        terms,
-        ..
-    }: &Proposal<'_>,
+    proposal: &Proposal<'_>,
     journal: &dyn Journal,
 ) -> Result<Census, Diagnostic> {
-    let census = write::census(rancher, reference, journal).await?;
-    guards::check(
-        &edit.on(&census.cluster),
-        &edit.pools_in_diff(),
-        &census,
-        &terms.waivers,
-    )?;
+    let census = write::census(rancher, &proposal.reference, journal).await?;
+    proposal.check(&census.cluster, &census)?;
     Ok(census)
 }

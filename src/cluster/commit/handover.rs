@@ -9,10 +9,10 @@ use futures_util::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::waiting::{Cause, Rollout};
+use super::{Cause, Rollout};
 use crate::cluster::dependents::{self, Dependency, Dependent, Sort};
 use crate::cluster::rollout::Rebuild;
-use crate::cluster::{Census, Terms};
+use crate::cluster::{Census, Terms, Waived, guards};
 use crate::kube::{ANNOTATION_PREFIX, Deadline, Error, Object, Written, is_blank};
 use crate::rancher::{CONTROL_PLANE, Cluster, Pen, Rancher};
 use crate::terraform::{Diagnostic, Diagnostics};
@@ -27,7 +27,10 @@ const LIES_IN_WAIT: &str = "Rancher takes it up at the cluster's next change, ho
 
 /// The rollouts that a write will start, with their clusters as they stood before it.
 #[derive(Default)]
-pub struct Handover(Vec<Rollout>);
+pub struct Handover {
+    pub rollouts: Vec<Rollout>,
+    pub waived: Vec<Waived>,
+}
 
 impl Handover {
     pub async fn prepare(
@@ -36,35 +39,18 @@ impl Handover {
         terms: &Terms,
         diagnostics: &mut Diagnostics,
     ) -> Result<Self, Diagnostic> {
-        // Rancher starts a rebuild by itself, so its pools matter only to a wait.
         let is_config = object.sort == Sort::MachineConfig;
-        if is_config && terms.wait == Some(false) {
-            return Ok(Self::default());
-        }
-        let expect = async |dependent: Dependent| {
-            let cluster = dependent.cluster.clone();
-            let before = Census::take(rancher, cluster.clone()).await?;
-            let cause = match is_config {
-                true => Cause::Rebuild(Rebuild::expect(rancher, dependent).await?),
-                false => Cause::Content(object.clone()),
-            };
-            Ok(Rollout {
-                before,
-                cluster,
-                cause,
-            })
-        };
-        let found = match dependents::reached(rancher, object).await {
-            Ok(reached) => try_join_all(reached.into_iter().map(expect)).await,
-            Err(error) => Err(error),
-        };
-        let error: Error = match found {
-            Ok(rollouts) => return Ok(Self(rollouts)),
+        let error = match expected(rancher, object).await {
+            Ok(rollouts) => return Self::guarded(rollouts, terms),
             Err(error) => error,
         };
+        // Rancher starts a rebuild by itself.
+        if is_config && terms.wait == Some(false) && error != Error::Interrupted {
+            return Ok(Self::default());
+        }
         if is_config {
             return Err(failure(format!("find the pools of {object}"), &error).advise(
-                "Nothing was written. With wait_for_rollout = false, the cluster is not looked at.",
+                "Nothing was written. With wait_for_rollout = false, it is written all the same.",
             ));
         }
         let failed = failure(format!("find the clusters that use {object}"), &error);
@@ -80,6 +66,20 @@ impl Handover {
         Ok(Self::default())
     }
 
+    pub fn guarded(rollouts: Vec<Rollout>, terms: &Terms) -> Result<Self, Diagnostic> {
+        let mut waived = Vec::new();
+        for Rollout { before, cause, .. } in &rollouts {
+            if let Cause::Rebuild(_, rebuild) = cause {
+                waived.extend(guards::check_rebuild(
+                    before,
+                    &rebuild.pools(),
+                    &terms.waivers,
+                )?);
+            }
+        }
+        Ok(Self { rollouts, waived })
+    }
+
     /// Gives the rollouts that `written` has started, once their planners are awake.
     pub async fn start(
         self,
@@ -91,15 +91,24 @@ impl Handover {
         if object.sort == Sort::MachineConfig {
             // The driver may have put back the very default that was taken out.
             let is_rebuilt = options(&written.before).ne(options(&written.stored));
-            return if is_rebuilt { self.0 } else { Vec::new() };
+            return if is_rebuilt {
+                self.rollouts
+            } else {
+                Vec::new()
+            };
         }
-        if !self.0.is_empty() {
+        if !self.rollouts.is_empty() {
             tokio::time::sleep(CACHE_LAG).await;
         }
         let pen = pen.ending(Deadline::unstoppable(WAKING));
-        let woken = join_all(self.0.iter().map(|one| wake(&pen, object, &one.cluster))).await;
+        let woken = join_all(
+            self.rollouts
+                .iter()
+                .map(|one| wake(&pen, object, &one.cluster)),
+        )
+        .await;
         let mut started = Vec::new();
-        for (rollout, woken) in self.0.into_iter().zip(woken) {
+        for (rollout, woken) in self.rollouts.into_iter().zip(woken) {
             match woken {
                 Ok(()) => started.push(rollout),
                 Err(error) => {
@@ -114,6 +123,31 @@ impl Handover {
         }
         started
     }
+}
+
+pub async fn expected(rancher: &Rancher, object: &Dependency) -> Result<Vec<Rollout>, Error> {
+    let expect = async |dependent: Dependent| {
+        let cluster = dependent.cluster.clone();
+        let before = Census::take(rancher, cluster.clone()).await?;
+        let cause = match object.sort {
+            Sort::MachineConfig => {
+                Cause::Rebuild(object.clone(), Rebuild::expect(rancher, dependent).await?)
+            }
+            Sort::Secret | Sort::Credential => Cause::Content(object.clone()),
+        };
+        Ok(Rollout {
+            before,
+            cluster,
+            cause,
+        })
+    };
+    try_join_all(
+        dependents::reached(rancher, object)
+            .await?
+            .into_iter()
+            .map(expect),
+    )
+    .await
 }
 
 fn options(config: &Object) -> impl Iterator<Item = (&String, &Json)> {

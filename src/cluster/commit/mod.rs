@@ -3,6 +3,7 @@
 //! [`Committer::commit`] guards a write, sends it and waits for the nodes. It alone has the
 //! [`Pen`](crate::rancher::Pen), and the kinds of write are those in this module.
 
+mod claims;
 mod committer;
 mod create;
 mod delete;
@@ -12,6 +13,8 @@ mod journal;
 mod object;
 mod operate;
 mod remove_node;
+mod resume;
+mod stamp;
 mod waiting;
 mod write;
 
@@ -20,6 +23,9 @@ pub use create::{CreateCluster, CreateObject};
 pub use delete::{DeleteCluster, DeleteObject};
 pub use edit::{EditCluster, PrepareUpgrade};
 pub use journal::Journal;
-pub use object::EditObject;
+pub use object::{EditObject, rehearse};
 pub use operate::Operate;
 pub use remove_node::RemoveNode;
+pub use resume::Resume;
+pub use stamp::Stamp;
+pub use waiting::{Cause, Rollout};

@@ -2,15 +2,14 @@
 
 use async_trait::async_trait;
 
-use super::Journal;
-use super::handover::Handover;
-use super::waiting::Rollout;
+use super::handover::{self, Handover};
 use super::write::{Explain, Write};
+use super::{Journal, Rollout, Stamp};
 use crate::cluster::Terms;
 use crate::cluster::dependents::Dependency;
 use crate::kube::{Error, Object};
 use crate::rancher::{Pen, Rancher};
-use crate::terraform::Diagnostic;
+use crate::terraform::{Diagnostic, Diagnostics};
 
 pub struct EditObject<'a> {
     pub object: &'a Dependency,
@@ -23,29 +22,39 @@ pub struct EditObject<'a> {
 
 #[async_trait]
 impl Write for EditObject<'_> {
-    type Cleared = Handover;
+    type Cleared = (Handover, Option<Stamp>);
 
     async fn guard(
         &self,
         rancher: &Rancher,
         terms: &Terms,
         journal: &mut dyn Journal,
-    ) -> Result<Handover, Diagnostic> {
+    ) -> Result<Self::Cleared, Diagnostic> {
         if !self.has_new_content {
-            return Ok(Handover::default());
+            return Ok((Handover::default(), None));
         }
-        Handover::prepare(rancher, self.object, terms, journal.diagnostics()).await
+        let handover =
+            Handover::prepare(rancher, self.object, terms, journal.diagnostics()).await?;
+        let is_awaited = handover
+            .rollouts
+            .iter()
+            .any(|one| one.is_awaited(terms.wait));
+        Ok((handover, is_awaited.then(Stamp::random)))
     }
 
     async fn send(
         &self,
         pen: &Pen,
-        handover: Handover,
+        (handover, stamp): Self::Cleared,
         journal: &mut dyn Journal,
     ) -> Result<Vec<Rollout>, Diagnostic> {
-        let attempt = |live: &Object| match journal.is_ours(live) {
-            true => Ok((self.edit)(live)),
-            false => Err(Error::Replaced),
+        let attempt = |live: &Object| {
+            if !journal.is_ours(live) {
+                return Err(Error::Replaced);
+            }
+            let mut target = (self.edit)(live);
+            stamp.iter().for_each(|stamp| stamp.put(live, &mut target));
+            Ok(target)
         };
         let written = pen.update(&self.object.reference, "", attempt).await;
         let written = written.and_then(|written| written.verify().map(|()| written));
@@ -55,4 +64,25 @@ impl Write for EditObject<'_> {
             .start(pen, self.object, &written, journal.diagnostics())
             .await)
     }
+}
+
+/// For a plan: what the guard of such an edit would refuse, or let pass with a warning. One that
+/// cannot look says nothing, since the forecast has said so.
+pub async fn rehearse(
+    rancher: &Rancher,
+    object: &Dependency,
+    terms: &Terms,
+) -> Result<Diagnostics, Diagnostic> {
+    let Ok(rollouts) = handover::expected(rancher, object).await else {
+        return Ok(Vec::new());
+    };
+    let Handover { rollouts, waived } = Handover::guarded(rollouts, terms)?;
+    let unawaited = rollouts
+        .iter()
+        .filter_map(|one| one.forewarning(terms.wait));
+    Ok(waived
+        .into_iter()
+        .map(|one| one.warning)
+        .chain(unawaited)
+        .collect())
 }

@@ -24,11 +24,13 @@ pub enum Cause {
     },
     /// New content in this Secret or credential.
     Content(Dependency),
-    Rebuild(Rebuild),
+    Rebuild(Dependency, Rebuild),
     /// A restore, or what an earlier run left going, is a recovery.
     Operation {
         is_recovery: bool,
     },
+    /// An earlier apply's write, whose wait did not finish.
+    Earlier,
 }
 
 pub async fn see_through(
@@ -59,7 +61,7 @@ pub async fn see_through(
             }
         }
     }
-    if unfinished.is_none() && left.is_empty() {
+    if unfinished.is_none() {
         journal.rolling_out(false);
     }
     unfinished.map_or(Ok(()), Err)
@@ -68,7 +70,7 @@ pub async fn see_through(
 impl Rollout {
     /// `wish` is `wait_for_rollout`. By default only a cluster that can finish on its own is waited
     /// for: any other may need nodes that the same apply creates afterwards.
-    fn is_awaited(&self, wish: Option<bool>) -> bool {
+    pub fn is_awaited(&self, wish: Option<bool>) -> bool {
         let was_healthy = self.before.is_healthy();
         match self.cause {
             Cause::Edit {
@@ -77,7 +79,8 @@ impl Rollout {
             Cause::Creation | Cause::Edit { .. } => {
                 wish.unwrap_or(was_healthy || self.pools_fill_every_role())
             }
-            Cause::Content(_) | Cause::Rebuild(_) => wish.unwrap_or(was_healthy),
+            Cause::Content(_) | Cause::Rebuild(..) => wish.unwrap_or(was_healthy),
+            Cause::Earlier => wish != Some(false),
             Cause::Operation { is_recovery } => {
                 let can_settle = was_healthy || (is_recovery && self.cluster.has_been_ready());
                 can_settle && wish != Some(false)
@@ -90,6 +93,18 @@ impl Rollout {
         pools.retain(|pool| pool.quantity() > 0 && !pool.is_paused());
         let is_filled = |role| pools.iter().any(|pool| pool.roles().has(role));
         Role::ALL.into_iter().all(is_filled)
+    }
+
+    /// For a plan: the warning, if the default will leave it alone although the cluster has run.
+    pub fn forewarning(&self, wish: Option<bool>) -> Option<Diagnostic> {
+        let before = &self.before.cluster;
+        (wish.is_none() && !self.is_awaited(wish) && before.has_been_ready()).then(|| {
+            Diagnostic::warning(
+                format!("The apply will not wait for cluster {}", before.reference()),
+                "It is not healthy, so the change is only stored, and what depends on this \
+                 resource goes ahead. Set wait_for_rollout = true to wait all the same.",
+            )
+        })
     }
 
     /// For one that the default left alone, on a cluster that has run.
@@ -107,22 +122,23 @@ impl Rollout {
                     before.message()
                 ),
             )),
-            Cause::Content(object) => Some(Diagnostic::warning(
+            Cause::Content(object) | Cause::Rebuild(object, _) => Some(Diagnostic::warning(
                 format!("Cluster {cluster} was not waited for"),
                 format!(
                     "It was not healthy before {object} changed. Its nodes get the new content as \
                      Rancher reaches them, and may restart then."
                 ),
             )),
-            Cause::Creation | Cause::Rebuild(_) | Cause::Operation { .. } => None,
+            Cause::Creation | Cause::Operation { .. } | Cause::Earlier => None,
         }
     }
 
     /// Gives a warning if the rollout may not have happened at all.
     async fn wait(&self, rancher: &Rancher) -> Result<Option<Diagnostic>, Diagnostic> {
         match &self.cause {
-            Cause::Rebuild(rebuild) => return rebuild.wait(rancher).await,
+            Cause::Rebuild(_, rebuild) => return rebuild.wait(rancher).await,
             Cause::Creation | Cause::Operation { .. } => rollout::wait(rancher, &self.cluster),
+            Cause::Earlier => rollout::wait_for_all(rancher, &self.cluster),
             Cause::Edit { .. } | Cause::Content(_) => {
                 rollout::wait_since(rancher, &self.before, &self.cluster)
             }
@@ -184,6 +200,7 @@ mod tests {
             (operation(false), true, Json::Null, by_default),
             (operation(false), false, Json::Null, [false; 3]),
             (operation(true), false, Json::Null, by_default),
+            (Cause::Earlier, false, Json::Null, by_default),
         ]
         .into_iter()
         .enumerate()

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::Journal;
-use super::waiting::Rollout;
+use super::claims::Claim;
+use super::{Journal, Rollout};
 use crate::cluster::{Census, Terms};
 use crate::kube::{Error, ObjectRef};
 use crate::rancher::{Cluster, Pen, Rancher};
@@ -14,6 +14,11 @@ use crate::wording::failure;
 pub trait Write: Sync {
     /// What the guard found, for the write to go by.
     type Cleared: Send;
+
+    /// The name that it takes or frees.
+    fn claim(&self) -> Option<Claim> {
+        None
+    }
 
     /// Reads, and refuses. It cannot write.
     async fn guard(

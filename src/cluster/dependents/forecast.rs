@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 
 use super::{Dependency, Dependent, Sort, Use, search};
 use crate::cluster::impact::Impact;
+use crate::kube::Error;
 use crate::rancher::{Connection, Machines, Pool, Rancher, Role};
 use crate::terraform::Diagnostic;
 use crate::wording::{counted, listed};
@@ -137,4 +138,51 @@ async fn machines(rancher: &Rancher, dependent: &Dependent) -> String {
         dependent.cluster.reference(),
         listed(dependent.pools().map(describe))
     )
+}
+
+/// For a plan that deletes the object, or keeps it only from the clusters with these names.
+pub async fn withdrawal(
+    connection: &Connection,
+    object: &Dependency,
+    from: Option<&[String]>,
+) -> Option<Diagnostic> {
+    let mut found = match search::find(&connection.as_ref().ok()?.briefly(), object).await {
+        Ok(found) => found,
+        Err(Error::NotFound(_)) => return None,
+        Err(error) => {
+            let detail = format!("The clusters that use it could not be looked up: {error}.");
+            return Some(Diagnostic::warning(
+                format!("{} may be in use", object.title()),
+                detail,
+            ));
+        }
+    };
+    found.retain(|Dependent { cluster, uses }| {
+        // Only files and settings need the authorization.
+        let needs_it = uses
+            .iter()
+            .any(|how| *how != Use::Snapshots && how.impact() > Impact::None);
+        let is_named = |names: &[String]| names.iter().any(|name| name == cluster.name());
+        !cluster.is_terminating() && from.is_none_or(|names| is_named(names) && needs_it)
+    });
+    let consequence = match object.sort {
+        Sort::Credential => "the apply refuses to delete it",
+        Sort::Secret | Sort::MachineConfig => {
+            "Rancher applies no further change there, and builds no node"
+        }
+    };
+    (!found.is_empty()).then(|| {
+        Diagnostic::warning(
+            format!("{} is in use", object.title()),
+            format!(
+                "This takes it from {}. Unless the same apply destroys that cluster, or changes it \
+                 to do without, {consequence}.",
+                listed(
+                    found
+                        .iter()
+                        .map(|one| format!("cluster {}", one.cluster.reference()))
+                )
+            ),
+        )
+    })
 }

@@ -4,6 +4,6 @@ mod forecast;
 mod search;
 mod uses;
 
-pub use forecast::{Alteration, forecast};
-pub use search::{Dependent, find, reached};
+pub use forecast::{Alteration, forecast, withdrawal};
+pub use search::{Dependent, find, reached, running};
 pub use uses::{Dependency, Sort, Use};

@@ -47,6 +47,15 @@ pub async fn reached(rancher: &Rancher, object: &Dependency) -> Result<Vec<Depen
     Ok(dependents)
 }
 
+/// Those of them that can have a rollout to finish. One that has never run is waiting for nodes.
+pub async fn running(rancher: &Rancher, object: &Dependency) -> Result<Vec<Cluster>, Error> {
+    let clusters = reached(rancher, object)
+        .await?
+        .into_iter()
+        .map(|one| one.cluster);
+    Ok(clusters.filter(Cluster::has_been_ready).collect())
+}
+
 impl Dependent {
     /// What new content in the object does to its nodes.
     pub fn impact(&self) -> Impact {

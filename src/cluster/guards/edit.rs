@@ -5,11 +5,14 @@ use super::{etcd, network, skew};
 use crate::cluster::impact::{self, PoolChange, pool_changes};
 use crate::cluster::spec::pointer::VERSION;
 use crate::cluster::spec::{DECLARED, in_rke_config};
-use crate::cluster::{Census, Change, Waiver, Waivers};
+use crate::cluster::{Census, Change, Waived, Waiver, Waivers};
 use crate::fields::OnChange;
-use crate::kube::is_blank;
+use crate::kube::{Object, ObjectRef, is_blank};
 use crate::rancher::Distribution;
-use crate::terraform::Diagnostic;
+use crate::terraform::{Diagnostic, Path};
+use crate::wording::listed;
+
+const ETCD_LOSS: &str = "lose its etcd or control plane";
 
 /// Refuses what no cluster survives, whether or not it has nodes.
 pub fn check_immutable(change: &Change) -> Result<(), Diagnostic> {
@@ -43,17 +46,20 @@ pub fn check(
     in_diff: &[(String, PoolChange)],
     census: &Census,
     waivers: &Waivers,
-) -> Result<(), Diagnostic> {
+) -> Result<Vec<Waived>, Diagnostic> {
     check_immutable(live)?;
     check_shown(live, in_diff)?;
     if !census.may_have_machines() {
-        return Ok(());
+        return Ok(Vec::new());
     }
+    let changes = pool_changes(live);
+    let rebuilt = changes.iter().filter(|(_, change)| change.rebuilds());
+    let rebuilt = Vec::from_iter(rebuilt.map(|(pool, _)| pool.as_str()));
     let guards = [
         (
             Waiver::EtcdLoss,
-            etcd::danger(live, census),
-            "lose its etcd or control plane",
+            etcd::danger(live, census, &rebuilt),
+            ETCD_LOSS,
             in_rke_config("machine_pools"),
         ),
         (
@@ -69,17 +75,53 @@ pub fn check(
             "kubernetes_version".into(),
         ),
     ];
-    for (waiver, danger, summary, path) in guards {
-        if let Some(danger) = danger.filter(|_| !waivers.has(waiver)) {
-            let cluster = format!("{}/{}", live.before.namespace(), live.before.name());
-            let refusal = Diagnostic::error(format!("Cluster {cluster} would {summary}"), danger);
-            return Err(refusal.at(path).advise(format!(
-                "To do it all the same, add \"{}\" to allow_unsafe_changes.",
-                waiver.name()
-            )));
-        }
+    let judge = |(waiver, danger, summary, path): (_, Option<String>, _, Path)| {
+        Some(waivers.judge(waiver, refusal(&live.before, summary, danger?).at(path)))
+    };
+    guards.into_iter().filter_map(judge).collect()
+}
+
+/// Likewise for an edit of the machine config that these pools are built from.
+pub fn check_rebuild(
+    census: &Census,
+    pools: &[&str],
+    waivers: &Waivers,
+) -> Result<Option<Waived>, Diagnostic> {
+    let cluster = &census.cluster.0;
+    let unchanged = Change {
+        before: cluster.clone(),
+        after: cluster.clone(),
+    };
+    let danger = etcd::danger(&unchanged, census, pools);
+    danger
+        .map(|danger| waivers.judge(Waiver::EtcdLoss, refusal(cluster, ETCD_LOSS, danger)))
+        .transpose()
+}
+
+fn refusal(cluster: &Object, loss: &str, danger: String) -> Diagnostic {
+    let summary = format!(
+        "Cluster {}/{} would {loss}",
+        cluster.namespace(),
+        cluster.name()
+    );
+    Diagnostic::error(summary, danger)
+}
+
+/// Refuses to undo what another writer has done since the plan to values that are written whole.
+pub fn check_overwritten(cluster: &ObjectRef, paths: &[String]) -> Result<(), Diagnostic> {
+    if paths.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let detail = format!(
+        "Another writer has changed {} since the plan was made, and this would undo that. Nothing \
+         was written.",
+        listed(paths)
+    );
+    Err(Diagnostic::error(
+        format!("Cluster {cluster} is not as the plan assumes"),
+        detail,
+    )
+    .advise("Plan again."))
 }
 
 /// For a change that was planned to reach no node, and so may have been applied without review.
@@ -105,6 +147,9 @@ fn check_shown(live: &Change, shown: &[(String, PoolChange)]) -> Result<(), Diag
                 (PoolChange::Resized { from: planned, to }, PoolChange::Resized { from, .. }) => {
                     to < planned && from <= planned
                 }
+                (PoolChange::Removed { most: planned }, PoolChange::Removed { most }) => {
+                    most <= planned
+                }
                 (planned, change) => planned == change,
             })
     };
@@ -118,8 +163,8 @@ fn check_shown(live: &Change, shown: &[(String, PoolChange)]) -> Result<(), Diag
         PoolChange::Resized { from, to } => {
             format!("has {from} machines in Rancher, and this would shrink it to {to}")
         }
-        PoolChange::Removed { .. } => {
-            "has machines in Rancher, and this would delete them".to_owned()
+        PoolChange::Removed { .. } | PoolChange::Capped { .. } => {
+            "has more machines in Rancher, and this would delete them".to_owned()
         }
         _ => "has other roles or another machine config in Rancher, and this would change or \
               rebuild its machines"

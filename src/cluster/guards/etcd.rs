@@ -3,11 +3,17 @@
 use crate::cluster::{Census, Change};
 use crate::rancher::{Pool, Role};
 
-pub fn danger(change: &Change, census: &Census) -> Option<String> {
-    let (members, kept) = survivors(Role::Etcd, change, census);
-    let (control_planes, control_planes_kept) = survivors(Role::ControlPlane, change, census);
-    let safely = "Add the new machines in one apply, and take the old ones away a few at a time \
-                  in later ones.";
+/// The `rebuilt` pools get new machines at the pace of their `rolling_update`.
+pub fn danger(change: &Change, census: &Census, rebuilt: &[&str]) -> Option<String> {
+    let (members, kept) = survivors(Role::Etcd, change, census, rebuilt);
+    let (control_planes, control_planes_kept) =
+        survivors(Role::ControlPlane, change, census, rebuilt);
+    let safely = match rebuilt {
+        [] => {
+            "Add the new machines in one apply, and take the old ones away a few at a time in later ones."
+        }
+        _ => "Lower the pool's max_unavailable first.",
+    };
     if members > 0 && kept == 0 {
         Some(format!(
             "This change leaves none of its {members} existing etcd machines, so the cluster's \
@@ -31,7 +37,7 @@ pub fn danger(change: &Change, census: &Census) -> Option<String> {
 
 /// How many machines have the role, and how many of those same machines keep it.
 /// New machines do not count: Rancher deletes the old ones without waiting for them.
-fn survivors(role: Role, change: &Change, census: &Census) -> (usize, usize) {
+fn survivors(role: Role, change: &Change, census: &Census, rebuilt: &[&str]) -> (usize, usize) {
     let holders = census.seen();
     let (joined, joining): (Vec<_>, Vec<_>) = holders
         .filter(|machine| machine.roles().has(role))
@@ -50,7 +56,15 @@ fn survivors(role: Role, change: &Change, census: &Census) -> (usize, usize) {
     pools.fold((count(None), count(None)), |(all, kept), before| {
         let limit = match Pool::find(&change.after, before.name()) {
             Some(after) if after.roles().has(role) => {
-                Some(after.quantity()).filter(|to| *to < before.quantity())
+                let size = count(Some(before.name())).max(before.quantity());
+                let missing = after.most_unavailable(size);
+                let limits = [
+                    Some(after.quantity()).filter(|to| *to < before.quantity()),
+                    after.largest().filter(|to| Some(*to) < before.largest()),
+                    (missing > 0 && rebuilt.contains(&before.name()))
+                        .then(|| size.saturating_sub(missing)),
+                ];
+                limits.into_iter().flatten().min()
             }
             _ => Some(0),
         };

@@ -5,10 +5,12 @@ mod edit;
 mod etcd;
 mod network;
 mod rollback;
+mod size;
 mod skew;
 #[cfg(test)]
 mod tests;
 
 pub use deletion::{check_deletion, is_protected};
-pub use edit::{check, check_harmless, check_immutable};
+pub use edit::{check, check_harmless, check_immutable, check_overwritten, check_rebuild};
 pub use rollback::check_rollback;
+pub use size::check_size;

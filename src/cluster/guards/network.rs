@@ -23,7 +23,10 @@ pub fn danger(change: &Change) -> Option<String> {
         let shown = |values: &BTreeSet<String>| {
             Vec::from_iter(values.iter().map(String::as_str)).join(" or ")
         };
-        (before != after).then(|| {
+        // Naming Multus first only stops RKE2 from disabling its chart. The other plugin stays.
+        let beside_multus = before.iter().map(|cni| format!("multus,{cni}"));
+        let gains_multus = key == "cni" && beside_multus.eq(after.iter().cloned());
+        (before != after && !gains_multus).then(|| {
             format!(
                 "{key} would change from {} to {}. RKE2 cannot change that on a running cluster: \
                  pods lose their network and servers cannot rejoin. Put the setting back, or \

@@ -1,9 +1,9 @@
-//! `version_skew`: skipping a minor version, or going back one.
+//! `version_skew`: skipping a minor version, going back one, or taking etcd to 3.6 too early.
 
 use crate::cluster::spec::pointer::VERSION;
 use crate::cluster::{Census, Change};
 use crate::kube::text;
-use crate::rancher::Version;
+use crate::rancher::{Distribution, Version};
 
 /// Measured from what the nodes run: an unfinished upgrade followed by another would skip a minor.
 pub fn danger(change: &Change, census: &Census) -> Option<String> {
@@ -30,6 +30,21 @@ pub fn danger(change: &Change, census: &Census) -> Option<String> {
              restore_rke_config = \"kubernetesVersion\"."
         ))
     } else {
-        None
+        let floor = Version::parse(etcd_floor(wanted.distribution))?;
+        (oldest.minor == floor.minor && *oldest < floor && wanted.minor > floor.minor).then(|| {
+            format!(
+                "Nodes run {oldest}, and {wanted} moves etcd from 3.5 to 3.6. Before 3.5.26 that \
+                 brings back members that were removed long ago, which can stop etcd for good. \
+                 Upgrade to {floor} or a later patch first, and let that roll out."
+            )
+        })
+    }
+}
+
+/// The 1.33 release from which etcd can go on to that of 1.34 (k3s-io/k3s#13485).
+fn etcd_floor(distribution: Distribution) -> &'static str {
+    match distribution {
+        Distribution::Rke2 => "v1.33.7+rke2r2",
+        Distribution::K3s => "v1.33.7+k3s3",
     }
 }

@@ -109,6 +109,92 @@ fn etcd_loss_counts_only_the_machines_that_stay() {
 }
 
 #[test]
+fn etcd_loss_sees_a_rebuild_and_an_autoscalers_limit() {
+    let pools: Pools = &[("a", SERVER, 3)];
+    let with = |members: Json| {
+        let mut spec = with_pools(pools);
+        json_patch::merge(&mut spec["rkeConfig"]["machinePools"][0], &members);
+        spec
+    };
+    let rebuilt = |most| json!({"machineConfigRef": {"name": "b"}, "rollingUpdate": {"maxUnavailable": most}});
+    let paused = json!({"paused": true});
+    let limits = |least, most| json!({"autoscalingMinSize": least, "autoscalingMaxSize": most});
+    for (before, after, expected) in [
+        (
+            json!({}),
+            rebuilt(json!("100%")),
+            "none of its 3 existing etcd",
+        ),
+        (json!({}), rebuilt(json!(2)), "removes 2 of its 3"),
+        (json!({}), rebuilt(json!("50%")), ""),
+        (json!({}), rebuilt(Json::Null), ""),
+        (
+            json!({}),
+            json!({"rollingUpdate": {"maxUnavailable": 3}}),
+            "",
+        ),
+        (
+            paused,
+            json!({"rollingUpdate": {"maxUnavailable": 3}}),
+            "none of its 3",
+        ),
+        (limits(3, 5), limits(1, 1), "removes 2 of its 3"),
+        (limits(3, 5), limits(3, 3), ""),
+    ] {
+        assert_verdict(
+            &between(with(before), with(after)),
+            &census_of(pools),
+            expected,
+        );
+    }
+
+    let mut census = census_of(pools);
+    census.cluster.0.0 = json!({"spec": with(rebuilt(json!(2)))});
+    assert!(check_rebuild(&census, &["a"], &Waivers::default()).is_err());
+    assert!(check_rebuild(&census, &["other"], &Waivers::default()).is_ok());
+}
+
+#[test]
+fn a_cluster_that_cannot_be_stored_is_refused_and_one_that_may_not_arrive_is_warned_of() {
+    let verdict = |kibibytes: usize| {
+        let manifest = json!({"rkeConfig": {"additionalManifest": "a".repeat(kibibytes << 10)}});
+        check_size(&between(json!({}), manifest), "It")
+            .map(|warning| warning.is_some())
+            .ok()
+    };
+    assert_eq!(
+        [1000, 1100, 1600].map(verdict),
+        [Some(false), Some(true), None]
+    );
+}
+
+#[test]
+fn multus_can_join_the_plugin_that_runs() {
+    let cni = |cni| json!({"rkeConfig": {"machineGlobalConfig": {"cni": cni}}});
+    for (before, after, expected) in [
+        ("canal", "multus,canal", ""),
+        ("canal", "multus,calico", "cni would change"),
+        ("multus,canal", "canal", "cni would change"),
+    ] {
+        assert_verdict(&between(cni(before), cni(after)), &uncounted(), expected);
+    }
+}
+
+#[test]
+fn a_pool_that_has_grown_since_the_plan_is_not_removed() {
+    let removal = |size| between(with_pools(&[("x", WORKER, size)]), with_pools(&[]));
+    let verdict = |live| {
+        check(
+            &removal(live),
+            &pool_changes(&removal(2)),
+            &uncounted(),
+            &Waivers::default(),
+        )
+    };
+    assert!(verdict(1).is_ok() && verdict(2).is_ok() && verdict(20).is_err());
+}
+
+#[test]
 fn etcd_loss_relies_only_on_machines_that_have_joined() {
     let both = with_pools(&[("old", SERVER, 3), ("new", SERVER, 3)]);
     let change = between(both, with_pools(&[("new", SERVER, 3)]));
@@ -137,7 +223,7 @@ fn network_settings_are_compared_by_their_effect() {
     let cases = [
         (json!({}), json!({"cni": "cilium"}), "cni would change from calico to cilium"),
         (json!({}), json!({"cni": null}), "cni would change from calico to canal"),
-        (json!({}), json!({"cni": ["multus", "calico"]}), "cni would"),
+        (json!({}), json!({"cni": ["multus", "canal"]}), "cni would"),
         (json!({}), json!({"cluster-cidr": "10.42.0.0/16,fd00::/56"}), "cluster-cidr would"),
         (json!({}), services.clone(), "service-cidr would"),
         (json!({}), json!({"cluster-dns": "10.43.0.53"}), "cluster-dns would"),
@@ -187,6 +273,10 @@ fn skew_is_measured_from_the_oldest_and_the_newest_node() {
         ("31.1", "30.5", &[""], "32.0", SKIPS),
         ("30.5", "", &[""], "32.0", SKIPS),
         ("32.0", "30.5", &["30.5"], "32.0", ""),
+        ("33.7", "33.7", &["33.7"], "34.1", "Upgrade to v1.33.7+rke2r2"),
+        ("33.8", "33.8", &["33.8", "33.6"], "34.1", "Upgrade to v1.33.7+rke2r2"),
+        ("33.8", "33.8", &["33.8"], "34.1", ""),
+        ("33.5", "33.5", &["33.5"], "33.6", ""),
     ];
     let version = |short: &str| format!("v1.{short}+rke2r1");
     for (in_spec, applied, kubelets, wanted, expected) in cases {
@@ -226,7 +316,14 @@ fn a_waiver_lifts_its_own_guard_and_no_other() {
         let refused = all_but(Some(guard)).unwrap_err();
         assert!(refused.detail.contains(guard.name()), "{refused:?}");
     }
-    assert!(all_but(None).is_ok());
+    let warnings = Vec::from_iter(
+        all_but(None)
+            .unwrap()
+            .into_iter()
+            .map(|waived| waived.warning),
+    );
+    assert_eq!(warnings.len(), 3);
+    assert!(warnings[0].detail.contains("none of its 1 existing etcd") && !warnings[0].is_error());
 }
 
 #[test]

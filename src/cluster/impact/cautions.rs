@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value as Json;
 
+use super::misfits::misfits;
 use super::nulls;
 use crate::cluster::Change;
-use crate::cluster::spec::in_rke_config;
 use crate::cluster::spec::node_config::{self, is_never_passed_on, is_passed_on};
 use crate::cluster::spec::pointer::{CHARTS, GLOBAL, MANIFEST, SELECTED, VERSION};
+use crate::cluster::spec::{in_rke_config, manifest};
 use crate::kube::{Object, is_blank, items};
 use crate::rancher::{Audience, Version};
 use crate::terraform::{Diagnostic, Path};
@@ -27,7 +28,7 @@ const CRITICAL: [&str; 3] = [
 
 /// The warnings that need nothing from Rancher. `has_nodes` adds those about a running cluster.
 pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
+    let mut warnings = misfits(change, what);
     let mut warn = |summary: &str, detail: String, path: Path| {
         warnings.push(Diagnostic::warning(format!("{what} {summary}"), detail).at(path))
     };
@@ -59,6 +60,36 @@ pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic>
             "has a large additional_manifest",
             detail,
             in_rke_config("additional_manifest"),
+        );
+    }
+    let (before, after) = change.texts(MANIFEST);
+    if before != after
+        && let Some(problem) = manifest::hidden(after)
+    {
+        let detail = format!("additional_manifest {problem}.");
+        warn(
+            "loses an object of its manifest",
+            detail,
+            in_rke_config("additional_manifest"),
+        );
+    }
+    let charts = change.after.at(CHARTS).as_object().into_iter().flatten();
+    let flat = charts.filter(|(name, values)| {
+        let is_indented = name.starts_with(char::is_whitespace);
+        (is_indented || !(values.is_object() || values.is_null()))
+            && change.before.at(CHARTS)[name] != **values
+    });
+    let flat = Vec::from_iter(flat.map(|(name, _)| quotable(name.trim())));
+    if !flat.is_empty() {
+        let detail = format!(
+            "Rancher keeps only a mapping under each chart's name, and these stand at the top \
+             level: {}. Indent them under their chart, with ordinary spaces.",
+            listed(flat)
+        );
+        warn(
+            "has chart_values that belong to no chart",
+            detail,
+            in_rke_config("chart_values"),
         );
     }
     // A create keeps its nulls.
@@ -171,7 +202,7 @@ pub fn dropped_settings(
     let (first_argument, ..) = dropped.first()?;
     let lines: Vec<_> = dropped
         .iter()
-        .map(|(argument, key, reason)| format!("{key} in {argument} {reason}."))
+        .map(|(argument, key, reason)| format!("{} in {argument} {reason}.", quotable(key)))
         .collect();
     Some(
         Diagnostic::warning(
@@ -215,5 +246,13 @@ fn why_dropped(
             Some("has an item that YAML reads as a map; write key=value".into())
         }
         _ => None,
+    }
+}
+
+/// Where the space after a colon is missing, the key holds a value, which may be a secret.
+fn quotable(key: &str) -> String {
+    match key.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)) {
+        Some(end) => format!("{}…", key.get(..end).unwrap_or_default()),
+        None => key.to_owned(),
     }
 }

@@ -1,7 +1,6 @@
 //! What a step does to nodes.
 
-use super::pools::Rejoin;
-use super::{Impact, PoolChange};
+use super::{Impact, PoolChange, Rejoin};
 use crate::cluster::operations::Operation;
 use crate::rancher::Role;
 
@@ -17,6 +16,8 @@ pub enum Effect {
     Prune,
     /// Charts whose values change.
     UpgradeCharts(Vec<String>),
+    /// An earlier apply's rollout is waited for.
+    Await,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,7 @@ impl Effect {
             Self::Operation(operation) if operation.is_rotation() => Impact::Restart,
             Self::Restart(_) | Self::Rejoin(_) => Impact::Restart,
             Self::Pool(_, change) if change.deletes_machines() => Impact::Replace,
+            Self::Await => Impact::None,
             _ => Impact::Reconfigure,
         }
     }

@@ -12,10 +12,16 @@ pub enum PoolChange {
     Added {
         quantity: usize,
     },
-    /// `had_machines` errs towards yes for an autoscaled pool.
+    /// `most` has no limit for an autoscaled pool, whose size state does not know.
     Removed {
-        had_machines: bool,
+        most: usize,
     },
+    /// A lower `autoscaling_max_size`.
+    Capped {
+        to: usize,
+    },
+    /// Whether a rebuild was held back meanwhile cannot be told.
+    Unpaused,
     Resized {
         from: usize,
         to: usize,
@@ -28,11 +34,15 @@ pub enum PoolChange {
 }
 
 impl PoolChange {
+    pub fn rebuilds(self) -> bool {
+        matches!(self, Self::Rebuilt | Self::Unpaused)
+    }
+
     pub fn deletes_machines(self) -> bool {
         match self {
-            Self::Removed { had_machines } => had_machines,
+            Self::Removed { most } => most > 0,
             Self::Resized { from, to } => to < from,
-            Self::Rebuilt => true,
+            Self::Rebuilt | Self::Unpaused | Self::Capped { .. } => true,
             Self::Added { .. } | Self::NewRoles | Self::Relabelled => false,
         }
     }
@@ -63,12 +73,21 @@ pub fn pool_changes(change: &Change) -> Vec<(String, PoolChange)> {
     for before in Pool::all(&change.before) {
         let had_machines = has_machines(&before);
         let found = match new.get(before.name()) {
-            None => vec![Some(PoolChange::Removed { had_machines })],
+            None if before.is_autoscaled() => vec![Some(PoolChange::Removed { most: usize::MAX })],
+            None => vec![Some(PoolChange::Removed {
+                most: before.quantity(),
+            })],
             Some(after) => {
                 let relabels = |field: &Field| field.on_change == OnChange::Restarts(Scope::Pool);
                 let (from, to) = (before.quantity(), after.quantity());
                 vec![
                     (from != to).then_some(PoolChange::Resized { from, to }),
+                    (after
+                        .largest()
+                        .filter(|to| before.largest().is_some_and(|from| *to < from)))
+                    .map(|to| PoolChange::Capped { to }),
+                    (had_machines && before.is_paused() && !after.is_paused())
+                        .then_some(PoolChange::Unpaused),
                     (had_machines && before.machine_config() != after.machine_config())
                         .then_some(PoolChange::Rebuilt),
                     (had_machines && before.roles() != after.roles())

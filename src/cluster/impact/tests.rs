@@ -89,6 +89,21 @@ fn impact_on(version: &str, change: &Change) -> Impact {
 }
 
 #[test]
+fn chart_values_outside_a_chart_are_pointed_out_without_their_values() {
+    let warned = |values| {
+        let warnings = cautions(&change(&[("chartValues", values)]), "It", true);
+        warnings
+            .into_iter()
+            .map(|warning| warning.detail)
+            .collect::<String>()
+    };
+    assert_eq!(warned(json!({"a": {"b": 1}})), "");
+    assert!(warned(json!({"replicaCount": 3})).contains("level: replicaCount."));
+    assert!(warned(json!({"\u{a0}\u{a0}image": {"b": 1}})).contains("level: image."));
+    assert!(warned(json!({"token:secret next": "a"})).contains("level: token…."));
+}
+
+#[test]
 fn each_field_has_its_impact_and_its_sentence() {
     use Impact::{Reconfigure, Replace, Restart};
     const SERVERS: &str = "restarts rke2 on 3 servers, one at a time, without draining";

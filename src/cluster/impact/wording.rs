@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::comparison::Comparison;
-use super::effect::Nodes;
 use super::node_plan::{Drain, Touch};
-use super::pools::{Rejoin, by_name};
-use super::{Effect, Impact, PoolChange, Server};
+use super::pools::by_name;
+use super::{Effect, Impact, Nodes, PoolChange, Rejoin, Server};
 use crate::cluster::Change;
 use crate::cluster::spec::manifest;
 use crate::cluster::spec::pointer::{MANIFEST, VERSION};
@@ -304,6 +303,12 @@ fn pool_clause(name: &str, change: PoolChange, size: usize) -> String {
         PoolChange::Resized { from, to } => format!(
             "deletes {} of pool {name}, the oldest first, leaving {to}",
             counted(from - to, "machine")
+        ),
+        PoolChange::Capped { to } => {
+            format!("lets the autoscaler delete the machines of pool {name} beyond {to}")
+        }
+        PoolChange::Unpaused => format!(
+            "unpauses pool {name}, which rebuilds its {its_machines} if their config has changed meanwhile"
         ),
         PoolChange::Rebuilt => format!(
             "rebuilds the {its_machines} of pool {name}, unless the new machine config has the \

@@ -2,7 +2,7 @@
 
 use super::{Lifting, guard};
 use crate::cluster::require_cluster;
-use crate::kube::{Error, Lookup, ObjectRef};
+use crate::kube::{Error, Lookup, ObjectRef, label};
 use crate::rancher::{Cluster, Machine, Machines, Pen, Rancher};
 use crate::terraform::Diagnostic;
 use crate::wording::{failure, listed};
@@ -28,13 +28,13 @@ pub struct Removal {
 }
 
 impl Removal {
-    /// Finds the machine among the cluster's own. Writes nothing.
+    /// Finds the machine among the cluster's own; `None` if it is definitely gone. Writes nothing.
     pub async fn prepare(
         rancher: &Rancher,
         cluster_id: &str,
         name: &str,
         force: bool,
-    ) -> Result<Self, Diagnostic> {
+    ) -> Result<Option<Self>, Diagnostic> {
         let cluster = require_cluster(rancher, cluster_id)
             .await
             .map_err(|error| error.at("cluster_id"))?;
@@ -46,10 +46,24 @@ impl Removal {
         };
         let machines = rancher.machines(&cluster).await.map_err(failed)?;
         let kind = rancher.machine_kind().await.map_err(failed)?;
-        let Lookup::Present(machine) = machines.find(name.trim()) else {
-            return Err(not_found(&cluster, &machines, name.trim()));
+        let name = name.trim();
+        let namesakes = machines
+            .all
+            .iter()
+            .filter(|machine| !name.is_empty() && machine.node_name() == name);
+        let machine = match (machines.find(name), Vec::from_iter(namesakes).as_slice()) {
+            (Lookup::Present(machine), _) => machine,
+            (_, [machine]) if is_instance_id(name) => *machine,
+            (Lookup::Gone, [])
+                if label::is_subdomain(name)
+                    && rancher.look(&kind.named(cluster.namespace(), name)).await
+                        == Ok(Lookup::Gone) =>
+            {
+                return Ok(None);
+            }
+            (_, namesakes) => return Err(not_found(&cluster, &machines, namesakes, name)),
         };
-        Ok(Self {
+        Ok(Some(Self {
             reference: kind.named(machine.namespace(), machine.name()),
             machine: machine.clone(),
             cluster,
@@ -57,7 +71,15 @@ impl Removal {
             has_siblings: machines
                 .staying()
                 .any(|other| other.name() != machine.name()),
-        })
+        }))
+    }
+
+    /// For a removal that [`Removal::prepare`] finds no machine for.
+    pub fn nothing_to_do(name: &str) -> String {
+        format!(
+            "There is no machine {:?}, so nothing is removed. It may be gone already.",
+            name.trim()
+        )
     }
 
     /// "machine custom-1 (worker) of cluster a/b".
@@ -192,13 +214,18 @@ impl Removal {
     }
 }
 
-/// A node's name is not accepted, since an autoscaling group can give it to a later instance.
-fn not_found(cluster: &Cluster, machines: &Machines, name: &str) -> Diagnostic {
-    let namesakes: Vec<_> = machines
-        .all
-        .iter()
-        .filter(|machine| !name.is_empty() && machine.node_name() == name)
-        .collect();
+/// EC2 never gives one to a later instance, as it does with an address or a host's name.
+fn is_instance_id(name: &str) -> bool {
+    let digits = name.strip_prefix("i-").unwrap_or_default();
+    digits.len() >= 8 && digits.chars().all(|digit| digit.is_ascii_hexdigit())
+}
+
+fn not_found(
+    cluster: &Cluster,
+    machines: &Machines,
+    namesakes: &[&Machine],
+    name: &str,
+) -> Diagnostic {
     let advice = if !namesakes.is_empty() {
         format!(
             "That is a node's name; give its machine's: {}.",
@@ -209,7 +236,7 @@ fn not_found(cluster: &Cluster, machines: &Machines, name: &str) -> Diagnostic {
          rke2_nodes data source lists the names."
             .into()
     } else {
-        "It may have been removed already. The rke2_nodes data source lists the names.".into()
+        "The rke2_nodes data source lists the names.".into()
     };
     let detail = format!(
         "Cluster {} has no machine {name:?}. {advice}",

@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 
 use super::{Operation, Request, Rewrite, known_bad, restore, stalls};
-use crate::cluster::Waivers;
+use crate::cluster::{Waiver, Waivers};
 use crate::kube::Lookup;
 use crate::rancher::{Behaviour, Cluster, ControlPlane, Machines, Rancher, Version};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
@@ -30,6 +30,7 @@ pub struct Checked {
     /// Completes "This change …".
     pub announcement: String,
     pub rewrite: Option<Rewrite>,
+    pub waived: Option<Waiver>,
 }
 
 /// Refuses a request that cannot succeed, and warns of one that may not.
@@ -47,6 +48,7 @@ pub fn check<'a>(
             Ok(Checked {
                 announcement: announcement.into(),
                 rewrite: None,
+                waived: None,
             })
         };
         if request.was_made(cluster) {
@@ -65,7 +67,7 @@ pub fn check<'a>(
         let machines = rancher.survey(cluster).await.map_err(unchecked)?.machines;
         let drains = drains(rancher, cluster, operation, &machines).await;
         let manner = drains.unwrap_or(" without draining");
-        let checked = match operation {
+        let mut checked = match operation {
             Operation::Snapshot => said(&format!(
                 "takes a snapshot on every etcd node{}",
                 drains.unwrap_or_default()
@@ -89,10 +91,16 @@ pub fn check<'a>(
                 Ok(Checked {
                     announcement,
                     rewrite,
+                    waived: None,
                 })
             }
         }?;
-        stalls::check(operation, (cluster, &control_plane), &machines, waivers)?;
+        if let Some(waived) =
+            stalls::check(operation, (cluster, &control_plane), &machines, waivers)?
+        {
+            checked.waived = Some(waived.waiver);
+            diagnostics.push(waived.warning);
+        }
         // A rollback runs on the snapshot's version.
         let version = Version::parse(checked.rewrite.as_ref().map_or(version, Rewrite::version));
         let faults = version.map(|version| known_bad::faults(operation, &version));

@@ -1,7 +1,7 @@
 //! The machines on which a restore or a rotation would stall. Rancher waits for each for ever.
 
 use super::Operation;
-use crate::cluster::{Waiver, Waivers};
+use crate::cluster::{Waived, Waivers};
 use crate::rancher::{Cluster, ControlPlane, Health, Machine, Machines, Role};
 use crate::terraform::Diagnostic;
 
@@ -11,19 +11,27 @@ pub(super) fn check(
     (cluster, control_plane): (&Cluster, &ControlPlane),
     machines: &Machines,
     waivers: &Waivers,
-) -> Result<(), Diagnostic> {
-    let waiver = operation
-        .waiver()
-        .filter(|waiver| !waivers.has(*waiver))
-        .map(Waiver::name);
+) -> Result<Option<Waived>, Diagnostic> {
     let is_stopped = Operation::Restore
         .under_way(cluster, control_plane)
         .is_some()
         && !["", "Started"].contains(&Operation::Restore.phase(control_plane));
-    let Some((waiver, (danger, remedy))) = waiver.zip(danger(operation, machines, is_stopped))
+    let Some((waiver, (danger, remedy))) = operation
+        .waiver()
+        .zip(danger(operation, machines, is_stopped))
     else {
-        return Ok(());
+        return Ok(None);
     };
+    if waivers.has(waiver) {
+        let summary = format!(
+            "The {operation} of cluster {} may stall",
+            cluster.reference()
+        );
+        return waivers
+            .judge(waiver, Diagnostic::error(summary, format!("{danger}.")))
+            .map(Some);
+    }
+    let waiver = waiver.name();
     let refusal = Diagnostic::error(
         format!(
             "Cannot start a {operation} of cluster {}",

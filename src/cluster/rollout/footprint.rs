@@ -43,6 +43,20 @@ impl Footprint {
         spec::differences(&comparable(observed), &comparable(expected))
     }
 
+    /// The arguments of this change that another writer has overwritten since. Rancher itself edits
+    /// within lists, so one counts only if it is back as it was.
+    pub fn undone(&self, specs @ [_, written, now]: [&Json; 3]) -> Vec<String> {
+        let Self::At(paths) = self else {
+            return Vec::new();
+        };
+        let is_undone = |path: &&Vec<String>| {
+            let [before, written, now] =
+                specs.map(|spec| path.iter().fold(spec, |parent, key| &parent[key]));
+            now != written && (now == before || !(written.is_array() || now.is_array()))
+        };
+        Self::At(paths.iter().filter(is_undone).cloned().collect()).missing_from_copy(now, written)
+    }
+
     /// `observed`, with what `wanted` has wherever this change made a difference.
     fn made_to(&self, observed: &Json, wanted: &Json) -> Json {
         let Self::At(paths) = self else {
@@ -212,5 +226,22 @@ mod tests {
         fn a_spec_never_lags_behind_itself(before in object_of(json()), after in object_of(json())) {
             prop_assert!(missing(charts(before), charts(after.clone()), charts(after)).is_empty());
         }
+    }
+
+    #[test]
+    fn only_an_overwritten_value_or_a_list_that_is_back_as_it_was_is_undone() {
+        let spec = |version: &str, pools: &[u8]| {
+            let pools = Vec::from_iter(
+                pools
+                    .iter()
+                    .map(|size| json!({"name": "a", "quantity": size})),
+            );
+            json!({"kubernetesVersion": version, "rkeConfig": {"machinePools": pools}})
+        };
+        let (before, written) = (spec("1", &[]), spec("2", &[1]));
+        let undone = |now| Footprint::between(&before, &written).undone([&before, &written, &now]);
+        assert_eq!(undone(spec("2", &[5])), [""; 0]);
+        assert_eq!(undone(spec("3", &[1])), ["kubernetes_version"]);
+        assert_eq!(undone(spec("2", &[])), ["rke_config.machine_pools"]);
     }
 }

@@ -13,4 +13,4 @@ mod watch;
 pub use rebuild::Rebuild;
 pub use status::{check, explain, reminder, reminders, unapplied};
 
-pub(super) use watch::{wait, wait_since};
+pub(super) use watch::{wait, wait_for_all, wait_since};

@@ -29,6 +29,10 @@ impl Rebuild {
         })
     }
 
+    pub fn pools(&self) -> Vec<&str> {
+        self.dependent.pools().map(|pool| pool.name()).collect()
+    }
+
     /// Waits until the pools have left their templates and are rebuilt, or says why that is in doubt.
     pub async fn wait(&self, rancher: &Rancher) -> Result<Option<Diagnostic>, Diagnostic> {
         let (before, pools) = (&self.templates, self.dependent.pool_names());

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::footprint::Footprint;
 use super::pools;
 use crate::cluster::Census;
-use crate::cluster::dependents::{self, Dependency, Dependent, Sort};
+use crate::cluster::dependents::{self, Dependency, Sort};
 use crate::kube::{Check, Error};
 use crate::rancher::{Cluster, ControlPlane, Machine, Rancher};
 use crate::terraform::Diagnostic;
@@ -35,7 +35,9 @@ pub async fn reminder(rancher: &Rancher, cluster: &Cluster, what: &str) -> Optio
         Ok(Check::Done(())) => None,
         Ok(Check::Pending(reason)) => Some(Diagnostic::warning(
             format!("{what} is still rolling out the last apply"),
-            format!("Last heard: {reason}."),
+            format!(
+                "Last heard: {reason}. An apply waits for it, unless wait_for_rollout is false."
+            ),
         )),
         Err(error) => Some(
             failure(
@@ -85,8 +87,8 @@ pub async fn explain(
 
 /// For a refresh: a warning for each rollout that an apply left unfinished and that still is.
 pub async fn reminders(rancher: &Rancher, object: &Dependency) -> Result<Vec<Diagnostic>, Error> {
-    let reached = dependents::reached(rancher, object).await?;
-    let reminders = reached.iter().map(|Dependent { cluster, .. }| async move {
+    let clusters = dependents::running(rancher, object).await?;
+    let reminders = clusters.iter().map(|cluster| async move {
         let what = match object.sort {
             Sort::MachineConfig => object.title(),
             Sort::Secret | Sort::Credential => format!("Cluster {}", cluster.reference()),

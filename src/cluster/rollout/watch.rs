@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use super::footprint::Footprint;
@@ -12,12 +13,13 @@ use crate::cluster::Census;
 use crate::kube::{Check, Error};
 use crate::rancher::{Cluster, Rancher};
 use crate::terraform::Diagnostic;
+use crate::wording::listed;
 
 /// Rancher reports a missing machine config or credential until its caches catch up.
 const SPEC_ERROR_GRACE: Duration = Duration::from_secs(45);
 
-pub const CARRIES_ON: &str = "The change is stored and Rancher carries on with it. Plans warn \
-    until it has finished. To have later applies wait longer, raise their timeout.";
+pub const CARRIES_ON: &str = "The change is stored and Rancher carries on with it. Until it has \
+    finished, the next apply goes on waiting, unless wait_for_rollout is false.";
 
 /// Waits until a cluster has come up, or is back from an operation or the rebuild of a pool.
 pub fn wait<'a>(
@@ -25,6 +27,14 @@ pub fn wait<'a>(
     cluster: &'a Cluster,
 ) -> BoxFuture<'a, Result<(), Diagnostic>> {
     Box::pin(Watch::new(Footprint::NONE, Proof::unneeded()).run(rancher, cluster))
+}
+
+/// Waits until the nodes have the whole spec, when it is not known what was written.
+pub fn wait_for_all<'a>(
+    rancher: &'a Rancher,
+    cluster: &'a Cluster,
+) -> BoxFuture<'a, Result<(), Diagnostic>> {
+    Box::pin(Watch::new(Footprint::Whole, Proof::unneeded()).run(rancher, cluster))
 }
 
 /// Waits until the nodes have what was written since `before`: what differs in the spec of
@@ -36,12 +46,21 @@ pub fn wait_since<'a>(
 ) -> BoxFuture<'a, Result<(), Diagnostic>> {
     let change = Footprint::between(before.cluster.spec(), cluster.spec());
     let proof = Proof::since(before, cluster, &change);
-    Box::pin(Watch::new(change, proof).run(rancher, cluster))
+    let before = before.cluster.spec().clone();
+    Box::pin(
+        Watch {
+            before,
+            ..Watch::new(change, proof)
+        }
+        .run(rancher, cluster),
+    )
 }
 
 /// One wait, with what it has seen so far.
 struct Watch {
     change: Footprint,
+    /// The spec that the write changed.
+    before: Json,
     proof: Proof,
     started: Instant,
     done_since: Option<Instant>,
@@ -54,6 +73,7 @@ impl Watch {
     fn new(change: Footprint, proof: Proof) -> Self {
         Self {
             change,
+            before: Json::Null,
             proof,
             started: Instant::now(),
             done_since: None,
@@ -74,6 +94,10 @@ impl Watch {
             }
         };
         let action = format!("finish the rollout of cluster {}", cluster.reference());
+        if let Error::Conflict(undone) = error {
+            let detail = format!("Another writer has since changed {undone}. Plan again.");
+            return Err(Diagnostic::error(format!("Cannot {action}"), detail));
+        }
         let mut unfinished = status::explain(rancher, cluster, action, &error).await;
         if let Some(cause) = self
             .cause
@@ -87,8 +111,14 @@ impl Watch {
         }))
     }
 
-    async fn look(&mut self, rancher: &Rancher, cluster: &Cluster) -> Result<Check<()>, Error> {
-        let cluster = rancher.reread(cluster).await?;
+    async fn look(&mut self, rancher: &Rancher, written: &Cluster) -> Result<Check<()>, Error> {
+        let cluster = rancher.reread(written).await?;
+        let undone = self
+            .change
+            .undone([&self.before, written.spec(), cluster.spec()]);
+        if !undone.is_empty() {
+            return Err(Error::Conflict(listed(undone)));
+        }
         match cluster.spec_error() {
             Some(reason) if lasted(&mut self.refused_since) > SPEC_ERROR_GRACE => {
                 return Err(Error::Invalid(reason));

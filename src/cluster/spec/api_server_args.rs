@@ -11,10 +11,11 @@ pub struct ApiServerArgs(pub Vec<String>);
 impl ApiServerArgs {
     pub const KEY: &str = "kube-apiserver-arg";
 
-    /// Those in a global config; `None` unless they are absent or a list of strings.
+    /// Those in a global config; `None` unless they are absent, a string or a list of strings.
     pub fn within(config: &Json) -> Option<Self> {
         let items = match &config[Self::KEY] {
             Json::Null => &[],
+            one @ Json::String(_) => std::slice::from_ref(one),
             other => other.as_array()?.as_slice(),
         };
         let args = items

@@ -1,10 +1,10 @@
 //! What Rancher, its webhook and the autoscaler do to a cluster's arguments. None of it is drift.
 
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
 use super::ApiServerArgs;
-use super::pointer::GLOBAL;
-use crate::kube::{ANNOTATION_PREFIX, Object, text};
+use super::pointer::{GLOBAL, SELECTED, TEMPLATE};
+use crate::kube::{ANNOTATION_PREFIX, Object, items, text};
 use crate::rancher::{CREATOR_ANNOTATION, Pool};
 
 const API_SERVER_ARGS: [&str; 4] = [
@@ -65,6 +65,16 @@ fn hide_api_server_args(shown: &mut Object, expected: &Object) {
     }
 }
 
+/// Whether the arguments of `live` are what an older webhook makes of those in `expected`.
+pub fn lacks_only_dropped_args(live: &Object, expected: &Object) -> bool {
+    let [stored, wanted] =
+        [live, expected].map(|cluster| ApiServerArgs::within(cluster.at(GLOBAL)));
+    let has_template = !expected.text(TEMPLATE).is_empty();
+    stored.zip(wanted).is_some_and(|(stored, wanted)| {
+        !stored.is_like(&wanted) && stored.is_like(&wanted.through_a_map(has_template))
+    })
+}
+
 /// Gives `cluster` the very `kube-apiserver-arg` that `source` has.
 pub fn keep_api_server_args(cluster: &mut Object, source: &Object) {
     let kept = source.at(GLOBAL);
@@ -117,10 +127,9 @@ fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
 
 /// For Harvester, Rancher moves an inline cloud config into a Secret and leaves a reference.
 fn hide_moved_cloud_configs(cluster: &mut Json, expected: &Object) {
-    const ENTRIES: &str = "/spec/rkeConfig/machineSelectorConfig";
     let is_reference = |value: &Json| text(value).starts_with("secret://");
-    for (index, entry) in items_mut(cluster, ENTRIES).iter_mut().enumerate() {
-        let inline = &expected.at(ENTRIES)[index]["config"][CLOUD_CONFIG];
+    for (index, entry) in items_mut(cluster, SELECTED).iter_mut().enumerate() {
+        let inline = &expected.at(SELECTED)[index]["config"][CLOUD_CONFIG];
         let was_moved = entry["config"]["cloud-provider-name"] == "harvester"
             && inline.is_string()
             && !is_reference(inline);
@@ -129,6 +138,24 @@ fn hide_moved_cloud_configs(cluster: &mut Json, expected: &Object) {
             .filter(|stored| was_moved && is_reference(stored))
         {
             *stored = inline.clone();
+        }
+    }
+}
+
+/// Puts back the references that `live` has in place of the cloud configs in `expected`.
+pub fn keep_moved_cloud_configs(cluster: &mut Object, live: &Object, expected: &Object) {
+    let mut shown = json!({"spec": {"rkeConfig": {"machineSelectorConfig": live.at(SELECTED)}}});
+    hide_moved_cloud_configs(&mut shown, expected);
+    let config = |entry: &Json| entry["config"][CLOUD_CONFIG].clone();
+    let pairs = items_mut(&mut shown, SELECTED)
+        .iter()
+        .zip(items(live.at(SELECTED)));
+    for (inline, reference) in pairs.map(|(shown, live)| (config(shown), config(live))) {
+        let entries = items_mut(&mut cluster.0, SELECTED).iter_mut();
+        let configs =
+            entries.filter_map(|entry| entry.pointer_mut("/config/cloud-provider-config"));
+        for config in configs.filter(|config| **config == inline) {
+            config.clone_from(&reference);
         }
     }
 }

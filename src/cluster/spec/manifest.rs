@@ -30,10 +30,38 @@ impl fmt::Display for ObjectId {
 /// The objects in a manifest, sorted. An error completes "additional_manifest …" and quotes
 /// nothing.
 pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
-    let mut found = Vec::new();
-    for document in
-        yaml::parse_documents(manifest).map_err(|error| format!("is not valid YAML: {error}"))?
+    let (mut found, _) = read(manifest)?;
+    found.dedup();
+    Ok(found)
+}
+
+/// Why the cluster will lack something that the manifest's text has. It completes
+/// "additional_manifest …".
+pub fn hidden(manifest: &str) -> Option<String> {
+    let (found, documents) = read(manifest).ok()?;
+    if manifest
+        .lines()
+        .filter(|line| line.starts_with("kind:"))
+        .count()
+        > documents
     {
+        return Some(
+            "has objects with no --- between them, and the later one hides the earlier".into(),
+        );
+    }
+    let twice = found
+        .chunk_by(|a, b| a == b)
+        .find(|same| same.len() > 1)?
+        .first()?;
+    (!twice.name.is_empty()).then(|| format!("has {twice} twice, and only one of them counts"))
+}
+
+/// The objects, sorted and with repeats, and the number of documents.
+fn read(manifest: &str) -> Result<(Vec<ObjectId>, usize), String> {
+    let documents =
+        yaml::parse_documents(manifest).map_err(|error| format!("is not valid YAML: {error}"))?;
+    let mut found = Vec::new();
+    for document in &documents {
         if text(&document.value["kind"]).is_empty() {
             return Err(format!(
                 "has a document at line {} that is not a Kubernetes object, which would keep the \
@@ -47,8 +75,7 @@ pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
         }
     }
     found.sort();
-    found.dedup();
-    Ok(found)
+    Ok((found, documents.len()))
 }
 
 /// The objects that RKE2 deletes when one manifest replaces another.
@@ -91,6 +118,22 @@ mod tests {
         };
         assert_eq!(names(newer_version), ["Namespace shop"]);
         assert_eq!(names(""), ["Namespace shop", "App shop/a"]);
+    }
+
+    #[test]
+    fn an_object_that_another_hides_is_found() {
+        let [a, b] = ["a", "b"].map(|name| format!("kind: App\nmetadata: {{name: {name}}}\n"));
+        assert_eq!(hidden(&format!("{a}---\n{b}")), None);
+        assert!(
+            hidden(&format!("{a}{b}"))
+                .unwrap()
+                .contains("no --- between")
+        );
+        assert!(
+            hidden(&format!("{a}---\n{b}---\n{a}"))
+                .unwrap()
+                .contains("App a twice")
+        );
     }
 
     #[test]

@@ -75,13 +75,15 @@ pub const POOL: &[Field] = &[
         "/autoscalingMaxSize",
         "The most machines that the autoscaler may create. Needs Rancher 2.13.",
     )
-    .nullable(),
+    .nullable()
+    .rendered(),
     Field::flag(
         "paused",
         "/paused",
         "Stop creating and replacing this pool's machines. An apply does not wait for a paused \
          pool.",
-    ),
+    )
+    .rendered(),
     Field::text(
         "machine_os",
         "/machineOS",

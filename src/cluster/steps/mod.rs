@@ -26,6 +26,8 @@ pub enum Act {
     Edit {
         precedes_rotation: bool,
     },
+    /// Waits for an earlier apply's rollout. It follows the edit, which may be the way out.
+    Resume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +89,7 @@ pub fn steps(change: &Change, requests: &[Request], terms: &Terms, facts: &Facts
     (before.into_iter().map(operate))
         .chain(precaution.map(Act::Prepare))
         .chain([edit])
+        .chain(terms.resumes.then_some(Act::Resume))
         .chain(after.into_iter().map(operate))
         .map(|act| step(act, change, facts))
         .collect()
@@ -98,6 +101,7 @@ fn step(act: Act, change: &Change, facts: &Facts) -> Step {
         Act::Operate(request) => (vec![Effect::Operation(request.operation)], true),
         Act::Prepare(Precaution::Snapshot) => (vec![Effect::Operation(Operation::Snapshot)], true),
         Act::Prepare(Precaution::AwaitIdle) => (Vec::new(), false),
+        Act::Resume => (vec![Effect::Await], false),
         Act::Edit { .. } => (
             impact::effects_on(change, server),
             facts.has_unknowns || !change.is_empty(),

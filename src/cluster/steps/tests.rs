@@ -54,6 +54,7 @@ fn outline(steps: &[Step]) -> String {
         Act::Operate(request) => request.operation.to_string(),
         Act::Prepare(precaution) => format!("{precaution:?}"),
         Act::Edit { .. } => "edit".into(),
+        Act::Resume => "resume".into(),
     };
     Vec::from_iter(steps.iter().map(word)).join(", ")
 }
@@ -99,6 +100,26 @@ fn an_upgrade_is_prepared_for_as_the_terms_say() {
         order(&[resumed(RotateKeys), new(RotateCertificates)], true, None),
         "key rotation, Snapshot, edit, certificate rotation"
     );
+}
+
+#[test]
+fn an_unfinished_rollout_is_awaited_after_what_could_mend_it() {
+    let order = |wait| {
+        let terms = Terms {
+            wait,
+            ..Terms::default()
+        }
+        .after(true);
+        let requests = [new(Restore), new(RotateKeys)];
+        outline(&steps(
+            &change(json!({})),
+            &requests,
+            &terms,
+            &healthy(false),
+        ))
+    };
+    assert_eq!(order(None), "restore, edit, resume, key rotation");
+    assert_eq!(order(Some(false)), "restore, edit, key rotation");
 }
 
 #[test]

@@ -39,7 +39,8 @@ impl Action for RemoveNode {
                 Attribute::required(
                     "machine",
                     Type::String,
-                    "The Machine's name, which is `machine_name` in `rke2_nodes`.",
+                    "The Machine's name, which is `machine_name` in `rke2_nodes`, or the EC2 instance \
+                     id that its node is named after. One that is gone already gives a warning.",
                 ),
                 Attribute::optional(
                     "force",
@@ -77,7 +78,10 @@ impl Action for RemoveNode {
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
         let committer = self.0.committer(timeout::limit(config, DEFAULT_TIMEOUT)?)?;
-        let removal = prepare(&committer, config).await?;
+        let Some(removal) = prepare(&committer, config).await? else {
+            diagnostics.push(nothing_to_do(config));
+            return Ok(());
+        };
         let write = commit::RemoveNode(&removal, progress);
         Ok(committer
             .commit(write, &Terms::of(config), diagnostics)
@@ -85,11 +89,18 @@ impl Action for RemoveNode {
     }
 }
 
+fn nothing_to_do(config: &Value) -> Diagnostic {
+    Diagnostic::warning(
+        "No node is removed",
+        Removal::nothing_to_do(config.get("machine").text()),
+    )
+}
+
 fn is_forced(config: &Value) -> bool {
     config.get("force").as_bool().unwrap_or_default()
 }
 
-async fn prepare(rancher: &Rancher, config: &Value) -> Result<Removal, Diagnostic> {
+async fn prepare(rancher: &Rancher, config: &Value) -> Result<Option<Removal>, Diagnostic> {
     let (cluster_id, machine) = (
         config.get("cluster_id").text(),
         config.get("machine").text(),
@@ -98,7 +109,9 @@ async fn prepare(rancher: &Rancher, config: &Value) -> Result<Removal, Diagnosti
 }
 
 async fn forecast(rancher: &Rancher, config: &Value) -> Result<Diagnostic, Diagnostic> {
-    let removal = prepare(rancher, config).await?;
+    let Some(removal) = prepare(rancher, config).await? else {
+        return Ok(nothing_to_do(config));
+    };
     let subject = removal.subject();
     let effects = [
         vec![removal.aftermath()],

@@ -53,16 +53,19 @@ impl Binding {
             }
     }
 
+    pub fn is_named_by(&self, id: &Value) -> bool {
+        match ClusterId::parse(id.text()) {
+            Some(ClusterId::Named(named)) => named == CLUSTER.named(&self.namespace, &self.name),
+            Some(ClusterId::Management(id)) => id == self.management_id,
+            None => false,
+        }
+    }
+
     /// Plans `cluster_id`. Another name for the same cluster is no change, and any other cluster
     /// replaces the resource.
     pub fn plan(&self, prior: &State, config: &Value, plan: &mut Plan) {
         let (before, wanted) = (prior.value.get("cluster_id"), config.get("cluster_id"));
-        let is_same = match ClusterId::parse(wanted.text()) {
-            Some(ClusterId::Named(named)) => named == CLUSTER.named(&self.namespace, &self.name),
-            Some(ClusterId::Management(id)) => id == self.management_id,
-            None => false,
-        };
-        if is_same || wanted == before {
+        if self.is_named_by(wanted) || wanted == before {
             plan.value.set("cluster_id", before.clone());
         } else {
             plan.value.set("cluster_id", wanted.clone());

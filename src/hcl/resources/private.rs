@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
+use crate::cluster::commit::Stamp;
 use crate::fields::{self, Field, Owned};
 use crate::kube::{Marker, Object};
 use crate::terraform::{Approved, Diagnostic, Value};
@@ -24,6 +25,12 @@ pub struct Tracking {
     /// Set while the last apply's change has not been seen to reach the nodes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rolling_out: bool,
+    /// The [`Stamp`] that the object had when it was last seen.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub awaited: String,
+    /// What a restore of Rancher from a backup keeps of the object, while it changes the UID.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub lineage: String,
     /// The downstream cluster that the object is in, once its name is known.
     #[serde(skip_serializing_if = "Binding::is_empty")]
     pub holder: Binding,
@@ -49,15 +56,19 @@ impl Tracking {
         {
             return Identity::Foreign;
         }
-        if !self.uid.is_empty() && self.uid != object.uid() {
+        let is_restored = !self.lineage.is_empty() && self.lineage == lineage(object);
+        if !self.uid.is_empty() && self.uid != object.uid() && !is_restored {
             return Identity::Namesake;
         }
         Identity::Ours
     }
 
-    /// For an object that is ours.
+    /// For an object that is ours. A new stamp is a write that is not known to be rolled out.
     pub fn remember(&mut self, object: &Object) {
+        let stamp = Stamp::on(object);
+        self.rolling_out |= !self.uid.is_empty() && !stamp.is_empty() && stamp != self.awaited;
         (self.uid, self.unconfirmed) = (object.uid().to_owned(), None);
+        (self.awaited, self.lineage) = (stamp.to_owned(), lineage(object).to_owned());
     }
 
     /// What is known to be owned.
@@ -80,6 +91,11 @@ impl Tracking {
     pub fn take_ownership(&mut self, table: &[Field], prior: &Value, change: &Approved) {
         self.owned = Some(Owned::by(table, &self.config_of(table, prior, change)));
     }
+}
+
+/// The marker of its create, or else a cluster's management id.
+fn lineage(object: &Object) -> &str {
+    Marker::text_on(object).unwrap_or(object.text("/status/clusterName"))
 }
 
 /// No bytes at all, as in state that was edited by hand, read as the default.

@@ -49,11 +49,10 @@ async fn carry_out(resource: &dyn Resource, prior: Option<State>, change: Approv
             (None, false) => resource.create(&change, &mut outcome).await,
             (Some(prior), false) => resource.update(prior, &change, &mut outcome).await,
             (Some(prior), true) => {
-                resource.delete(prior, &mut outcome.diagnostics).await?;
-                if !outcome.diagnostics.iter().any(|d| d.is_error()) {
-                    outcome.state = None;
-                }
-                Ok(())
+                // With an error, no state makes Terraform keep the object whole. A tainted one is
+                // deleted without its private state, so sending `prior` back would erase that.
+                outcome.state = None;
+                resource.delete(prior, &mut outcome.diagnostics).await
             }
             (None, true) => Ok(()),
         }

@@ -170,7 +170,13 @@ fn what_the_configuration_omits_stays(rig: &Rig, state: &Value) {
     expected["metadata"]["labels"] = json!({"team": "b", "tier": "gold", "new": "1"});
     expected["spec"]["rkeConfig"]["machineGlobalConfig"]["debug"] = true.into();
     expected["spec"]["rkeConfig"]["chartValues"] = json!({"a": {}});
-    let cluster = rig.cluster(NAME);
+    let mut cluster = rig.cluster(NAME);
+    let annotations = cluster["metadata"]["annotations"].as_object_mut().unwrap();
+    assert!(
+        annotations
+            .remove("terraform-provider-rke2/awaited")
+            .is_some()
+    );
     for pointer in ["/spec", "/metadata/labels", "/metadata/annotations"] {
         assert_eq!(cluster.pointer(pointer), expected.pointer(pointer));
     }
@@ -207,7 +213,9 @@ fn upstream_takes_the_cluster_back(rig: &Rig, state: &Value) {
     assert_eq!(rig.runs(NAME, Operation::Snapshot), snapshots + 1);
 
     fleet.replace(NAME, PROTECTED, "timeouts {}\n  rke_config {");
-    let ours = json!({"terraform-provider-rke2/operations": null, "terraform-provider-rke2/create-id": null});
+    let ours = ["operations", "create-id", "awaited"]
+        .map(|name| format!("terraform-provider-rke2/{name}"));
+    let ours: Value = ours.into_iter().map(|key| (key, Value::Null)).collect();
     let cluster = rig.patch(
         Kind::Cluster,
         NAME,

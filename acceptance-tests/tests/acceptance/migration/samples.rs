@@ -16,7 +16,7 @@ fn assert_only_the_exceptions_change(fleet: &Fleet, plan: &Plan) {
         .iter()
         .flat_map(|(cluster, lines)| lines.iter().map(move |line| (*cluster, line)))
         .map(|(cluster, line)| format!("{cluster}{}", line.split(':').next().unwrap()))
-        .filter(|path| !path.ends_with("/change_impact") && !path.ends_with("/timeouts"))
+        .filter(|path| !path.contains("/change_") && !path.ends_with("/timeouts"))
         .collect();
     assert_eq!(
         paths,

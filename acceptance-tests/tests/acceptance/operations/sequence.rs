@@ -40,7 +40,7 @@ fn each_write_waits_for_the_one_before() {
         [
             "etcdSnapshotCreate record",
             "etcdSnapshotRestore record",
-            "kubernetesVersion",
+            "awaited kubernetesVersion",
             "record rotateCertificates",
             "etcdSnapshotCreate record",
             "record rotateEncryptionKeys",
@@ -78,7 +78,7 @@ fn an_upgrade_stops_if_the_snapshot_before_it_fails() {
     terraform.apply().succeeds();
     assert_eq!(
         writes(&rig, mark),
-        ["etcdSnapshotCreate record", "kubernetesVersion"]
+        ["etcdSnapshotCreate record", "awaited kubernetesVersion"]
     );
     assert_eq!(rig.snapshots(CLUSTER).len(), 1);
     terraform.assert_empty_plan();
@@ -103,7 +103,7 @@ fn a_rotation_that_timed_out_is_resumed_before_anything_else_is_written() {
     apply_once_released(&rig, &terraform, || rig.thaw(CLUSTER, CertificateRotation))
         .succeeds()
         .warns("without starting another");
-    assert_eq!(writes(&rig, mark), ["kubernetesVersion"]);
+    assert_eq!(writes(&rig, mark), ["awaited kubernetesVersion"]);
     assert_eq!(rig.operations(CLUSTER), [CertificateRotation]);
 }
 

@@ -30,7 +30,14 @@ fn the_plan_refuses_to_destroy_or_rename_before_dependents_go() {
         rig.assert_no_writes_since(mark);
 
         terraform.var("name", DEMO).apply().succeeds();
-        terraform.var("name", "renamed").apply().succeeds();
+        // Switching it on counts at once.
+        terraform.var("name", "renamed").var("protection", true);
+        terraform.plan().fails_with(PROTECTED);
+        terraform
+            .var("protection", false)
+            .apply()
+            .succeeds()
+            .warns("would delete its 2 machines");
         assert_eq!(rig.find(Kind::Cluster, DEMO), None);
         assert_eq!(terraform.resource(CLUSTER)["id"], "fleet-default/renamed");
     }
@@ -49,11 +56,23 @@ fn delete_refuses_what_the_plan_cannot_see() {
     terraform
         .run(&["apply", "-auto-approve", "-replace", CLUSTER])
         .fails_with(PROTECTED);
+    let private = || {
+        let resources = terraform.state()["resources"].as_array().cloned().unwrap();
+        let cluster = resources
+            .iter()
+            .find(|one| one["type"] == "rke2_cluster_v2");
+        cluster.unwrap()["instances"][0]["private"]
+            .as_str()
+            .map(str::to_owned)
+    };
+    let tracked = private();
+    assert!(tracked.is_some());
     terraform.run(&["taint", CLUSTER]).succeeds();
     terraform
         .apply()
         .fails_with(PROTECTED)
         .fails_with("untaint");
+    assert_eq!(private(), tracked);
 
     // With its block gone, the argument cannot be applied any more.
     terraform.write("provider \"rke2\" {}");

@@ -158,7 +158,7 @@ fn input_that_rancher_would_choke_on_does_not_validate() {
         (GOOD, manifest("stray: text"), "not a Kubernetes object"),
         (
             GOOD,
-            r#"machine_global_config = "kube-apiserver-arg: v=2""#.into(),
+            r#"machine_global_config = "kube-apiserver-arg: {v: 2}""#.into(),
             "as a list",
         ),
         (GOOD, strategy("worker_concurrency = \"two\""), "\"two\""),

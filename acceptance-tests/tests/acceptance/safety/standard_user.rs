@@ -38,7 +38,9 @@ fn a_standard_user_creates_changes_and_destroys_a_cluster() {
         terraform.plan().assert_empty().has_no_warnings();
 
         rig.inject(On::delete(DEMO_PATH).once(), Fault::LoseReply);
-        terraform.destroy().succeeds().has_no_warnings();
+        let destroy = terraform.destroy();
+        destroy.succeeds().warns("would delete its 3 machines");
+        assert_eq!(destroy.warnings().len(), 1);
         assert_eq!(rig.find(Kind::Cluster, DEMO), None);
         assert_eq!(rig.kubeconfig_tokens(), Vec::<String>::new());
     }

@@ -227,8 +227,10 @@ fn a_timeout_says_what_rancher_waits_for_and_keeps_the_state() {
     assert_eq!(status_in_state(&terraform), "tainted");
     rig.release(DEMO, Hold::Rollout);
     terraform.run(&["untaint", CLUSTER]).succeeds();
+    rig.settle(DEMO);
     let plan = terraform.plan();
     assert_eq!(plan.actions(CLUSTER), ["no-op"]);
+    plan.apply().succeeds();
 
     rig.set_health(DEMO, &machine(1), Health::FailingProbe);
     terraform

@@ -139,6 +139,12 @@ pub const DRIVERS: &[Driver] = &[
 
 impl Driver {
     pub fn named(name: &str) -> Option<&'static Self> {
+        // Upstream has had the shorter name since 13.2.
+        let name = if name == "google" {
+            "googlekubernetesengine"
+        } else {
+            name
+        };
         DRIVERS.iter().find(|driver| driver.name == name)
     }
 

@@ -149,6 +149,7 @@ impl Backing for CloudCredential {
         // A block that holds nothing but secrets looks empty to the table.
         let block = fields::from_upstream(driver.settings, upstream.block(driver.block));
         value.set(driver.block, Value::list([block]));
+        value.set("driver", driver.name);
         Ok(value)
     }
 
@@ -173,5 +174,49 @@ impl Backing for CloudCredential {
                 self.0.block
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shaped(json: Json) -> Value {
+        schema::block().conform(&json)
+    }
+
+    fn errors(config: Json) -> String {
+        let mut diagnostics = Diagnostics::new();
+        CloudCredential::validate(&shaped(config), &mut diagnostics);
+        diagnostics.into_iter().map(|error| error.detail).collect()
+    }
+
+    #[test]
+    fn a_google_credential_moves_under_either_of_upstreams_names() {
+        for driver in ["google", "googlekubernetesengine"] {
+            let block = json!([{"auth_encoded_json": "{}"}]);
+            let upstream =
+                json!({"name": "a", "driver": driver, "google_credential_config": block});
+            let moved = CloudCredential::moved(&shaped(upstream)).unwrap();
+            assert_eq!(moved.get("driver").text(), "googlekubernetesengine");
+        }
+    }
+
+    #[test]
+    fn only_openstack_takes_an_empty_secret() {
+        assert_eq!(
+            errors(json!({"openstack_credential_config": [{"password": ""}]})),
+            ""
+        );
+        assert_eq!(
+            errors(json!({"linode_credential_config": [{"token": ""}]})),
+            "token must not be empty."
+        );
+    }
+
+    #[test]
+    fn a_missing_kubeconfig_points_to_the_data_source() {
+        let config = json!({"harvester_credential_config": [{"cluster_type": "imported"}]});
+        assert!(errors(config).contains("generate_kube_config"));
     }
 }

@@ -87,10 +87,19 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
         Path::from(driver.block).index(0),
     );
     for secret in driver.secrets {
-        secret.argument.validate(block, &path, diagnostics);
         let (name, value) = secret.argument.given(block);
+        if name == "kubeconfig_content" && value.is_null() {
+            let detail = "Set kubeconfig_content or kubeconfig_content_wo. The kube_config of the \
+                          data source rke2_cluster_v2 is null unless generate_kube_config is true.";
+            diagnostics.push(
+                Diagnostic::error(format!("Invalid {name}"), detail).at(path.attribute(name)),
+            );
+            continue;
+        }
+        secret.argument.validate(block, &path, diagnostics);
         let problem = match value.as_str() {
-            Some("") => "must not be empty",
+            // An application credential of OpenStack has no password.
+            Some("") if driver.name != "openstack" => "must not be empty",
             Some(key_file)
                 if secret.key == "authEncodedJson"
                     && !serde_json::from_str(key_file).is_ok_and(|json: Json| json.is_object()) =>
@@ -126,6 +135,9 @@ pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
             .flat_map(|secret| [secret.argument.plain, secret.argument.version])
         {
             block.set(name, written.get(name).clone());
+        }
+        for secret in driver.secrets {
+            block.set(secret.argument.write_only, Value::Null);
         }
     }
     planned

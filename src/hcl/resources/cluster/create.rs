@@ -137,7 +137,7 @@ impl Journal for Creation<'_> {
     }
 
     fn rolling_out(&mut self, is_under_way: bool) {
-        self.known.private.tracking.rolling_out = is_under_way;
+        self.known.set_awaiting(is_under_way);
         self.save();
     }
 }

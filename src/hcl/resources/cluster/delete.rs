@@ -9,16 +9,23 @@ use crate::hcl::resources::kube_config;
 use crate::hcl::resources::private::Identity;
 use crate::kube::Error;
 use crate::rancher::{Cluster, Rancher};
-use crate::terraform::{Diagnostic, Diagnostics};
+use crate::terraform::{Diagnostic, Diagnostics, Value};
 use crate::wording::failure;
 
 /// Refuses at plan time, before Terraform has destroyed whatever depends on the cluster.
-/// `act` starts the sentence that says what would be lost.
-pub async fn plan(session: &Session, prior: &Known, act: &str) -> Result<(), Diagnostic> {
+/// Switching the protection off must have been applied, and switching it on counts at once. `act`
+/// starts the sentence that says what would be lost.
+pub async fn plan(
+    session: &Session,
+    prior: &Known,
+    planned: &Value,
+    act: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
     let reference = prior.reference();
-    if !guards::is_protected(&reference, &prior.value) {
-        return Ok(());
-    }
+    let is_protected = [&prior.value, planned]
+        .iter()
+        .any(|value| guards::is_protected(&reference, value));
     let look = async {
         let rancher = session.briefly()?;
         let unreadable = |error| failure("read the cluster", &error);
@@ -30,13 +37,19 @@ pub async fn plan(session: &Session, prior: &Known, act: &str) -> Result<(), Dia
             None => Ok(None),
         }
     };
-    match look.await {
-        Ok(None) => Ok(()),
-        Ok(Some(census)) => guards::check_deletion(&reference, Ok(&census), act),
-        Err(Diagnostic { detail, .. }) => {
-            guards::check_deletion(&reference, Err(detail.trim_end_matches('.').into()), act)
-        }
-    }
+    let look = look.await;
+    let census = match &look {
+        Ok(None) => return Ok(()),
+        Ok(Some(census)) => Ok(census),
+        Err(Diagnostic { detail, .. }) => Err(detail.trim_end_matches('.').into()),
+    };
+    diagnostics.extend(guards::check_deletion(
+        &reference,
+        census,
+        act,
+        is_protected,
+    )?);
+    Ok(())
 }
 
 pub async fn delete(

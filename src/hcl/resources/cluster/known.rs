@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 use crate::cluster::operations::Memory;
 use crate::cluster::{Edit, Proposal, Terms, spec};
 use crate::fields::{self, Owned};
+use crate::hcl::resources::forecast;
 use crate::hcl::resources::private::{Identity, Tracking, decode_private, encode_private};
 use crate::kube::{Object, ObjectRef};
 use crate::rancher::{CLUSTER, DEFAULT_NAMESPACE};
@@ -62,8 +63,12 @@ impl Known {
             configured,
             edit: Edit::new((&self.value, untracked), planned, owned),
             requests: operations.due(&self.value, planned),
-            terms: Terms::of(planned),
+            terms: Terms::of(planned).after(tracking.rolling_out),
         }
+    }
+
+    pub fn set_awaiting(&mut self, is_awaiting: bool) {
+        forecast::note(&mut self.value, &mut self.private.tracking, is_awaiting);
     }
 
     pub fn note_untracked(&mut self, live: &Json) {

@@ -54,8 +54,19 @@ impl Resource for ClusterResource {
         }
     }
 
-    async fn plan_destroy(&self, prior: &State, _: &mut Diagnostics) -> Result<(), Diagnostic> {
-        delete::plan(&self.0, &Known::open(prior)?, "Destroying").await
+    async fn plan_destroy(
+        &self,
+        prior: &State,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        delete::plan(
+            &self.0,
+            &Known::open(prior)?,
+            &prior.value,
+            "Destroying",
+            diagnostics,
+        )
+        .await
     }
 
     async fn read(

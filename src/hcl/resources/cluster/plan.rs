@@ -4,25 +4,32 @@
 use std::collections::BTreeSet;
 
 use super::known::{self, Known};
+use super::schema::SET_BY_OTHERS;
 use super::{delete, outputs};
 use crate::cluster::impact::{self, Impact};
-use crate::cluster::{Change, Proposal, check_settings, review, spec, webhook};
+use crate::cluster::{
+    Change, Proposal, Step, Terms, check_settings, guards, ledger, review, spec, webhook,
+};
 use crate::fields::{self, Planned};
 use crate::hcl::Session;
 use crate::hcl::cluster_view::TOKEN;
+use crate::hcl::resources::forecast::{self, AWAITING, EFFECTS};
 use crate::hcl::resources::warnings::left_alone_warning;
 use crate::kube::Object;
 use crate::rancher::Pool;
 use crate::terraform::{Diagnostic, Diagnostics, Plan, Value};
 use crate::wording::listed;
 
-const OUTPUTS: [&str; 6] = [
+const OUTPUTS: [&str; 9] = [
     "id",
     "cluster_v1_id",
     "resource_version",
     "kube_config",
     TOKEN,
     Impact::ATTRIBUTE,
+    AWAITING,
+    EFFECTS,
+    SET_BY_OTHERS,
 ];
 
 pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnostics) -> Plan {
@@ -39,6 +46,7 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
         before: Object::default(),
         after: spec::encode(&intent),
     };
+    diagnostics.extend(guards::check_size(&change, &what).unwrap_or_else(Some));
     diagnostics.extend(impact::cautions(&change, &what, false));
     let connection = &session.briefly();
     check_settings(connection, &change, &what, diagnostics).await;
@@ -50,6 +58,8 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
         .for_each(|name| value.set(name, Value::Unknown));
     value.set("kube_config", outputs::planned_kube_config(config, None));
     value.set(Impact::ATTRIBUTE, Impact::None);
+    value.set(SET_BY_OTHERS, Value::Null);
+    forecast::plan(&mut value, Some(Vec::new()));
     Plan {
         value,
         replace: Vec::new(),
@@ -82,12 +92,8 @@ pub async fn update(
         .into_iter()
         .for_each(|name| value.set(name, prior.value.get(name).clone()));
     if !replace.is_empty() {
-        delete::plan(
-            session,
-            prior,
-            "A new name or fleet_namespace replaces the cluster. Replacing",
-        )
-        .await?;
+        let act = "A new name or fleet_namespace replaces the cluster. Replacing";
+        delete::plan(session, prior, &value, act, diagnostics).await?;
         diagnostics.extend(lost_configs_warning(&prior.value, &value));
         return Ok(Plan { value, replace });
     }
@@ -97,7 +103,8 @@ pub async fn update(
     diagnostics.extend(outputs::token_expiry_warning(prior));
     let memory = &prior.private.operations;
     diagnostics.extend(memory.abandoned(&prior.reference(), &value));
-    if value == prior.value {
+    if value == prior.value && !forecast::is_due(&prior.value, &prior.private.tracking) {
+        diagnostics.extend(Terms::of(&value).waivers.unused_warning(&what, &[]));
         return Ok(Plan { value, replace });
     }
 
@@ -109,8 +116,20 @@ pub async fn update(
         ..
     } = &proposal;
     diagnostics.extend(memory.idle_changes(reference, [&prior.value, &value], requests));
-    let impact = review(connection, &proposal, diagnostics).await?;
-    let impact = impact.filter(|_| !has_unknown_input);
+    let steps = review(connection, &proposal, diagnostics).await?;
+    let steps = steps.filter(|_| !has_unknown_input);
+    let impact = steps
+        .as_ref()
+        .and_then(|steps| steps.iter().map(Step::impact).max());
+    let effects = steps.map(|steps| {
+        let mut effects = ledger::of_steps(&steps, &edit.shown);
+        effects.extend(ledger::of_waivers(
+            &prior.value,
+            &value,
+            !effects.is_empty(),
+        ));
+        effects
+    });
     let writes = has_unknown_input || !edit.shown.is_empty() || !requests.is_empty();
     let token = outputs::planned_token(&prior.value, &value, &edit.shown);
 
@@ -118,6 +137,7 @@ pub async fn update(
         Impact::ATTRIBUTE,
         impact.map_or(Value::Unknown, Value::from),
     );
+    forecast::plan(&mut value, effects);
     if writes {
         value.set("resource_version", Value::Unknown);
     }

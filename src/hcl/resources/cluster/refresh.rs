@@ -1,6 +1,9 @@
 //! Bringing state up to date. It needs only Rancher, so it works while the cluster is down.
 
+use serde_json::Value as Json;
+
 use super::known::Known;
+use super::schema::SET_BY_OTHERS;
 use super::{adopt, outputs};
 use crate::cluster::spec::{self, injected};
 use crate::cluster::{rollout, webhook};
@@ -42,6 +45,8 @@ pub async fn refresh(
         .map_err(unreadable)?
         .map(Cluster)
     else {
+        // The token is not tied to the cluster, and state is about to forget it.
+        kube_config::revoke(rancher, known.value.get("kube_config"), diagnostics).await;
         return Ok(None);
     };
     let is_just_moved = known.private.tracking == Tracking::default();
@@ -57,6 +62,7 @@ pub async fn refresh(
     webhook::hide_loss(&session.briefly(), &known.value, &mut live).await?;
     known.value = fields::refresh(spec::FIELDS, &known.value, &live);
     known.note_untracked(&live);
+    known.value.set(SET_BY_OTHERS, set_by_others(&known, &live));
     if cluster.is_terminating() {
         diagnostics.push(Diagnostic::warning(
             format!("{what} is being deleted"),
@@ -96,11 +102,12 @@ pub async fn refresh(
             .into_warning(),
         );
     }
-    if known.private.tracking.rolling_out {
-        let warning = rollout::reminder(rancher, &cluster, &what).await;
-        known.private.tracking.rolling_out = warning.is_some();
-        diagnostics.extend(warning);
-    }
+    let reminder = match known.private.tracking.rolling_out {
+        true => rollout::reminder(rancher, &cluster, &what).await,
+        false => None,
+    };
+    known.set_awaiting(reminder.is_some());
+    diagnostics.extend(reminder);
     if outputs::wants_kube_config(&known.value) && !cluster.management_id().is_empty() {
         let renewed = kube_config::renewed(
             rancher,
@@ -130,4 +137,12 @@ fn other_pools_warning(what: &str, state: &Value, cluster: &Cluster) -> Option<D
             ),
         )
     })
+}
+
+fn set_by_others(known: &Known, live: &Json) -> Value {
+    if known.value.get("report_set_by_others").as_bool() != Some(true) {
+        return Value::Null;
+    }
+    let all = fields::read_all(spec::FIELDS, live);
+    Value::list(known.private.tracking.owned().others_in(spec::FIELDS, &all))
 }

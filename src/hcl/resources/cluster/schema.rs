@@ -4,9 +4,11 @@ use crate::cluster::impact::Impact;
 use crate::cluster::{Waiver, spec};
 use crate::fields;
 use crate::hcl::cluster_view;
+use crate::hcl::resources::forecast;
 use crate::hcl::resources::timeouts::Timeouts;
 use crate::terraform::{Attribute, Schema, Type};
 
+pub const SET_BY_OTHERS: &str = "set_by_others";
 pub const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };
 
 pub fn schema() -> Schema {
@@ -16,12 +18,13 @@ pub fn schema() -> Schema {
         .with_attributes(options())
         .with_attributes(cluster_view::outputs())
         .with_attributes([Impact::attribute()])
+        .with_attributes(forecast::attributes())
         .with_block(TIMEOUTS.block());
     Schema { version: 0, block }
 }
 
 /// Null means the default, so that upstream's configuration and state need no edit.
-fn options() -> [Attribute; 5] {
+fn options() -> [Attribute; 7] {
     let flag = |name, description| Attribute::optional(name, Type::Bool, description);
     [
         flag(
@@ -52,6 +55,16 @@ fn options() -> [Attribute; 5] {
         flag(
             "generate_kube_config",
             "Whether to mint `kube_config`. `false` revokes one that exists. Defaults to `true`.",
+        ),
+        flag(
+            "report_set_by_others",
+            "Whether each refresh fills `set_by_others`. Defaults to `false`.",
+        ),
+        Attribute::computed(
+            SET_BY_OTHERS,
+            Type::list(Type::String),
+            "The paths of the arguments that have a value in Rancher which this configuration did \
+             not set. Null until a refresh after `report_set_by_others` is applied.",
         ),
     ]
 }

@@ -8,7 +8,7 @@ use super::known::Known;
 use super::outputs;
 use super::schema::TIMEOUTS;
 use crate::cluster::commit::{
-    Committer, EditCluster, Journal, Operate, PrepareUpgrade, Stage, Stopped,
+    Committer, EditCluster, Journal, Operate, PrepareUpgrade, Resume, Stage, Stopped,
 };
 use crate::cluster::operations::{Operation, Request, blocks};
 use crate::cluster::spec::{self, injected};
@@ -16,6 +16,7 @@ use crate::cluster::{Act, Census, Change, Facts, Proposal, Step, steps};
 use crate::fields::{self, Owned};
 use crate::hcl::Session;
 use crate::hcl::cluster_view::TOKEN;
+use crate::hcl::resources::forecast::AWAITING;
 use crate::hcl::resources::private::Identity;
 use crate::hcl::resources::timeouts::Timeouts;
 use crate::kube::{Object, Written};
@@ -87,8 +88,14 @@ pub async fn update(
                 };
                 committer.commit(write, terms, &mut apply).await?;
             }
+            Act::Resume => {
+                committer
+                    .commit(Resume::Cluster(reference), terms, &mut apply)
+                    .await?
+            }
         }
     }
+    apply.rolling_out(false);
     Ok(())
 }
 
@@ -133,12 +140,12 @@ impl Journal for Apply<'_> {
                 Ok(())
             }
             Some(Act::Edit { .. }) => self.settle_outputs(rancher).await,
-            Some(Act::Prepare(_)) | None => Ok(()),
+            Some(Act::Prepare(_) | Act::Resume) | None => Ok(()),
         }
     }
 
     fn rolling_out(&mut self, is_under_way: bool) {
-        self.known.private.tracking.rolling_out = is_under_way;
+        self.known.set_awaiting(is_under_way);
         self.save();
     }
 }
@@ -213,6 +220,7 @@ impl Apply<'_> {
             "kube_config",
             "generate_kube_config",
             TOKEN,
+            AWAITING,
         ] {
             value.set(name, so_far.get(name).clone());
         }

@@ -70,7 +70,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
         );
     }
     spec::selectors::validate(rke_config, &path, diagnostics);
-    validate_waivers(config, diagnostics);
+    Waiver::validate(&Waiver::ALL, config, diagnostics);
 }
 
 fn cluster_name(name: &str) -> Result<(), String> {
@@ -112,15 +112,13 @@ fn version(text: &str) -> Result<(), String> {
     )
 }
 
-/// RKE2 takes one argument as a string, but older webhooks then answer 500, or drop it.
 fn global_config(text: &str) -> Result<(), String> {
     let config = yaml::parse_mapping(text).unwrap_or_default();
     require(
         config
             .get(spec::ApiServerArgs::KEY)
-            .is_none_or(|args| args.is_array() || args.is_null()),
-        "must give kube-apiserver-arg as a list, even for one argument, since Rancher takes no \
-         other form",
+            .is_none_or(|args| args.is_array() || args.is_string() || args.is_null()),
+        "must give kube-apiserver-arg as a list of flag=value, since Rancher's webhook fails on a map",
     )
 }
 
@@ -176,22 +174,5 @@ fn pool_problem(pool: &Value) -> Option<&'static str> {
             Some("runs etcd or the control plane, so its autoscaling_min_size must be at least 1")
         }
         _ => None,
-    }
-}
-
-fn validate_waivers(config: &Value, diagnostics: &mut Diagnostics) {
-    let known = Waiver::ALL.map(Waiver::name);
-    let entries = config
-        .get(Waiver::ATTRIBUTE)
-        .items()
-        .iter()
-        .filter_map(Value::as_str);
-    for entry in entries.filter(|entry| !known.contains(entry)) {
-        let detail = format!(
-            "{entry:?} is not a change that can be allowed. Choose from {}.",
-            known.join(", ")
-        );
-        diagnostics
-            .push(Diagnostic::error("Invalid allow_unsafe_changes", detail).at(Waiver::ATTRIBUTE));
     }
 }

@@ -103,7 +103,7 @@ mod tests {
     /// `config`.
     fn plan(stored: Json, applied: Option<Json>, config: &Value) -> (Draft, Json) {
         let driver = Driver::written_in(config).unwrap();
-        let mut prior = self::config(json!({}));
+        let mut prior = schema::block().conform(&json!({}));
         for (name, value) in schema::read_all(driver, &Object(stored.clone())).entries() {
             prior.set(name, value.clone());
         }
@@ -148,6 +148,24 @@ mod tests {
         assert!(planned.alteration.is_none());
         assert!(!planned.plan.value.has_unknown());
         assert_eq!(written, stored);
+    }
+
+    #[test]
+    fn json_that_is_only_spelt_otherwise_rebuilds_nothing() {
+        let disks = |text: &str| {
+            let config = json!({"generate_name": "a", "harvester_config": [{"disk_info": text}]});
+            let stored = json!({"diskInfo": r#"{"disks":[{"size":40,"bootOrder":1}]}"#});
+            let (planned, written) = plan(stored.clone(), None, &schema::block().conform(&config));
+            (planned.alteration.is_some(), written != stored)
+        };
+        assert_eq!(
+            disks(r#"{"disks": [{"bootOrder": 1, "size": 40}]}"#),
+            (false, false)
+        );
+        assert_eq!(
+            disks(r#"{"disks": [{"bootOrder": 1, "size": 50}]}"#),
+            (true, true)
+        );
     }
 
     #[test]

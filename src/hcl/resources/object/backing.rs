@@ -32,6 +32,11 @@ pub trait Backing: Sized + Send + Sync {
     /// `prior` is null for a create.
     fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<Draft, Diagnostic>;
 
+    /// The names of the clusters that a change takes the right to use the object from.
+    fn withdrawn_from(_prior: &Value, _planned: &Value) -> Option<Vec<String>> {
+        None
+    }
+
     /// From a state, or from a plan at apply.
     fn of(value: &Value) -> Result<Self, Diagnostic>;
 

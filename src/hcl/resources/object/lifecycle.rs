@@ -8,15 +8,18 @@ use async_trait::async_trait;
 use super::holder::Holder;
 use super::tracked::Tracked;
 use super::writing::Writing;
-use super::{Backing, Draft, TIMEOUTS, Verb};
+use super::{Backing, TIMEOUTS, Verb, planning};
 use crate::cluster::Terms;
-use crate::cluster::commit::{Committer, CreateObject, DeleteObject, EditObject, Stage, Stopped};
+use crate::cluster::commit::{
+    Committer, CreateObject, DeleteObject, EditObject, Journal, Resume, Stage, Stopped,
+};
 use crate::cluster::dependents::{self, Dependency};
 use crate::fields;
 use crate::hcl::Session;
+use crate::hcl::resources::forecast::{self, AWAITING};
 use crate::hcl::resources::private::{Tracking, decode_private};
 use crate::hcl::resources::timeouts::Timeouts;
-use crate::hcl::resources::warnings::{left_alone_warning, unconfigured_warning};
+use crate::hcl::resources::warnings::unconfigured_warning;
 use crate::kube::{ANNOTATION_PREFIX, Error, Lookup, ObjectRef};
 use crate::rancher::{CREATOR_ANNOTATION, Rancher};
 use crate::terraform::{
@@ -32,7 +35,9 @@ impl<B: Backing> Resource for ObjectResource<B> {
     fn schema(&self) -> Schema {
         Schema {
             version: 0,
-            block: B::block().with_block(TIMEOUTS.block()),
+            block: B::block()
+                .with_attributes(forecast::attributes())
+                .with_block(TIMEOUTS.block()),
         }
     }
 
@@ -52,25 +57,18 @@ impl<B: Backing> Resource for ObjectResource<B> {
         config: &Value,
         diagnostics: &mut Diagnostics,
     ) -> Result<Plan, Diagnostic> {
-        let before = prior.map_or(&Value::Null, |prior| &prior.value);
-        let tracking: Tracking = decode_private(prior.map_or(&[], |prior| &prior.private))?;
-        let Draft {
-            plan,
-            alteration,
-            left_alone,
-        } = B::plan(before, config, tracking.owned.as_ref())?;
-        let located = if prior.is_some() { before } else { &plan.value };
-        if let Ok(backing) = B::of(located) {
-            let object = Self::dependency(backing.locate(located));
-            if let Some(alteration) = alteration.filter(|_| !object.reference.name.is_empty()) {
-                diagnostics
-                    .extend(dependents::forecast(&self.0.briefly(), &object, &alteration).await);
-            }
-            if plan.replace.is_empty() {
-                diagnostics.extend(left_alone_warning(&object.title(), &left_alone));
-            }
+        planning::plan::<B>(&self.0.briefly(), prior, config, diagnostics).await
+    }
+
+    async fn plan_destroy(
+        &self,
+        prior: &State,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        if let Ok((_, Tracked { object, .. })) = Self::open(prior) {
+            diagnostics.extend(dependents::withdrawal(&self.0.briefly(), &object, None).await);
         }
-        Ok(plan)
+        Ok(())
     }
 
     async fn read(
@@ -95,8 +93,8 @@ impl<B: Backing> Resource for ObjectResource<B> {
             {
                 Ok(None) => return Ok(None),
                 Ok(Some(object)) => {
-                    tracked.remind(rancher, diagnostics).await;
                     tracked.value = backing.refresh(&prior.value, &object);
+                    tracked.remind(rancher, diagnostics).await;
                     tracked.value.set("id", B::id(&tracked.object.reference));
                     return Ok(Some(tracked.state()));
                 }
@@ -169,7 +167,12 @@ impl<B: Backing> Resource for ObjectResource<B> {
             Err(Stopped {
                 stage: Stage::Waiting,
                 error,
-            }) => outcome.diagnostics.push(error.into_warning()),
+            }) => {
+                // Only a failed apply may differ from its plan. The next refresh shows the wait.
+                journal.next.value.set(AWAITING, false);
+                journal.save();
+                outcome.diagnostics.push(error.into_warning());
+            }
             other => other?,
         }
         Ok(())
@@ -189,36 +192,42 @@ impl<B: Backing> Resource for ObjectResource<B> {
             ..old.clone()
         };
         next.tracking.take_ownership(B::fields(), before, change);
-        if backing.is_local(before, &wanted, change) {
-            next.value
-                .set("resource_version", before.get("resource_version").clone());
-            outcome.state = Some(next.state());
-            return Ok(());
-        }
-        let explain = &|error: &Error| explain(&backing, &old, verb, error);
-        next.require_holder(&committer)
-            .await
-            .map_err(|error| explain(&error))?;
-
-        let write = EditObject {
-            object: &old.object,
-            edit: &|live| {
-                let mut target = live.clone();
-                backing.write(before, &wanted, change, &mut target);
-                target
-            },
-            has_new_content: backing.has_new_content(before, change),
-            explain,
-        };
+        let terms = &Terms::of(planned).after(old.tracking.rolling_out);
         let mut journal = Writing {
             next,
             verb,
             outcome,
             backing: self.1,
         };
-        Ok(committer
-            .commit(write, &Terms::of(planned), &mut journal)
-            .await?)
+        if planning::arguments(planned) == planning::arguments(before)
+            || backing.is_local(before, &wanted, change)
+        {
+            if let Some(version) = journal.next.value.get_mut("resource_version") {
+                version.clone_from(before.get("resource_version"));
+            }
+        } else {
+            let explain = &|error: &Error| explain(&backing, &old, verb, error);
+            let holder = journal.next.require_holder(&committer).await;
+            holder.map_err(|error| explain(&error))?;
+            let write = EditObject {
+                object: &old.object,
+                edit: &|live| {
+                    let mut target = live.clone();
+                    backing.write(before, &wanted, change, &mut target);
+                    target
+                },
+                has_new_content: backing.has_new_content(before, change),
+                explain,
+            };
+            committer.commit(write, terms, &mut journal).await?;
+        }
+        if terms.resumes {
+            committer
+                .commit(Resume::DependentsOf(&old.object), terms, &mut journal)
+                .await?;
+        }
+        journal.rolling_out(false);
+        Ok(())
     }
 
     async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {

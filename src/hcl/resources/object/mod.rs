@@ -4,6 +4,7 @@
 mod backing;
 mod holder;
 mod lifecycle;
+mod planning;
 mod tracked;
 mod writing;
 

@@ -2,6 +2,7 @@
 
 use crate::cluster::dependents::Dependency;
 use crate::cluster::rollout;
+use crate::hcl::resources::forecast::AWAITING;
 use crate::hcl::resources::private::{Identity, Tracking, encode_private};
 use crate::kube::{Error, Lookup, Object};
 use crate::rancher::Rancher;
@@ -54,6 +55,7 @@ impl Tracked {
             self.tracking.rolling_out = !warnings.is_empty();
             diagnostics.extend(warnings);
         }
+        self.value.set(AWAITING, self.tracking.rolling_out);
     }
 
     /// `verb` completes "Cannot … machine config a/b".

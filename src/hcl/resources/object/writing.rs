@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use super::tracked::Tracked;
 use super::{Backing, Verb};
 use crate::cluster::commit::Journal;
+use crate::hcl::resources::forecast;
 use crate::hcl::resources::private::Identity;
 use crate::kube::{Check, Error, Marker, Object, Written};
 use crate::rancher::Rancher;
@@ -93,7 +94,7 @@ impl<B: Backing> Journal for Writing<'_, B> {
     }
 
     fn rolling_out(&mut self, is_under_way: bool) {
-        self.next.tracking.rolling_out = is_under_way;
+        forecast::note(&mut self.next.value, &mut self.next.tracking, is_under_way);
         self.save();
     }
 }

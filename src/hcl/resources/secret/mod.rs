@@ -76,6 +76,16 @@ impl Backing for Secret {
         })
     }
 
+    fn withdrawn_from(prior: &Value, planned: &Value) -> Option<Vec<String>> {
+        let [before, after] = [prior, planned].map(|value| value.get(AUTHORIZED));
+        let dropped = before
+            .items()
+            .iter()
+            .filter(|name| !after.items().contains(name));
+        let dropped = Vec::from_iter(dropped.map(|name| name.text().to_owned()));
+        (!dropped.is_empty() && !after.has_unknown()).then_some(dropped)
+    }
+
     fn of(_: &Value) -> Result<Self, Diagnostic> {
         Ok(Self)
     }

@@ -19,6 +19,7 @@ A standard user may create a Secret there, but not read, change or delete it. Th
 was written, and each plan says so. The same goes for a Secret in a cluster whose agent is disconnected.";
 
 pub const DEFAULT_NAMESPACE: &str = "default";
+const LARGEST_DATA: usize = 1 << 20;
 pub const DATA: SecretArgument = secret_argument!("data");
 pub const AUTHORIZED: &str = "authorized_clusters";
 /// Rancher looks at the first for selector files, and at the second for `secret://` settings.
@@ -103,6 +104,15 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
         );
     }
 
+    if data.bytes() > LARGEST_DATA {
+        refuse(
+            name,
+            format!(
+                "{name} is larger than the 1 MiB that a Secret holds. Split it between Secrets."
+            ),
+        );
+    }
+
     let authorized = config.get(AUTHORIZED);
     if let Some(cluster) = authorized
         .items()
@@ -163,8 +173,24 @@ pub fn write(prior: &Value, wanted: &Value, change: &Approved, object: &mut Obje
     );
     if let Some(data) = new_data(prior, &change.planned, &change.write_only) {
         let mut whole = secret::data(object);
-        whole.retain(|key, _| is_filled_in(object, key));
-        whole.extend(data);
+        // State tells which keys the plan changes. Without it, the data is written whole.
+        let before = DATA
+            .is_in_state(prior)
+            .then(|| data_of(prior.get(DATA.plain)));
+        let is_anothers = |key: &String| {
+            before
+                .as_ref()
+                .is_some_and(|before| !before.contains_key(key))
+        };
+        whole.retain(|key, _| {
+            data.contains_key(key) || is_anothers(key) || is_filled_in(object, key)
+        });
+        let is_changed = |(key, value): &(String, String)| {
+            before
+                .as_ref()
+                .is_none_or(|before| before.get(key) != Some(value))
+        };
+        whole.extend(data.into_iter().filter(is_changed));
         secret::set_data(object, &whole);
     }
 }
@@ -222,4 +248,31 @@ fn authorized_in(object: &Object) -> [Vec<&str>; 2] {
 fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let names = std::collections::BTreeSet::from_iter(names.filter(|name| !name.is_empty()));
     names.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_kubernetes_cannot_store_is_refused_at_its_argument() {
+        let refused = |argument: &str, kibibytes: usize| {
+            let mut config = json!({"cluster_id": "local", "name": "a", "data": {}});
+            config[argument] = json!({"a": "x".repeat(kibibytes << 10)});
+            let (config, mut diagnostics) = (block().conform(&config), Diagnostics::new());
+            fields::validate(FIELDS, &config, &Path::default(), &mut diagnostics);
+            validate(&config, &mut diagnostics);
+            diagnostics
+                .iter()
+                .map(|error| error.path.to_string())
+                .collect::<String>()
+        };
+        assert_eq!([refused("data", 1000), refused("data", 1025)], ["", "data"]);
+        assert_eq!(
+            [refused("annotations", 255), refused("annotations", 257)],
+            ["", "annotations"]
+        );
+    }
 }

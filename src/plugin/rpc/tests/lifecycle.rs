@@ -111,14 +111,17 @@ async fn a_create_that_fails_after_the_object_exists_returns_its_state() {
 }
 
 #[tokio::test]
-async fn a_failed_update_or_delete_keeps_the_prior_state() {
+async fn a_failed_update_keeps_the_prior_state_and_a_failed_delete_leaves_that_to_terraform() {
     let prior = json!({"name": "a", "fault": "panic"});
-    for config in [json!({"name": "b", "fault": "error"}), Json::Null] {
-        let response = call!(apply_resource_change, apply(prior.clone(), config));
-        assert_eq!(response.diagnostics.len(), 1);
-        assert_eq!(received(response.state), widget(prior.clone()));
-        assert_eq!(response.private, b"stored");
-    }
+    let config = json!({"name": "b", "fault": "error"});
+    let response = call!(apply_resource_change, apply(prior.clone(), config));
+    assert_eq!(response.diagnostics.len(), 1);
+    assert_eq!(received(response.state), widget(prior.clone()));
+    assert_eq!(response.private, b"stored");
+
+    let response = call!(apply_resource_change, apply(prior, Json::Null));
+    assert_eq!(response.diagnostics.len(), 1);
+    assert_eq!(received(response.state), Value::Null);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! The options of the Harvester node driver.
 
-use super::options::{preset, text};
+use super::options::{json, preset, text};
 use crate::fields::Field;
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
@@ -12,9 +12,9 @@ pub const OPTIONS: &[Field] = &[
     preset("cpu_count", "/cpuCount", "2", "The number of CPUs."),
     preset("memory_size", "/memorySize", "4", "The memory in GiB."),
     text("reserved_memory_size", "/reservedMemorySize", "The memory held back for the VM's own overhead, in MiB."),
-    text("disk_info", "/diskInfo", "The disks as JSON: an object whose `disks` each have a `size`, a `bootOrder`, and an `imageName` or `storageClassName`."),
-    text("network_info", "/networkInfo", "The interfaces as JSON: an object whose `interfaces` each have a `networkName`."),
-    text("vm_affinity", "/vmAffinity", "The VMs' Kubernetes affinity as JSON, or its base64."),
+    json("disk_info", "/diskInfo", "The disks as JSON: an object whose `disks` each have a `size`, a `bootOrder`, and an `imageName` or `storageClassName`."),
+    json("network_info", "/networkInfo", "The interfaces as JSON: an object whose `interfaces` each have a `networkName`."),
+    json("vm_affinity", "/vmAffinity", "The VMs' Kubernetes affinity as JSON, or its base64."),
     text("user_data", "/userData", "Cloud-init user data, or its base64. It must install `qemu-guest-agent` if the image lacks it."),
     text("network_data", "/networkData", "Cloud-init network data, or its base64."),
     text("image_name", "/imageName", "The image of a single disk. Use `disk_info` instead.").deprecated(),

@@ -23,3 +23,7 @@ pub const fn flag(name: &'static str, pointer: &'static str, doc: &'static str) 
 pub const fn list(name: &'static str, pointer: &'static str, doc: &'static str) -> Field {
     Field::new(name, pointer, Codec::TextList, doc).driver_option()
 }
+
+pub const fn json(name: &'static str, pointer: &'static str, doc: &'static str) -> Field {
+    Field::new(name, pointer, Codec::JsonInText, doc).driver_option()
+}

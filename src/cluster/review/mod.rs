@@ -3,26 +3,28 @@
 //! The live cluster only ever refuses or warns, since Terraform plans again at apply and demands
 //! the same values.
 
+mod warnings;
+
 use std::collections::BTreeSet;
 
-use super::impact::{self, Description, Impact};
+use super::commit::{Cause, Rollout};
+use super::impact::{self, Description};
 use super::operations::{Operation, Request, Rewrite, blocks};
 use super::{
-    Act, Census, Change, Facts, Precaution, Proposal, Step, check_settings, guards, spec, steps,
+    Act, Census, Change, Facts, Precaution, Proposal, Step, Waived, check_settings, guards, steps,
 };
-use crate::rancher::{Cluster, Connection, Machine, Rancher};
-use crate::terraform::{Diagnostic, Diagnostics, Value};
-use crate::wording::{failure, listed};
+use crate::rancher::{Cluster, Connection, Rancher};
+use crate::terraform::{Diagnostic, Diagnostics};
+use crate::wording::failure;
+use warnings::CHECKED_LATER;
 
-const CHECKED_LATER: &str = "The apply checks it before writing, and may refuse it then.";
-
-/// Gives the proposal's `change_impact`, or `None` if that needs a version that cannot be read.
+/// Gives the steps that rest on state alone, or `None` if that needs a version that cannot be read.
 /// Sends no request for a change that reaches no node.
 pub async fn review(
     connection: &Connection,
     proposal: &Proposal<'_>,
     diagnostics: &mut Diagnostics,
-) -> Result<Option<Impact>, Diagnostic> {
+) -> Result<Option<Vec<Step>>, Diagnostic> {
     let Proposal {
         edit,
         requests,
@@ -32,6 +34,7 @@ pub async fn review(
     } = proposal;
     let what = format!("Cluster {}", proposal.reference);
     guards::check_immutable(&edit.shown)?;
+    diagnostics.extend(guards::check_size(&edit.shown, &what)?);
 
     let mut facts = Facts {
         has_unknowns: planned.has_unknown(),
@@ -53,6 +56,11 @@ pub async fn review(
             .filter_map(|quirk| quirk.warning(&what, &facts.server)),
     );
 
+    diagnostics.extend(warnings::unknown_pools_warning(
+        planned,
+        &edit.shown.before,
+        &what,
+    ));
     if reaches_nodes {
         Review {
             proposal,
@@ -62,9 +70,15 @@ pub async fn review(
         .run(connection, diagnostics)
         .await?;
     } else {
-        diagnostics.extend(unknown_warning(planned, &what));
+        diagnostics.extend(warnings::unknown_warning(planned, &what));
+        diagnostics.extend(
+            terms
+                .waivers
+                .unused_warning(&what, &[])
+                .filter(|_| !planned.has_unknown()),
+        );
     }
-    Ok(shown.iter().map(Step::impact).max().filter(|_| is_certain))
+    Ok(is_certain.then_some(shown))
 }
 
 struct Review<'a> {
@@ -105,7 +119,8 @@ impl Review<'_> {
         };
         self.facts.is_healthy = census.is_healthy();
 
-        let (mut operations, mut restored) = (Vec::new(), census.cluster.0.clone());
+        let (mut operations, mut used, mut restored) =
+            (Vec::new(), Vec::new(), census.cluster.0.clone());
         let is_known = |request: &&Request| !blocks::of(planned, request.operation).has_unknown();
         for request in requests.iter().filter(is_known) {
             let checked = (self.proposal)
@@ -114,6 +129,7 @@ impl Review<'_> {
             if let Some(rewrite) = checked.rewrite {
                 restored = rewrite.applied_to(&census.cluster);
             }
+            used.extend(checked.waived);
             operations.push((request.operation, checked.announcement));
         }
         let change = edit.on(&restored);
@@ -121,13 +137,34 @@ impl Review<'_> {
         let restore = blocks::of(planned, Operation::Restore);
         let mode = restore.get("restore_rke_config");
         if !(restore.has_unknown() && (mode.is_unknown() || Rewrite::is_made_by(mode.text()))) {
-            guards::check(&change, &edit.pools_in_diff(), &census, &terms.waivers)?;
+            for Waived { waiver, warning } in self.proposal.check(&restored, &census)?.1 {
+                used.push(waiver);
+                diagnostics.push(warning);
+            }
         }
+        diagnostics.extend(
+            terms
+                .waivers
+                .unused_warning(what, &used)
+                .filter(|_| !planned.has_unknown()),
+        );
+        diagnostics.extend(warnings::outgrown_warning(what, &edit.shown, &change));
 
         diagnostics.extend(self.announce(&change, Some(&census), &operations));
         diagnostics.extend(impact::cautions(&change, what, census.may_have_machines()));
         if change.changes("/spec") || !requests.is_empty() {
-            diagnostics.extend(stall_warning(what, &census));
+            diagnostics.extend(warnings::stall_warning(what, &census));
+        }
+        if !impact::effects(&change).is_empty() {
+            let cause = Cause::Edit {
+                precedes_rotation: false,
+            };
+            let rollout = Rollout {
+                before: census,
+                cluster: Cluster(change.after),
+                cause,
+            };
+            diagnostics.extend(rollout.forewarning(terms.wait));
         }
         Ok(())
     }
@@ -168,6 +205,7 @@ impl Review<'_> {
                     .is_some_and(Census::may_have_machines)
                     .then_some("takes a snapshot first"),
                 Act::Prepare(Precaution::AwaitIdle) => None,
+                Act::Resume => Some("waits for the rollout that an earlier apply left unfinished"),
                 Act::Edit { .. } => {
                     said.append(impact::describe(
                         &effects,
@@ -191,46 +229,4 @@ impl Review<'_> {
             _ => warning,
         })
     }
-}
-
-/// Silence would read as "no node is touched". An unknown operation has a warning of its own.
-fn unknown_warning(planned: &Value, what: &str) -> Option<Diagnostic> {
-    let mut arguments = planned.clone();
-    for operation in Operation::ALL {
-        blocks::set(&mut arguments, operation, Value::Null);
-    }
-    let in_spec = spec::FIELDS
-        .iter()
-        .filter(|field| field.pointer.starts_with("/spec"));
-    let unknown: Vec<_> = in_spec
-        .map(|field| field.name)
-        .filter(|name| arguments.get(name).has_unknown())
-        .collect();
-    (!unknown.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what}: this change may reach its nodes"),
-            format!(
-                "What it does cannot be told yet, since part of {} is unknown until apply.",
-                listed(unknown)
-            ),
-        )
-        .advise(CHECKED_LATER)
-    })
-}
-
-fn stall_warning(what: &str, census: &Census) -> Option<Diagnostic> {
-    let unhealthy: Vec<_> = census
-        .seen()
-        .filter(|machine| !machine.is_ready())
-        .collect();
-    (!unhealthy.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what} has unhealthy machines, which can stall the rollout"),
-            format!(
-                "Rancher waits for every machine in turn, and these are not ready: {}.",
-                Machine::describe(unhealthy)
-            ),
-        )
-        .advise("Repair them, or remove those whose host is gone with rke2_remove_node.")
-    })
 }
