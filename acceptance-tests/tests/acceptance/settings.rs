@@ -31,7 +31,7 @@ fn a_wrong_address_ca_or_token_is_named_and_leaves_no_state() {
             format!("https://{closed_port}"),
             "check api_url",
         ),
-        ("RANCHER_URL", format!("{}/dashboard", rig.url()), "api_url"),
+        ("RANCHER_URL", format!("{}/console", rig.url()), "api_url"),
         ("RANCHER_CA_CERTS", OTHER_CA.to_owned(), "set ca_certs"),
         (
             "RANCHER_CA_CERTS",
