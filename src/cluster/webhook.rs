@@ -61,8 +61,7 @@ pub async fn hide_loss(
         return Ok(());
     };
     let has_template = has_template(state);
-    if !stored.is_like(&expected)
-        && stored.is_like(&expected.through_a_map(has_template))
+    if stored.is_remainder_of(&expected, has_template)
         && Mangling::find(connection, has_template).await? != Mangling::None
     {
         let mut cluster = Object(live.take());

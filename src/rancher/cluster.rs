@@ -26,13 +26,15 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
+    pub const MANAGEMENT_ID: &str = "/status/clusterName";
+
     pub fn reference(&self) -> ObjectRef {
         CLUSTER.named(self.namespace(), self.name())
     }
 
     /// The `c-m-…` id; empty for a moment after creation.
     pub fn management_id(&self) -> &str {
-        self.text("/status/clusterName")
+        self.text(Self::MANAGEMENT_ID)
     }
 
     pub fn kubernetes_version(&self) -> &str {

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Cluster, Machines, Rancher, Role};
-use crate::kube::{Check, Error, Object, Request, text};
+use crate::kube::{Check, Error, Object, Request, items, text};
 
 /// A Kubernetes node as Rancher mirrors it.
 #[derive(Clone, Debug)]
@@ -62,7 +62,7 @@ impl Twin {
 
 /// The status of a `/v3` object's condition; empty if it has none of that type.
 fn condition<'a>(object: &'a Json, kind: &str) -> &'a str {
-    let mut conditions = object["conditions"].as_array().into_iter().flatten();
+    let mut conditions = items(&object["conditions"]).iter();
     let found = conditions.find(|condition| condition["type"] == kind);
     found.map_or("", |condition| text(&condition["status"]))
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use crate::kube::{Error, Object, is_blank, text};
+use crate::kube::{Error, Object, is_blank, items, text};
 use crate::rancher::{Cluster, Machine, Machines, Pool, Rancher};
 
 /// Why the pools are not done; `None` if they are. Paused pools are not waited for.
@@ -96,8 +96,8 @@ fn is_as_pool(pool: &Pool<'_>, machine: &Machine) -> bool {
         serde_json::from_str(annotation).unwrap_or(Json::Null)
     };
     let taints = |list: &Json| -> Vec<[String; 3]> {
-        let taints = list.as_array().into_iter().flatten();
-        taints
+        items(list)
+            .iter()
             .map(|taint| ["key", "value", "effect"].map(|part| text(&taint[part]).to_owned()))
             .collect()
     };

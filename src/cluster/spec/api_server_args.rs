@@ -53,6 +53,11 @@ impl ApiServerArgs {
         Self(kept)
     }
 
+    /// Whether these differ from `given` by just what such a webhook loses.
+    pub fn is_remainder_of(&self, given: &Self, has_template: bool) -> bool {
+        !self.is_like(given) && self.is_like(&given.through_a_map(has_template))
+    }
+
     /// The flags of which such a webhook loses a value.
     pub fn lost_flags(&self, has_template: bool) -> Vec<&str> {
         let kept = self.through_a_map(has_template).0;

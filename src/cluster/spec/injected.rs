@@ -70,9 +70,9 @@ pub fn lacks_only_dropped_args(live: &Object, expected: &Object) -> bool {
     let [stored, wanted] =
         [live, expected].map(|cluster| ApiServerArgs::within(cluster.at(GLOBAL)));
     let has_template = !expected.text(TEMPLATE).is_empty();
-    stored.zip(wanted).is_some_and(|(stored, wanted)| {
-        !stored.is_like(&wanted) && stored.is_like(&wanted.through_a_map(has_template))
-    })
+    stored
+        .zip(wanted)
+        .is_some_and(|(stored, wanted)| stored.is_remainder_of(&wanted, has_template))
 }
 
 /// Gives `cluster` the very `kube-apiserver-arg` that `source` has.

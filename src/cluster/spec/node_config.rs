@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value as Json};
 
 use super::pointer::{GLOBAL, SELECTED};
-use crate::kube::Object;
+use crate::kube::{Object, items};
 use crate::rancher::Audience;
 
 pub type Settings = Map<String, Json>;
@@ -141,7 +141,7 @@ pub fn variants(cluster: &Object) -> Vec<Settings> {
 }
 
 fn entries(cluster: &Object) -> impl Iterator<Item = &Json> {
-    cluster.at(SELECTED).as_array().into_iter().flatten()
+    items(cluster.at(SELECTED)).iter()
 }
 
 fn of_a_server(cluster: &Object, picked: &Json) -> Settings {

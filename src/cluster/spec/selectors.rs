@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::fields::{Codec, Field, Layout, Literal, Rule};
-use crate::kube::{label, text};
+use crate::kube::{items, label, text};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
 const SELECTOR: Field = Field::block(
@@ -135,18 +135,19 @@ pub struct Requirement<'a> {
 impl<'a> Requirement<'a> {
     /// The conditions of a stored selector, or `None` if Rancher cannot parse it.
     pub fn all(selector: &'a Json) -> Option<Vec<Self>> {
-        let items = |list: &'a Json| list.as_array().into_iter().flatten();
         let labels = selector["matchLabels"].as_object().into_iter().flatten();
         let labels = labels.map(|(key, value)| Self {
             key,
             operator: "In",
             values: vec![text(value)],
         });
-        let expressions = items(&selector["matchExpressions"]).map(|expression| Self {
-            key: text(&expression["key"]),
-            operator: text(&expression["operator"]),
-            values: items(&expression["values"]).map(text).collect(),
-        });
+        let expressions = items(&selector["matchExpressions"])
+            .iter()
+            .map(|expression| Self {
+                key: text(&expression["key"]),
+                operator: text(&expression["operator"]),
+                values: items(&expression["values"]).iter().map(text).collect(),
+            });
         labels
             .chain(expressions)
             .map(|requirement| requirement.problem().is_none().then_some(requirement))

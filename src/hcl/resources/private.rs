@@ -8,6 +8,7 @@ use super::binding::Binding;
 use crate::cluster::commit::Stamp;
 use crate::fields::{self, Field, Owned};
 use crate::kube::{Marker, Object};
+use crate::rancher::Cluster;
 use crate::terraform::{Approved, Diagnostic, Value};
 
 /// Which object a resource stands for, which of its values it owns, and whether they have arrived.
@@ -95,7 +96,7 @@ impl Tracking {
 
 /// The marker of its create, or else a cluster's management id.
 fn lineage(object: &Object) -> &str {
-    Marker::text_on(object).unwrap_or(object.text("/status/clusterName"))
+    Marker::text_on(object).unwrap_or(object.text(Cluster::MANAGEMENT_ID))
 }
 
 /// No bytes at all, as in state that was edited by hand, read as the default.

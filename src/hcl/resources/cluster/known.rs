@@ -9,7 +9,7 @@ use crate::fields::{self, Owned};
 use crate::hcl::resources::forecast;
 use crate::hcl::resources::private::{Identity, Tracking, decode_private, encode_private};
 use crate::kube::{Object, ObjectRef};
-use crate::rancher::{CLUSTER, DEFAULT_NAMESPACE};
+use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE};
 use crate::terraform::{Diagnostic, State, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -83,7 +83,7 @@ impl Known {
         // State moved from upstream has no UID, but the management id is as unique.
         let ids = [
             self.value.get("cluster_v1_id").text(),
-            cluster.text("/status/clusterName"),
+            cluster.text(Cluster::MANAGEMENT_ID),
         ];
         if self.private.tracking.uid.is_empty() && !ids.contains(&"") && ids[0] != ids[1] {
             return Identity::Namesake;
