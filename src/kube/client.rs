@@ -5,7 +5,9 @@ use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::patch::Patch;
-use super::{Client, Deadline, Error, Kind, Lookup, Object, ObjectRef, Request, Retry, text};
+use super::{
+    Client, Deadline, Error, Kind, LOCAL, Lookup, Object, ObjectRef, Request, Retry, text,
+};
 
 impl Client {
     /// Sends a request, retrying through outages.
@@ -62,7 +64,7 @@ impl Client {
         label_selector: Option<&str>,
         deadline: &Deadline,
     ) -> Result<Vec<Object>, Error> {
-        let mut request = Request::get(kind.path("local", namespace)).optional();
+        let mut request = Request::get(kind.path(LOCAL, namespace)).optional();
         if let Some(selector) = label_selector {
             request = request.query("labelSelector", selector);
         }

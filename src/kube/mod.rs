@@ -32,7 +32,7 @@ pub use error::Error;
 pub use http::{Client, Endpoint};
 pub use lookup::Lookup;
 pub use merge::three_way;
-pub use object::{Condition, Kind, Object, ObjectRef, is_blank, items, text};
+pub use object::{Condition, Kind, LOCAL, Object, ObjectRef, is_blank, items, text};
 pub use redact::{HIDDEN, redact};
 pub use request::Request;
 pub use taint::Taint;

@@ -6,6 +6,9 @@ use std::fmt;
 
 use serde_json::{Value as Json, json};
 
+/// The management id of Rancher's own cluster.
+pub const LOCAL: &str = "local";
+
 /// A kind of object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
@@ -35,7 +38,7 @@ impl Kind {
     pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
         ObjectRef {
             kind: self,
-            cluster: "local".into(),
+            cluster: LOCAL.into(),
             namespace: namespace.into(),
             name: name.into(),
         }
@@ -45,6 +48,14 @@ impl Kind {
         match self.group {
             "" => self.version.to_owned(),
             group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// What Rancher's `/v1` calls the collection.
+    pub fn v1_name(&self) -> String {
+        match self.group {
+            "" => self.plural.to_owned(),
+            group => format!("{group}.{}", self.plural),
         }
     }
 

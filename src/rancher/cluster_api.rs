@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 
 use super::machine::POOL_LABEL;
 use super::{Cluster, Machine, Machines, Pen, Rancher};
-use crate::kube::{Error, Kind, Lookup, Object, ObjectRef, Request, text};
+use crate::kube::{Error, Kind, LOCAL, Lookup, Object, ObjectRef, Request, text};
 
 const GROUP: &str = "cluster.x-k8s.io";
 const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
@@ -65,7 +65,7 @@ impl Rancher {
         name: &'static str,
     ) -> Result<Kind, Error> {
         let discover = || async {
-            let request = Request::get(["k8s", "clusters", "local", "apis", GROUP]).optional();
+            let request = Request::get(["k8s", "clusters", LOCAL, "apis", GROUP]).optional();
             match self.send(&request).await {
                 Ok(group) if group["preferredVersion"]["version"] == "v1beta2" => Ok("v1beta2"),
                 Err(error) if !error.is_invisible() => Err(error),

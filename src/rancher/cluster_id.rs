@@ -3,10 +3,7 @@
 use std::fmt;
 
 use super::{CLUSTER, DEFAULT_NAMESPACE};
-use crate::kube::ObjectRef;
-
-/// The management id of Rancher's own cluster.
-pub const LOCAL: &str = "local";
+use crate::kube::{LOCAL, ObjectRef};
 
 /// A cluster as a user may name it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -42,14 +42,11 @@ impl Rancher {
                 Err(error) if error.is_invisible() => error,
                 Err(error) => return Err(error),
             };
-            let collection = format!("{}.{}", kind.group, kind.plural);
+            let collection = kind.v1_name();
             let request = || {
-                let request = Request::get(
-                    ["v1", collection.trim_start_matches('.')]
-                        .into_iter()
-                        .chain(namespace),
-                )
-                .optional();
+                let request =
+                    Request::get(["v1", collection.as_str()].into_iter().chain(namespace))
+                        .optional();
                 selector.iter().fold(request, |request, selector| {
                     request.query("labelSelector", selector)
                 })
@@ -88,14 +85,10 @@ impl Rancher {
                     )));
                 }
             }
-            // Only the link's cursor is used, so the token goes to no address that a reply names.
-            let Ok(next) = Url::parse(text(&reply["pagination"]["next"])) else {
+            let Some(cursor) = next_page(&reply["pagination"], "limit") else {
                 return Ok(items);
             };
-            let cursor = next
-                .query_pairs()
-                .filter(|(name, _)| matches!(&**name, "continue" | "marker" | "limit"));
-            page = cursor.fold(request(), |page, (name, value)| page.query(&name, &value));
+            page = (cursor.iter()).fold(request(), |page, (name, value)| page.query(name, value));
         }
         Err(Error::NotServed(format!("{page} has no last page")))
     }
@@ -110,7 +103,7 @@ impl Rancher {
             path: vec!["v3", collection],
             size: "limit",
         }];
-        match shared.take(&self.client, &self.deadline, &routes, id).await {
+        match shared.take(self, &routes, id).await {
             Some(item) => Ok(item),
             None => {
                 self.send(&Request::get(["v3", collection, id]).optional())
@@ -118,4 +111,13 @@ impl Rancher {
             }
         }
     }
+}
+
+/// The cursor in Rancher's link to the next page, with the `other` parameter that the caller pages
+/// by. The rest of the link is not used, so the token goes to no address that a reply names.
+pub(super) fn next_page(pagination: &Json, other: &str) -> Option<Vec<(String, String)>> {
+    let link = Url::parse(text(&pagination["next"])).ok()?;
+    let pairs = link.query_pairs().into_owned();
+    let cursor = pairs.filter(|(name, _)| ["continue", "marker", other].contains(&name.as_str()));
+    Some(cursor.collect())
 }

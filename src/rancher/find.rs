@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::shared_list::Route;
 use super::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE, Rancher};
-use crate::kube::{Error, Lookup, Object, ObjectRef};
+use crate::kube::{Error, LOCAL, Lookup, Object, ObjectRef};
 
 /// The annotation in which Rancher's webhook records who created an object.
 pub const CREATOR_ANNOTATION: &str = "field.cattle.io/creatorId";
@@ -44,21 +44,19 @@ impl Rancher {
         reference: &ObjectRef,
         version: &str,
     ) -> Result<Lookup<Object>, Error> {
+        let collection = CLUSTER.v1_name();
         let routes = [
             Route {
-                path: CLUSTER.path("local", None),
+                path: CLUSTER.path(LOCAL, None),
                 size: "limit",
             },
             Route {
-                path: vec!["v1", "provisioning.cattle.io.clusters"],
+                path: vec!["v1", &collection],
                 size: "pagesize",
             },
         ];
         let (shared, id) = (&self.cache.clusters, reference.to_string());
-        let listed = shared
-            .take(&self.client, &self.deadline, &routes, &id)
-            .await
-            .map(Object);
+        let listed = shared.take(self, &routes, &id).await.map(Object);
         let is_current =
             |listed: &Object| match [version, listed.resource_version()].map(str::parse::<u64>) {
                 [Ok(written), Ok(listed)] => listed >= written,

@@ -27,7 +27,7 @@ pub mod workload;
 
 pub use behaviour::{Behaviour, ServerVersion};
 pub use cluster::{CLUSTER, Cluster, DEFAULT_NAMESPACE};
-pub use cluster_id::{ClusterId, LOCAL};
+pub use cluster_id::ClusterId;
 pub use connection::{Connection, Rancher};
 pub use control_plane::{CONTROL_PLANE, ControlPlane, decode_spec};
 pub use find::CREATOR_ANNOTATION;

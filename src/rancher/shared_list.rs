@@ -9,7 +9,9 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
-use crate::kube::{Client, Deadline, Error, Request, text};
+use super::Rancher;
+use super::collection::next_page;
+use crate::kube::{Error, Request, text};
 
 /// Up to here, single reads cost less than a page.
 const READS_BEFORE_LISTING: usize = 3;
@@ -19,8 +21,8 @@ const PAGE: &str = "128";
 const ITEMS_PER_READ: usize = 100;
 
 /// Where a collection is listed.
-pub struct Route {
-    pub path: Vec<&'static str>,
+pub struct Route<'a> {
+    pub path: Vec<&'a str>,
     /// What it calls the size of a page.
     pub size: &'static str,
 }
@@ -74,13 +76,7 @@ impl From<Json> for Item {
 impl SharedList {
     /// Gives each item once. `None` says nothing of the item: read it by itself. The first of the
     /// `routes` that the user has is taken.
-    pub async fn take(
-        &self,
-        client: &Client,
-        deadline: &Deadline,
-        routes: &[Route],
-        id: &str,
-    ) -> Option<Json> {
+    pub async fn take(&self, rancher: &Rancher, routes: &[Route<'_>], id: &str) -> Option<Json> {
         if self.reads.fetch_add(1, Ordering::Relaxed) < READS_BEFORE_LISTING {
             return None;
         }
@@ -99,9 +95,8 @@ impl SharedList {
             let request =
                 (shelf.cursor.iter()).fold(request, |page, (name, value)| page.query(name, value));
             // One attempt, since each item can be read by itself.
-            let page = client
-                .download(&request, &deadline.renewed(Duration::ZERO))
-                .await;
+            let once = rancher.deadline.renewed(Duration::ZERO);
+            let page = rancher.client.download(&request, &once).await;
             match page.map(|bytes| serde_json::from_slice(&bytes)) {
                 Ok(Ok(page)) => shelf.add(page),
                 Err(Error::Forbidden(_)) if shelf.listed == 0 => shelf.route += 1,
@@ -114,7 +109,7 @@ impl SharedList {
 impl Shelf {
     fn add(&mut self, page: Page) {
         let cursor = match text(&page.metadata["continue"]) {
-            "" => next_page(&page.pagination),
+            "" => next_page(&page.pagination, "page").unwrap_or_default(),
             bookmark => vec![("continue".into(), bookmark.into())],
         };
         self.has_ended = cursor.is_empty() || cursor == self.cursor || page.items.is_empty();
@@ -126,15 +121,4 @@ impl Shelf {
         self.by_id
             .extend(page.items.into_iter().map(|Item(id, item)| (id, item)));
     }
-}
-
-/// Only the cursor of Rancher's link is used, so the token goes to no address that a reply names.
-fn next_page(pagination: &Json) -> Vec<(String, String)> {
-    let Ok(link) = reqwest::Url::parse(text(&pagination["next"])) else {
-        return Vec::new();
-    };
-    let pairs = link.query_pairs().into_owned();
-    pairs
-        .filter(|(name, _)| matches!(name.as_str(), "continue" | "marker" | "page"))
-        .collect()
 }

@@ -19,8 +19,20 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Reads a listed machine by itself, since a standard user's list comes from a cache.
+    pub async fn reread(
+        &self,
+        rancher: &Rancher,
+        listed: &Machine,
+    ) -> Result<Lookup<Machine>, Error> {
+        let kind = rancher.machine_kind().await?;
+        let reference = kind.named(listed.namespace(), listed.name());
+        let found = rancher.look(&reference).await?;
+        Ok(found.map(|fresh| self.corrected(Machine(fresh))))
+    }
+
     /// A machine with its health as it can be known now.
-    pub fn corrected(&self, machine: Machine) -> Machine {
+    fn corrected(&self, machine: Machine) -> Machine {
         let unknown = |why| ("Unknown", "ConnectionDown", why);
         let mirrored = self.nodes.as_ref().map(|nodes| {
             let node = nodes

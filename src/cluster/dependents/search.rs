@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Dependency, Sort, Use};
 use crate::cluster::impact::Impact;
-use crate::kube::{Error, items, text};
-use crate::rancher::{CLUSTER, Cluster, LOCAL, Pool, Rancher};
+use crate::kube::{Error, LOCAL, items, text};
+use crate::rancher::{CLUSTER, Cluster, Pool, Rancher};
 use crate::wording::listed;
 
 pub struct Dependent {

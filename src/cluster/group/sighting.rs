@@ -44,7 +44,8 @@ impl Watch<'_> {
             if survey.machines.are_hidden() && cluster.has_been_ready() {
                 return Err(Error::Forbidden("it sees none of the machines".into()));
             }
-            let machines = with_fresh_marks(rancher, &cluster, &group, &survey).await?;
+            let is_reachable = survey.is_reachable;
+            let machines = with_fresh_marks(rancher, &group, survey).await?;
             let in_doubt = in_doubt(&group, &machines);
             let operation = match control_plane {
                 Lookup::Present(plane) => operations::running(&cluster, &plane),
@@ -53,7 +54,7 @@ impl Watch<'_> {
             };
             Ok(Sighting {
                 history: self.aws.history(&in_doubt, &rancher.deadline).await?,
-                is_reachable: survey.is_reachable,
+                is_reachable,
                 group,
                 machines,
                 nodes,
@@ -81,11 +82,10 @@ impl Watch<'_> {
 /// instance on standby would be taken for somebody else's.
 async fn with_fresh_marks(
     rancher: &Rancher,
-    cluster: &Cluster,
     group: &Group,
-    survey: &Survey,
+    mut survey: Survey,
 ) -> Result<Vec<Machine>, Error> {
-    let mut machines = survey.machines.all.clone();
+    let mut machines = std::mem::take(&mut survey.machines.all);
     let may_lack_mark = |machine: &&mut Machine| {
         let mut set_aside = group.instances.iter().filter(|one| one.is_set_aside());
         survey.machines.may_be_incomplete
@@ -93,8 +93,8 @@ async fn with_fresh_marks(
             && set_aside.any(|one| machine.instance_id() == Some(&one.id))
     };
     for machine in Vec::from_iter(machines.iter_mut().filter(may_lack_mark)) {
-        if let Lookup::Present(fresh) = rancher.machine(cluster, machine.name()).await? {
-            *machine = survey.corrected(fresh);
+        if let Lookup::Present(fresh) = survey.reread(rancher, machine).await? {
+            *machine = fresh;
         }
     }
     Ok(machines)

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Removal, Verdict, guard};
 use crate::kube::{Check, Error, Lookup};
-use crate::rancher::{Machine, Machines, Pen, Rancher, Role};
+use crate::rancher::{Machine, Machines, Pen, Rancher, Role, Survey};
 use crate::terraform::Progress;
 use crate::wording::listed;
 
@@ -52,13 +52,10 @@ impl Removal {
         }
         let mut others = self.others(machines);
         if machines.may_be_incomplete {
-            others = match self.reread(rancher, others).await {
+            others = match reread(rancher, &survey, others).await {
                 // A machine that was deleted a moment ago is refused, and is still in the list.
                 Err(error @ Error::Forbidden(_)) => return Ok(Verdict::Wait(error.to_string())),
-                fresh => fresh?
-                    .into_iter()
-                    .map(|one| survey.corrected(one))
-                    .collect(),
+                fresh => fresh?,
             };
         }
         Ok(
@@ -143,29 +140,24 @@ impl Removal {
             )
         }))
     }
+}
 
-    /// A standard user's list comes from a cache, which can lack a claim made a moment ago.
-    /// Leaving a worker out only makes the guards stricter.
-    async fn reread(&self, rancher: &Rancher, listed: Vec<Machine>) -> Result<Vec<Machine>, Error> {
-        let (servers, mut workers): (Vec<_>, Vec<_>) = listed
-            .into_iter()
-            .partition(|machine| machine.roles().is_server());
-        workers.sort_by_key(|worker| (worker.is_terminating(), !guard::is_up(worker)));
-        workers.truncate(WORKERS_TO_REREAD);
-        let reads = stream::iter(servers.into_iter().chain(workers)).map(|machine| async move {
-            let reference = self
-                .reference
-                .kind
-                .named(machine.namespace(), machine.name());
-            match rancher.get(&reference).await {
-                Ok(fresh) => Ok(Some(Machine(fresh))),
-                Err(Error::NotFound(_)) => Ok(None),
-                Err(error) => Err(error),
-            }
-        });
-        let fresh: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
-        Ok(fresh.into_iter().flatten().collect())
-    }
+/// A standard user's list can lack a claim made a moment ago. Leaving a worker out only makes the
+/// guards stricter.
+async fn reread(
+    rancher: &Rancher,
+    survey: &Survey,
+    listed: Vec<Machine>,
+) -> Result<Vec<Machine>, Error> {
+    let (servers, mut workers): (Vec<_>, Vec<_>) = listed
+        .into_iter()
+        .partition(|machine| machine.roles().is_server());
+    workers.sort_by_key(|worker| (worker.is_terminating(), !guard::is_up(worker)));
+    workers.truncate(WORKERS_TO_REREAD);
+    let reads = stream::iter(servers.into_iter().chain(workers))
+        .map(|machine| async move { survey.reread(rancher, &machine).await?.certain() });
+    let fresh: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
+    Ok(fresh.into_iter().flatten().collect())
 }
 
 fn is_claimed(machine: &Machine) -> bool {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::tracked::Tracked;
 use crate::hcl::resources::binding::Binding;
-use crate::kube::{Check, Error, Lookup};
-use crate::rancher::{ClusterId, LOCAL, Rancher};
+use crate::kube::{Check, Error, LOCAL, Lookup};
+use crate::rancher::{ClusterId, Rancher};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {

@@ -8,7 +8,8 @@ use crate::fields;
 use crate::hcl::resources::forecast::{self, AWAITING, EFFECTS};
 use crate::hcl::resources::private::{Tracking, decode_private};
 use crate::hcl::resources::warnings::{left_alone_warning, unsettled_warning};
-use crate::rancher::{Connection, LOCAL};
+use crate::kube::LOCAL;
+use crate::rancher::Connection;
 use crate::terraform::{Diagnostic, Diagnostics, Plan, State, Value};
 
 pub async fn plan<B: Backing>(
