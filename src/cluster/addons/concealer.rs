@@ -23,7 +23,8 @@ pub struct Concealer(Vec<String>);
 impl Concealer {
     pub fn of(cluster: &Object) -> Self {
         let (mut values, mut secrets) = (texts(cluster.at(CHARTS)), Vec::new());
-        for (id, object) in manifest::contents(cluster.text(MANIFEST)) {
+        for (id, declared) in manifest::contents(cluster.text(MANIFEST)).iter() {
+            let object = declared.object();
             if id.kind == "Secret" {
                 let encoded = texts(object.at("/data"));
                 let decoded = encoded

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::concealer::Concealer;
 use super::progress::Progress;
 use super::selection::SYSTEM;
-use crate::cluster::spec::manifest::{self, Contents, Difference, ObjectId};
+use crate::cluster::spec::manifest::{self, Contents, Declared, Difference, ObjectId};
 use crate::cluster::spec::pointer::MANIFEST;
 use crate::fields::quantity;
 use crate::kube::{Error, Kind, Object, is_blank, items, text};
@@ -178,7 +178,7 @@ impl ManifestWatch {
     }
 
     async fn has_arrived(&self, workload: &Workload, contents: &Contents) -> Result<bool, Error> {
-        for (id, declared) in contents {
+        for (id, declared) in contents.iter() {
             let old = self.earlier.get(id).map(as_stored);
             let wanted = as_stored(declared);
             if old.as_ref() == Some(&wanted) {
@@ -188,7 +188,7 @@ impl ManifestWatch {
             if old.is_some_and(|old| holds(&old, &wanted)) && self.started.elapsed() < ONE_PASS {
                 return Ok(false);
             }
-            let live = workload.find_declared(declared).await?;
+            let live = workload.find_declared(&declared.object()).await?;
             if !live.is_some_and(|live| holds(&live.0, &wanted)) {
                 return Ok(false);
             }
@@ -199,7 +199,7 @@ impl ManifestWatch {
             .filter(|(id, _)| !contents.contains_key(id))
         {
             if workload
-                .find_declared(gone)
+                .find_declared(&gone.object())
                 .await?
                 .is_some_and(|live| !live.is_terminating())
             {
@@ -211,7 +211,8 @@ impl ManifestWatch {
 }
 
 /// What the API server keeps of an object as a manifest declares it.
-fn as_stored(declared: &Object) -> Json {
+fn as_stored(declared: &Declared) -> Json {
+    let declared = declared.object();
     let mut stored = declared.clone();
     for (key, plain) in declared.at("/stringData").as_object().into_iter().flatten() {
         stored.set(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::cluster::spec::manifest;
+use crate::cluster::spec::manifest::{self, Declared};
 use crate::cluster::spec::pointer::MANIFEST;
 use crate::cluster::{Change, Terms, impact};
 use crate::kube::label;
@@ -48,14 +48,14 @@ impl Addons {
         let (before, after) = change.texts(MANIFEST);
         if before != after {
             let [before, after] = [before, after].map(manifest::contents);
-            let specs = |id| [&before, &after].map(|side| side.get(id).map(|object| object.spec()));
             let changed = before.keys().chain(after.keys()).filter(|id| {
-                match (id.kind.as_str(), specs(*id)) {
-                    ("HelmChart", [old, new @ Some(_)]) | ("HelmChartConfig", [old, new]) => {
-                        old != new
-                    }
-                    _ => false,
-                }
+                let [old, new] = [&before, &after].map(|side| side.get(*id));
+                let spec = |declared: &Declared| declared.object().spec().clone();
+                let is_chart = match id.kind.as_str() {
+                    "HelmChart" => new.is_some(),
+                    kind => kind == "HelmChartConfig",
+                };
+                is_chart && old.map(spec) != new.map(spec)
             });
             charts.extend(changed.filter_map(|id| ChartId::new(&id.namespace, &id.name)));
         }

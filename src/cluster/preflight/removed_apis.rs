@@ -22,7 +22,8 @@ const REMOVED: [(u32, &str, Option<&str>); 11] = [
 ];
 
 pub fn in_manifest(manifest: &Contents, upgrade: &Upgrade) -> Vec<Finding> {
-    let found = manifest.iter().filter_map(|(id, object)| {
+    let found = manifest.iter().filter_map(|(id, declared)| {
+        let object = declared.object();
         let (minor, version, _) = REMOVED.into_iter().find(|(minor, version, kind)| {
             upgrade.reaches(*minor)
                 && object.text("/apiVersion") == *version

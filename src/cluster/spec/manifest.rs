@@ -1,12 +1,16 @@
 //! The objects in a cluster's manifest. Rancher does not parse it, and one bad document stops all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value as Json, json};
 
 use crate::kube::{Object, text};
 use crate::yaml;
+
+/// A review asks many things of a manifest and its successor, and two threads review at a time.
+const REMEMBERED: usize = 4;
 
 /// What makes two documents the same object. It displays as `Namespace shop`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,13 +64,22 @@ impl Difference {
     }
 }
 
-pub type Contents = BTreeMap<ObjectId, Object>;
+pub type Contents = Arc<BTreeMap<ObjectId, Declared>>;
+
+/// An object as compact JSON, which takes a tenth of the memory of its tree.
+#[derive(PartialEq)]
+pub struct Declared(Box<str>);
+
+impl Declared {
+    pub fn object(&self) -> Object {
+        Object(serde_json::from_str(&self.0).unwrap_or_default())
+    }
+}
 
 /// Nothing for a text that RKE2 could not apply.
 pub fn contents(manifest: &str) -> Contents {
-    read(manifest)
-        .map(|(found, _)| found.into_iter().collect())
-        .unwrap_or_default()
+    let reading = read(manifest).ok();
+    reading.map(|reading| reading.contents).unwrap_or_default()
 }
 
 impl fmt::Display for ObjectId {
@@ -81,34 +94,49 @@ impl fmt::Display for ObjectId {
 /// The objects in a manifest, sorted. An error completes "additional_manifest …" and quotes
 /// nothing.
 pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
-    let mut found = Vec::from_iter(read(manifest)?.0.into_iter().map(|(id, _)| id));
-    found.dedup();
-    Ok(found)
+    Ok(read(manifest)?.contents.keys().cloned().collect())
 }
 
 /// Why the cluster will lack something that the manifest's text has. It completes
 /// "additional_manifest …".
 pub fn hidden(manifest: &str) -> Option<String> {
-    let (found, documents) = read(manifest).ok()?;
+    let reading = read(manifest).ok()?;
     if manifest
         .lines()
         .filter(|line| line.starts_with("kind:"))
         .count()
-        > documents
+        > reading.documents
     {
         return Some(
             "has objects with no --- between them, and the later one hides the earlier".into(),
         );
     }
-    let (twice, _) = found
-        .chunk_by(|a, b| a.0 == b.0)
-        .find(|same| same.len() > 1)?
-        .first()?;
+    let twice = reading.repeated?;
     (!twice.name.is_empty()).then(|| format!("has {twice} twice, and only one of them counts"))
 }
 
-/// The objects, sorted and with repeats, and the number of documents.
-fn read(manifest: &str) -> Result<(Vec<(ObjectId, Object)>, usize), String> {
+#[derive(Clone)]
+struct Reading {
+    contents: Contents,
+    documents: usize,
+    /// The first object that is there more than once.
+    repeated: Option<ObjectId>,
+}
+
+fn read(manifest: &str) -> Result<Reading, String> {
+    static RECENT: Mutex<VecDeque<(String, Reading)>> = Mutex::new(VecDeque::new());
+    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, reading)) = recent().iter().find(|(text, _)| text == manifest) {
+        return Ok(reading.clone());
+    }
+    let reading = parse(manifest)?;
+    let mut recent = recent();
+    recent.truncate(REMEMBERED - 1);
+    recent.push_front((manifest.into(), reading.clone()));
+    Ok(reading)
+}
+
+fn parse(manifest: &str) -> Result<Reading, String> {
     let documents =
         yaml::parse_documents(manifest).map_err(|error| format!("is not valid YAML: {error}"))?;
     let mut found = Vec::new();
@@ -126,7 +154,12 @@ fn read(manifest: &str) -> Result<(Vec<(ObjectId, Object)>, usize), String> {
         }
     }
     found.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok((found, documents.len()))
+    let repeated = found.windows(2).find(|pair| pair[0].0 == pair[1].0);
+    Ok(Reading {
+        repeated: repeated.map(|pair| pair[0].0.clone()),
+        contents: Arc::new(found.into_iter().collect()),
+        documents: documents.len(),
+    })
 }
 
 /// The objects that RKE2 deletes when one manifest replaces another.
@@ -149,7 +182,7 @@ pub fn outline(manifest: &str) -> String {
         .collect()
 }
 
-fn identify(object: &Json) -> (ObjectId, Object) {
+fn identify(object: &Json) -> (ObjectId, Declared) {
     let kind = text(&object["kind"]);
     let namespace = text(&object["metadata"]["namespace"]);
     let id = ObjectId {
@@ -167,7 +200,7 @@ fn identify(object: &Json) -> (ObjectId, Object) {
         .into(),
         name: text(&object["metadata"]["name"]).into(),
     };
-    (id, Object(object.clone()))
+    (id, Declared(object.to_string().into()))
 }
 
 #[cfg(test)]
