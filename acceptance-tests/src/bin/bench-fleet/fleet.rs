@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use acceptance_tests::{Build, Kind, Profile, Provider, Stage, Workspace};
+use acceptance_tests::{Build, Kind, Provider, Stage, Workspace};
 
 use crate::usage::Usage;
 
@@ -38,7 +38,7 @@ impl Fleet {
         config_maps: usize,
     ) -> (Self, Usage) {
         let stage = match server {
-            Server::StandIn(_) => Stage::stand_in(Profile::default()),
+            Server::StandIn(_) => Stage::default(),
             Server::Live => Stage::live(&std::env::vars().collect()),
         };
         if let (Some(rig), Server::StandIn(latency)) = (stage.rig(), server) {
@@ -89,10 +89,8 @@ impl Fleet {
         Usage::median((0..runs).map(|_| self.run(&["plan", "-detailed-exitcode"])))
     }
 
-    pub fn plan_without_refresh(&self, runs: usize) -> Usage {
-        Usage::median(
-            (0..runs).map(|_| self.run(&["plan", "-detailed-exitcode", "-refresh=false"])),
-        )
+    pub fn plan_without_refresh(&self) -> Usage {
+        self.run(&["plan", "-detailed-exitcode", "-refresh=false"])
     }
 
     pub fn change_label(&self, runs: usize) -> Usage {

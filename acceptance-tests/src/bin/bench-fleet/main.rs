@@ -102,17 +102,26 @@ fn compare(options: &Options) {
 }
 
 fn show_floor(fleet: &Fleet, size: usize, runs: usize) {
-    for latency in [FAR, NEAR] {
+    let plan_at = |latency| {
         fleet.set_latency(latency);
+        fleet.plan(1)
+    };
+    // In turns, since a machine's speed drifts by more than these differ.
+    let round = |_| [plan_at(FAR), plan_at(NEAR), fleet.plan_without_refresh()];
+    let rounds = Vec::from_iter((0..runs).map(round));
+    let [far, near, floor] =
+        [0, 1, 2].map(|kind| Usage::median(rounds.iter().map(|round| round[kind])));
+    print_usage(
+        &format!("Plan {size} clusters with `-refresh=false`"),
+        floor,
+    );
+    for (latency, usage) in [(NEAR, near), (FAR, far)] {
+        let ratio = usage.elapsed.div_duration_f64(floor.elapsed);
         print_usage(
-            &format!("Plan {size} clusters, at {latency:?}"),
-            fleet.plan(runs),
+            &format!("With a refresh, at {latency:?} ({ratio:.2}x)"),
+            usage,
         );
     }
-    print_usage(
-        "That plan with `-refresh=false`",
-        fleet.plan_without_refresh(runs),
-    );
 }
 
 fn show_growth(options: &Options) {

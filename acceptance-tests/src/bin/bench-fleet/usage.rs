@@ -66,7 +66,7 @@ impl Usage {
         [
             (self.elapsed.as_secs_f64(), 2),
             (self.requests as f64, 0),
-            (self.peak_kilobytes as f64 / 1024.0, 0),
+            (self.peak_kilobytes as f64 / 1024.0, 1),
             (self.cpu_ticks as f64 / TICKS_PER_SECOND, 2),
             (self.terraform_cpu_ticks as f64 / TICKS_PER_SECOND, 2),
         ]
