@@ -60,7 +60,7 @@ mod workload;
 
 pub use aws::{Aws, AwsCall, AwsFault, GroupInstance};
 pub use ec2::{Instance, Metadata};
-pub use fleet::{Boot, Fleet, Groups, Rack, Reaction, Step, Tier};
+pub use fleet::{Boot, Fleet, Groups, Rack, Reaction, Step, Tier, node_name};
 pub use harness::plan::Plan;
 pub use harness::process::scratch_directory;
 pub use harness::provider::Build;

@@ -10,4 +10,4 @@ pub use self::crew::{Boot, Tier};
 pub use self::groups::Groups;
 pub use self::rack::Rack;
 pub use self::run::Fleet;
-pub use self::step::{Reaction, Step};
+pub use self::step::{Reaction, Step, node_name};

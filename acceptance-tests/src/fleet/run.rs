@@ -73,6 +73,14 @@ impl<'a> Fleet<'a> {
         self.apply_with(|_| Reaction::Pass)
     }
 
+    /// Fails at the first write, where a run that goes on could wait long for what that began.
+    pub fn apply_without_writes(&self) -> Run {
+        self.apply_with(|step| {
+            assert!(!step.is_write(), "expected no write: {step:?}");
+            Reaction::Pass
+        })
+    }
+
     pub fn apply_with(&self, react: impl FnMut(&Step) -> Reaction) -> Run {
         self.drive(|| self.terraform.spawn_apply(), react)
     }

@@ -70,6 +70,6 @@ impl Step {
 }
 
 /// Known from registration on, before there is a node.
-pub(super) fn node_name(machine: &Value) -> &str {
+pub fn node_name(machine: &Value) -> &str {
     machine.label("rke.cattle.io/node-name")
 }

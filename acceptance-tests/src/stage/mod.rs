@@ -174,3 +174,10 @@ impl Stage {
         }
     }
 }
+
+impl Default for Stage {
+    /// The stand-in for the latest Rancher.
+    fn default() -> Self {
+        Self::stand_in(Profile::default())
+    }
+}

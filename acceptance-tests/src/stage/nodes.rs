@@ -20,12 +20,8 @@ impl Stage {
         for (node, roles) in nodes {
             self.join(cluster, node, roles);
         }
-        self.eventually("every node has joined", || {
-            let joined = |(node, _): &(&str, _)| self.machine_of(cluster, node).is_some();
-            nodes.iter().all(joined)
-        });
         // Cluster API can find the nodes well after the control plane is ready.
-        self.eventually("every machine is healthy", || {
+        self.eventually("every node has a healthy machine", || {
             nodes.iter().all(|(node, _)| {
                 let machine = self.machine_of(cluster, node).unwrap_or_default();
                 condition(&machine, "NodeHealthy")["status"] == "True"

@@ -1,6 +1,7 @@
 //! The acceptance tests: one binary, with a module for each promise.
 
 mod addons;
+mod arguments;
 mod check;
 mod cluster_sync;
 mod credentials;

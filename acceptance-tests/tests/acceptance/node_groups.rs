@@ -9,12 +9,8 @@ mod rolls;
 mod servers;
 
 use acceptance_tests::Tier::{Servers, Workers};
-use acceptance_tests::{Boot, Groups, Plan, Profile, Reaction, Stage, Step, Tier};
+use acceptance_tests::{Boot, Groups, Plan, Reaction, Stage, Step, Tier};
 use serde_json::{Value, json};
-
-fn stand_in() -> Stage {
-    Stage::stand_in(Profile::default())
-}
 
 /// Groups whose resources are created, which writes nothing.
 fn bound(stage: &Stage, servers: usize, workers: usize) -> Groups<'_> {

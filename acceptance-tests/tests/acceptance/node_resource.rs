@@ -1,11 +1,7 @@
 //! What `rke2_node` refuses and survives. Its whole life is among the portable tests.
 
-use acceptance_tests::{Cli, Harm, Kind, Profile, Rack, Stage, Step, Tier, Workspace};
+use acceptance_tests::{Harm, Kind, Rack, Stage, Step, Tier};
 use serde_json::Value;
-
-fn stand_in() -> Stage {
-    Stage::stand_in(Profile::default())
-}
 
 fn applied<'a>(stage: &'a Stage, nodes: &[&str]) -> Rack<'a> {
     let rack = Rack::new(stage);
@@ -15,7 +11,7 @@ fn applied<'a>(stage: &'a Stage, nodes: &[&str]) -> Rack<'a> {
 
 #[test]
 fn a_node_that_never_joins_leaves_no_state_and_costs_no_other() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let rack = Rack::new(&stage);
     rack.create_before_destroy().declare(&["s1a", "w1a"]);
     rack.apply().succeeds();
@@ -35,7 +31,7 @@ fn a_node_that_never_joins_leaves_no_state_and_costs_no_other() {
 
 #[test]
 fn a_node_is_held_by_one_resource_until_that_releases_it() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let rack = applied(&stage, &["s1a", "w1a"]);
     let second = stage.tofu();
     second.write(format!(
@@ -60,7 +56,7 @@ fn a_node_is_held_by_one_resource_until_that_releases_it() {
 
 #[test]
 fn servers_go_in_turn_down_to_the_floor_wherever_the_apply_is_killed() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let rack = applied(&stage, &["s1a", "s2a", "s3a", "s4a", "s5a", "w1a"]);
     rack.want(Tier::Servers, 3);
     rack.declare(&["s1a", "s2a", "s3a", "w1a"]);
@@ -78,7 +74,7 @@ fn servers_go_in_turn_down_to_the_floor_wherever_the_apply_is_killed() {
 
 #[test]
 fn a_dead_node_goes_and_one_that_is_removed_elsewhere_leaves_state() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let rack = applied(&stage, &["s1a", "s2a", "s3a", "w1a", "w2a"]);
     rack.harm("s2a", Harm::Terminate);
     rack.wait_until_unhealthy("s2a");
@@ -95,7 +91,7 @@ fn a_dead_node_goes_and_one_that_is_removed_elsewhere_leaves_state() {
 
 #[test]
 fn a_host_stays_until_its_node_is_drained() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let rack = Rack::new(&stage);
     let inside = stage.rig().unwrap().attach_workload(&rack.cluster);
     rack.declare(&["s1a", "w1a", "w2a"]).apply().succeeds();
@@ -115,29 +111,4 @@ fn a_host_stays_until_its_node_is_drained() {
     stage.eventually("the drain ends", || rack.machine_nodes().len() == 2);
     rack.apply().succeeds();
     assert_eq!(rack.hosts(), ["s1a", "w1a"]);
-}
-
-#[test]
-fn bad_arguments_are_refused_at_their_attribute() {
-    let cases = [
-        ("taints", r#"["gpu"]"#),
-        ("taints", r#"["gpu=yes:Never"]"#),
-        ("taints", r#"["a=1:NoSchedule", "a=2:NoSchedule"]"#),
-        ("labels", r#"{ "not a key" = "x" }"#),
-        ("min_etcd_nodes", "-1"),
-        ("allow_unsafe_changes", r#"["version_skew"]"#),
-    ];
-    let resource = |(number, (argument, value))| {
-        format!(
-            "resource \"rke2_node\" \"case_{number}\" {{\ncluster_id = \"a/b\"\n\
-             node_name = \"n\"\n{argument} = {value}\n}}\n"
-        )
-    };
-    let terraform = Workspace::offline(Cli::Terraform);
-    let hcl: String = cases.into_iter().enumerate().map(resource).collect();
-    let run = terraform.write(hcl).validate();
-    assert_eq!(run.errors().len(), cases.len(), "{run}");
-    for (argument, value) in cases {
-        run.says(&format!("{argument} = {value}"));
-    }
 }

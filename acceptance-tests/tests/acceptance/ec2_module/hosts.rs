@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use acceptance_tests::{Aws, Health, Instance, Rig, Run, Running};
+use acceptance_tests::{Aws, Health, Instance, Rig, Run, Running, node_name};
 use serde_json::Value;
 
 use super::CLUSTER;
@@ -62,9 +62,6 @@ impl<'a> Hosts<'a> {
 
 /// The cluster's machines, by the name of their node, which is its instance's id.
 pub fn machines(rig: &Rig) -> BTreeMap<String, Value> {
-    let entry = |machine: Value| {
-        let node = machine["metadata"]["labels"]["rke.cattle.io/node-name"].as_str();
-        (node.unwrap().to_owned(), machine)
-    };
+    let entry = |machine: Value| (node_name(&machine).to_owned(), machine);
     rig.machines(CLUSTER).into_iter().map(entry).collect()
 }

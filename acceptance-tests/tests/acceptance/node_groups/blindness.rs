@@ -9,7 +9,7 @@ const OTHER_REGION: &str = "eu-west-2";
 
 #[test]
 fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 2);
     let terraform = &groups.terraform;
     // Were its instance taken for gone, this machine would go at once.
@@ -23,13 +23,15 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
         .aws
         .elsewhere(OTHER_ACCOUNT, OTHER_REGION)
         .serve(terraform);
-    groups.apply().fails_with(OTHER_REGION);
+    groups.apply_without_writes().fails_with(OTHER_REGION);
     for (account, region) in [(OTHER_ACCOUNT, Aws::REGION), (Aws::ACCOUNT, OTHER_REGION)] {
         let namesake = groups.aws.elsewhere(account, region);
         namesake.create_group(Workers.name(), 2, Aws::IMAGES[0], "theirs");
         namesake.add_version(Workers.name(), Aws::IMAGES[1], "theirs");
         namesake.serve(terraform);
-        groups.apply().fails_with(&format!("{region}:{account}"));
+        groups
+            .apply_without_writes()
+            .fails_with(&format!("{region}:{account}"));
     }
 
     groups.aws.serve(terraform);
@@ -54,8 +56,7 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
     groups
         .set(Workers, "region", OTHER_REGION)
         .set(Workers, "timeout", "1s");
-    groups.apply().fails();
-    assert_eq!(groups.take_writes(), []);
+    groups.apply_without_writes().fails();
 
     groups
         .set(Workers, "region", Value::Null)
@@ -67,7 +68,7 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
 
 #[test]
 fn a_group_of_another_cluster_is_left_alone() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = Groups::labelled(&stage, 1, 1);
     groups
         .aws
@@ -75,14 +76,13 @@ fn a_group_of_another_cluster_is_left_alone() {
     groups.set(Workers, "autoscaling_group_name", "theirs");
     groups.aws.age_activities("theirs");
     groups
-        .apply()
+        .apply_without_writes()
         .fails_with("has ever been seen in this cluster");
-    assert_eq!(groups.take_writes(), []);
 }
 
 #[test]
 fn an_instance_that_may_be_a_working_node_is_not_terminated() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 1);
     groups.botch_next_boot();
     groups.aws.resize(Workers.name(), 2);
@@ -90,13 +90,14 @@ fn an_instance_that_may_be_a_working_node_is_not_terminated() {
     stage.start_nodes(&groups.cluster, &[("nameless", &[Role::Worker])]);
     groups.set(Workers, "join_timeout", "1s");
     groups.aws.age_activities(Workers.name());
-    groups.apply().fails_with("may be the host of");
-    assert_eq!(groups.take_writes(), []);
+    groups
+        .apply_without_writes()
+        .fails_with("may be the host of");
 }
 
 #[test]
 fn an_instance_that_somebody_has_put_on_standby_is_left_to_them() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 1);
     let theirs = groups.aws.instances_of(Workers.name()).remove(0);
     let parameters = [
@@ -115,7 +116,7 @@ fn an_instance_that_somebody_has_put_on_standby_is_left_to_them() {
 #[test]
 fn a_stale_list_does_not_make_a_killed_applys_standby_somebody_elses() {
     const MACHINES: &str = "/v1/cluster.x-k8s.io.machines";
-    let stage = stand_in();
+    let stage = Stage::default();
     let (groups, rig) = (bound(&stage, 1, 1), stage.rig().unwrap());
     let stale = stage.request("GET", MACHINES, Value::Null);
     groups.new_image(Workers, Boot::Joins);

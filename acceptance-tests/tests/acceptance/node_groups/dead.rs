@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn the_machines_of_departed_instances_are_cleared_workers_first() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 3, 3);
     let (servers, workers) = (groups.nodes(Servers), groups.nodes(Workers));
     for node in [&servers[1], &workers[0], &workers[1]] {
@@ -26,7 +26,7 @@ fn the_machines_of_departed_instances_are_cleared_workers_first() {
 
 #[test]
 fn an_instance_whose_node_is_silent_is_replaced_after_dead_after() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 2);
     let silent = groups.nodes(Workers).remove(0);
     groups.harm(&silent, Harm::Terminate);
@@ -40,8 +40,7 @@ fn an_instance_whose_node_is_silent_is_replaced_after_dead_after() {
     }
     let rig = stage.rig().unwrap();
     rig.set_down(&groups.cluster, true);
-    groups.apply().fails();
-    assert_eq!(groups.take_writes(), []);
+    groups.apply_without_writes().fails();
 
     rig.set_down(&groups.cluster, false);
     for tier in Tier::BOTH {
@@ -58,7 +57,7 @@ fn an_instance_whose_node_is_silent_is_replaced_after_dead_after() {
 
 #[test]
 fn a_roll_goes_on_when_the_instance_that_it_retires_or_its_canary_dies() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 3);
     let old = groups.nodes(Workers);
     let version = groups.new_image(Workers, Boot::Joins);

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_node_that_is_never_ready_removes_nothing_and_the_old_image_can_be_put_back() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 3);
     groups.new_image(Workers, Boot::NeverReady);
     groups.set(Workers, "max_surge", 3);
@@ -32,13 +32,14 @@ fn a_node_that_is_never_ready_removes_nothing_and_the_old_image_can_be_put_back(
 
 #[test]
 fn a_group_that_cannot_launch_the_wanted_version_loses_nothing() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 2);
     let version = groups.new_image(Workers, Boot::Joins);
     groups.aws.use_version(Workers.name(), 1);
     groups.set(Workers, "join_timeout", "1s");
-    groups.apply().fails_with("launches version 1");
-    assert_eq!(groups.take_writes(), []);
+    groups
+        .apply_without_writes()
+        .fails_with("launches version 1");
 
     groups.aws.use_version(Workers.name(), version);
     groups.aws.set_shortage(Workers.name(), true);
@@ -55,7 +56,7 @@ fn a_group_that_cannot_launch_the_wanted_version_loses_nothing() {
 
 #[test]
 fn an_instance_that_never_joined_is_replaced_once_its_time_is_up() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 1);
     groups.botch_next_boot();
     groups.aws.resize(Workers.name(), 2);

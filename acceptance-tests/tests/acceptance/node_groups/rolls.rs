@@ -1,12 +1,12 @@
 //! The order and the extent of a roll of workers.
 
-use acceptance_tests::{Aws, AwsFault, Cli, Pod, Workspace};
+use acceptance_tests::{Aws, AwsFault, Pod};
 
 use super::*;
 
 #[test]
 fn a_roll_is_announced_tries_one_instance_first_and_keeps_within_its_surge() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 4);
     let (terraform, old) = (&groups.terraform, groups.nodes(Workers));
     let version = groups.new_image(Workers, Boot::Joins);
@@ -58,7 +58,7 @@ fn a_roll_is_announced_tries_one_instance_first_and_keeps_within_its_surge() {
 
 #[test]
 fn an_apply_replaces_no_more_than_its_plan_counted() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 1);
     let (aws, name) = (&groups.aws, Workers.name());
     let other = aws.add_version(name, Aws::IMAGES[1], "Joins");
@@ -83,7 +83,7 @@ fn an_apply_replaces_no_more_than_its_plan_counted() {
 
 #[test]
 fn a_drain_that_would_stick_is_refused_before_anything_is_launched() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 1, 1);
     let inside = stage.rig().unwrap().attach_workload(&groups.cluster);
     inside.add_pod(&Pod::new("db").on(&groups.nodes(Workers)[0]));
@@ -108,31 +108,4 @@ fn a_drain_that_would_stick_is_refused_before_anything_is_launched() {
     });
     run.succeeds();
     assert_finished(&groups, Workers, 1, version);
-}
-
-#[test]
-fn bad_arguments_are_refused_at_their_attribute() {
-    let cases = [
-        ("max_surge", "0"),
-        ("max_surge", "1.5"),
-        ("join_timeout", "\"soon\""),
-        ("drain_timeout", "\"-1m\""),
-        ("dead_after", "\"5\""),
-        ("region", "\"example.com/\""),
-        ("allow_unsafe_changes", "[\"version_skew\"]"),
-        ("ignored_disruption_budgets", "[\"no-namespace\"]"),
-    ];
-    let resource = |(number, (argument, value))| {
-        format!(
-            "resource \"rke2_node_group\" \"case_{number}\" {{\ncluster_id = \"a/b\"\n\
-             autoscaling_group_name = \"g\"\nlaunch_template_version = 1\n{argument} = {value}\n}}\n"
-        )
-    };
-    let terraform = Workspace::offline(Cli::Terraform);
-    let hcl: String = cases.into_iter().enumerate().map(resource).collect();
-    let run = terraform.write(hcl).validate();
-    assert_eq!(run.errors().len(), cases.len(), "{run}");
-    for (argument, value) in cases {
-        run.says(&format!("{argument} = {value}"));
-    }
 }

@@ -6,12 +6,11 @@ use super::*;
 
 #[test]
 fn servers_are_rolled_on_request_one_at_a_time_after_one_snapshot() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let (groups, rig) = (bound(&stage, 3, 1), stage.rig().unwrap());
     let snapshots = || rig.runs(&groups.cluster, Operation::Snapshot);
     let version = groups.new_image(Servers, Boot::Joins);
-    groups.apply().says("roll_servers");
-    assert_eq!(groups.take_writes(), []);
+    groups.apply_without_writes().says("roll_servers");
 
     groups.set(Servers, "roll_servers", true);
     groups.set(Servers, "max_surge", 3);
@@ -36,7 +35,7 @@ fn servers_are_rolled_on_request_one_at_a_time_after_one_snapshot() {
 
 #[test]
 fn a_server_that_dies_during_a_roll_costs_no_quorum() {
-    let stage = stand_in();
+    let stage = Stage::default();
     let groups = bound(&stage, 3, 1);
     let mut old = groups.nodes(Servers);
     let version = groups.new_image(Servers, Boot::Joins);

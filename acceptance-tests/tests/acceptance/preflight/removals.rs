@@ -1,6 +1,6 @@
 //! Every other way to a drain is checked too.
 
-use acceptance_tests::{Kind, Pod, Rig};
+use acceptance_tests::{Kind, Pod, Rig, eventually};
 use serde_json::{Value, json};
 
 use super::*;
@@ -21,7 +21,7 @@ action "rke2_remove_node" "this" {
 fn a_node_is_not_removed_while_its_drain_would_stick() {
     let rig = Rig::new();
     rig.create_cluster(CLUSTER, VERSION);
-    let [_, guarded, free, _] = rig.join_nodes(CLUSTER, 1, 3).try_into().unwrap();
+    let [_, guarded, free, yielding, _] = rig.join_nodes(CLUSTER, 1, 4).try_into().unwrap();
     let inside = rig.attach_workload(CLUSTER);
     inside.add_pod(&Pod::new("db").on(&guarded));
     // Cluster API's drain takes what an upgrade's would reject.
@@ -54,6 +54,21 @@ fn a_node_is_not_removed_while_its_drain_would_stick() {
 
     assert_no_finding(&remove(&[&free]));
     assert!(rig.find(Kind::Machine, &free).is_none());
+
+    inside.add_pod(&Pod::new("volume").on(&yielding));
+    inside.add_budget("volume", "volume", json!({"minAvailable": 1}));
+    inside.wait_for_budget("volume", json!({"currentHealthy": 1}));
+    let ignoring = |budget| {
+        let arguments = ["remove-node", CLUSTER, &yielding, "--ignore-budget", budget];
+        subcommand(&rig, &rig.admin().token, &arguments)
+    };
+    ignoring("default/db").wait().fails().says("default/volume");
+    let (mark, removal) = (rig.mark(), ignoring("default/volume"));
+    eventually("its drain begins", || {
+        (rig.writes_since(mark).iter()).any(|write| write.method == "DELETE")
+    });
+    inside.delete_budget("volume");
+    removal.wait().succeeds();
 
     let waived = remove(&[&guarded, "--allow-blocked-drain", "--timeout", "8s"]);
     waived
