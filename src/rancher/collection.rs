@@ -1,12 +1,12 @@
 //! Lists from Rancher's own APIs, which show a standard user what they may see instead of refusing.
 
 use futures_util::future::BoxFuture;
-use reqwest::Url;
 use serde_json::Value as Json;
 
 use super::Rancher;
+use super::paging::next_page;
 use super::shared_list::{Route, SharedList};
-use crate::kube::{Error, Kind, Object, Request, text};
+use crate::kube::{Error, Kind, Object, Request};
 
 /// Stops a server whose pages never end.
 const MOST_PAGES: usize = 1_000;
@@ -103,7 +103,7 @@ impl Rancher {
             path: vec!["v3", collection],
             size: "limit",
         }];
-        match shared.take(self, &routes, id).await {
+        match shared.take(&self.client, &self.deadline, &routes, id).await {
             Some(item) => Ok(item),
             None => {
                 self.send(&Request::get(["v3", collection, id]).optional())
@@ -111,13 +111,4 @@ impl Rancher {
             }
         }
     }
-}
-
-/// The cursor in Rancher's link to the next page, with the `other` parameter that the caller pages
-/// by. The rest of the link is not used, so the token goes to no address that a reply names.
-pub(super) fn next_page(pagination: &Json, other: &str) -> Option<Vec<(String, String)>> {
-    let link = Url::parse(text(&pagination["next"])).ok()?;
-    let pairs = link.query_pairs().into_owned();
-    let cursor = pairs.filter(|(name, _)| ["continue", "marker", other].contains(&name.as_str()));
-    Some(cursor.collect())
 }

@@ -56,7 +56,10 @@ impl Rancher {
             },
         ];
         let (shared, id) = (&self.cache.clusters, reference.to_string());
-        let listed = shared.take(self, &routes, &id).await.map(Object);
+        let listed = shared
+            .take(&self.client, &self.deadline, &routes, &id)
+            .await
+            .map(Object);
         let is_current =
             |listed: &Object| match [version, listed.resource_version()].map(str::parse::<u64>) {
                 [Ok(written), Ok(listed)] => listed >= written,

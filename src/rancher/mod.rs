@@ -13,6 +13,7 @@ mod find;
 pub mod kubeconfig;
 pub mod machine;
 mod management;
+mod paging;
 mod pen;
 mod pool;
 pub mod registration;

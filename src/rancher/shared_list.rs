@@ -9,9 +9,8 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
-use super::Rancher;
-use super::collection::next_page;
-use crate::kube::{Error, Request, text};
+use super::paging::next_page;
+use crate::kube::{Client, Deadline, Error, Request, text};
 
 /// Up to here, single reads cost less than a page.
 const READS_BEFORE_LISTING: usize = 3;
@@ -76,7 +75,13 @@ impl From<Json> for Item {
 impl SharedList {
     /// Gives each item once. `None` says nothing of the item: read it by itself. The first of the
     /// `routes` that the user has is taken.
-    pub async fn take(&self, rancher: &Rancher, routes: &[Route<'_>], id: &str) -> Option<Json> {
+    pub async fn take(
+        &self,
+        client: &Client,
+        deadline: &Deadline,
+        routes: &[Route<'_>],
+        id: &str,
+    ) -> Option<Json> {
         if self.reads.fetch_add(1, Ordering::Relaxed) < READS_BEFORE_LISTING {
             return None;
         }
@@ -95,8 +100,8 @@ impl SharedList {
             let request =
                 (shelf.cursor.iter()).fold(request, |page, (name, value)| page.query(name, value));
             // One attempt, since each item can be read by itself.
-            let once = rancher.deadline.renewed(Duration::ZERO);
-            let page = rancher.client.download(&request, &once).await;
+            let once = deadline.renewed(Duration::ZERO);
+            let page = client.download(&request, &once).await;
             match page.map(|bytes| serde_json::from_slice(&bytes)) {
                 Ok(Ok(page)) => shelf.add(page),
                 Err(Error::Forbidden(_)) if shelf.listed == 0 => shelf.route += 1,
