@@ -16,7 +16,8 @@ const HCL: &str = include_str!("rack.tf");
 /// A [`Fleet`] of hosts under `for_each`.
 ///
 /// A host's key is the first two letters of its name, so `s1b` replaces `s1a`. One that starts with
-/// `s` is a server, and one that ends in `-broken` never registers. No name is used twice.
+/// `s` is a server. One that ends in `-broken` never registers, and one in `-unready` is never
+/// ready. No name is used twice.
 pub struct Rack<'a> {
     fleet: Fleet<'a>,
     hosts: RefCell<Value>,
@@ -87,9 +88,10 @@ impl Platform for Secrets {
                 true => Tier::Servers,
                 false => Tier::Workers,
             },
-            boot: match node.ends_with("-broken") {
-                true => Boot::NeverRegisters,
-                false => Boot::Joins,
+            boot: match node.rsplit_once('-') {
+                Some((_, "broken")) => Boot::NeverRegisters,
+                Some((_, "unready")) => Boot::NeverReady,
+                _ => Boot::Joins,
             },
             flags: String::new(),
         };

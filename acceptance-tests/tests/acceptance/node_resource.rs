@@ -27,6 +27,14 @@ fn a_node_that_never_joins_leaves_no_state_and_costs_no_other() {
     rack.set("w1", "timeout", Value::Null);
     rack.declare(&["s1a", "w1b"]).apply().succeeds();
     assert_eq!([rack.hosts(), rack.machine_nodes()], [["s1a", "w1b"]; 2]);
+
+    // To have registered is not enough.
+    rack.declare(&["s1a", "w1-unready"])
+        .set("w1", "timeout", "1s");
+    rack.apply().fails();
+    stage.eventually("it registers", || rack.machine_nodes().len() == 3);
+    rack.apply().fails_with("w1-unready is ready");
+    assert_eq!(rack.machine_nodes(), ["s1a", "w1-unready", "w1b"]);
 }
 
 #[test]

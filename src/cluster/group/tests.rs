@@ -267,6 +267,23 @@ fn workers_that_all_look_dead_stay_until_a_new_one_has_joined() {
 }
 
 #[test]
+fn a_dead_server_waits_for_the_dead_workers_of_another_group() {
+    let mut world = World::new("ec", 3);
+    world.policy.version = 1;
+    let worker = world.now.machines[0].name().to_owned();
+    world.silence(&worker);
+    world.silence(&id(0));
+    world.end(&id(0));
+    let roster = world.roster();
+    let mut course = Course::set(&roster, Mandate::UpTo(1)).unwrap();
+    assert!(matches!(course.next(&roster), Step::Wait(_)));
+
+    // Nobody is clearing them.
+    course.is_past_grace = true;
+    assert!(matches!(course.next(&roster), Step::Remove(_)));
+}
+
+#[test]
 fn outdated_servers_stay_unless_they_are_to_roll() {
     let mut world = World::new("ec", 3);
     world.policy.rolls_servers = false;

@@ -17,7 +17,9 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
     groups.harm(&silent, Harm::Terminate);
     groups.wait_until_unhealthy(&silent);
     let version = groups.new_image(Workers, Boot::Joins);
-    groups.set(Workers, "dead_after", "1s");
+    groups
+        .set(Workers, "dead_after", "1s")
+        .set(Workers, "timeout", "30s");
 
     groups
         .aws
