@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::PATIENCE;
 use super::pki::PKI;
 use super::process::{Process, memory_directory};
 use super::tools::Tool;
+use super::{FRUGAL_GO, PATIENCE};
 
 /// The Kubernetes user behind [`ApiServer::token`], who may do anything.
 pub(crate) const SYSTEM_USER: &str = "system:serviceaccount:cattle-system:rancher";
@@ -145,10 +145,7 @@ impl ApiServer {
 pub(crate) fn daemon(program: &Path, directory: &Path, log: &str) -> Command {
     let log = File::create(directory.join(log)).expect("create a log file");
     let mut command = Command::new(program);
-    command
-        .current_dir(directory)
-        .env_clear()
-        .env("GOGC", "300");
+    command.current_dir(directory).env_clear().envs(FRUGAL_GO);
     if cfg!(target_arch = "aarch64") {
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }

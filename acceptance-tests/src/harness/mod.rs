@@ -17,6 +17,16 @@ use std::time::{Duration, Instant};
 /// How long anything may take before a test gives up. Generous, for loaded machines.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
+/// With many Go programs on few cores, their collectors and idle threads take a third of the CPU.
+const FRUGAL_GO: [(&str, &str); 2] = [("GOGC", "300"), ("GOMAXPROCS", "1")];
+
+/// How many tests run at once, unless `--test-threads` says otherwise.
+pub(crate) fn test_threads() -> usize {
+    let chosen = std::env::var("RUST_TEST_THREADS").ok();
+    (chosen.and_then(|threads| threads.parse().ok()))
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
 /// Blocks until `condition` holds, and panics with `what` if it never does.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {

@@ -213,6 +213,10 @@ impl Workspace {
             .env("CHECKPOINT_DISABLE", "1")
             .envs(fence::environment())
             .envs(&settings.environment);
+        // A benchmark runs the CLI as users do.
+        if settings.build == Build::Debug {
+            command.envs(super::FRUGAL_GO);
+        }
         command
     }
 

@@ -18,7 +18,7 @@ use super::kube::Kube;
 use super::profile::Profile;
 use super::webhook::Webhook;
 use crate::harness::api_server::ApiServer;
-use crate::harness::{PATIENCE, lock};
+use crate::harness::{PATIENCE, lock, test_threads};
 
 /// The longest unused comes first.
 static IDLE: Mutex<Vec<Backend>> = Mutex::new(Vec::new());
@@ -29,7 +29,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(new_runtime);
 /// Each holds some hundred megabytes, and nearly every version needs CRDs of its own. This keeps
 /// one for each test thread, and two for other versions.
 fn most_idle() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from) + 2
+    test_threads() + 2
 }
 
 pub(crate) fn new_runtime() -> Runtime {

@@ -7,9 +7,12 @@ use libtest_mimic::{Arguments, Completion, Trial};
 
 use super::Stage;
 use super::not_run::NotRun;
+use crate::harness::test_threads;
 use crate::rancher::profile::Profile;
 
 const LIVE_FLAG: &str = "--live";
+/// Each test has a cluster or two of its own.
+const LIVE_THREADS: usize = 2;
 
 /// A test that runs on either server.
 #[derive(Clone, Copy)]
@@ -45,7 +48,14 @@ pub fn run_suite(modules: &[&[Scenario]]) -> ExitCode {
     let trials = servers
         .into_iter()
         .flat_map(|server| scenarios.iter().map(move |one| trial(*one, server)));
-    libtest_mimic::run(&Arguments::from_iter(arguments), trials.collect()).exit_code()
+    let mut arguments = Arguments::from_iter(arguments);
+    let threads = if live.is_empty() {
+        test_threads()
+    } else {
+        LIVE_THREADS
+    };
+    arguments.test_threads.get_or_insert(threads);
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }
 
 fn trial(scenario: Scenario, stand_in: Option<Profile>) -> Trial {
