@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use acceptance_tests::{Build, Kind, Provider, Stage, Workspace};
+use serde_json::Value;
 
 use crate::usage::Usage;
 
 const CONFIGURATION: &str = include_str!("fleet.tf");
 const LEAN: &str = "store_registration_token = false\ngenerate_kube_config = false\nrke_config {";
+const ANY_LIST: &str = "/k8s/clusters/local/api/v1/namespaces?limit=1";
+/// In two seconds, with room to spare. They renew leases.
+const WRITES_WHEN_IDLE: u64 = 10;
 
 #[derive(Clone, Copy)]
 pub enum Server {
@@ -108,7 +112,24 @@ impl Fleet {
         }))
     }
 
+    /// A real Rancher goes on working long after an apply, which would slow whatever comes next.
+    fn wait_for_quiet(&self) {
+        let revision = || {
+            let list = self.stage.request("GET", ANY_LIST, Value::Null).json();
+            let revision = list["metadata"]["resourceVersion"].as_str().map(str::parse);
+            revision.and_then(Result::ok).expect("the store's revision")
+        };
+        self.stage.eventually("Rancher is quiet", || {
+            let before: u64 = revision();
+            std::thread::sleep(Duration::from_secs(2));
+            revision() < before + WRITES_WHEN_IDLE
+        });
+    }
+
     fn run(&self, arguments: &[&str]) -> Usage {
+        if self.stage.is_live() {
+            self.wait_for_quiet();
+        }
         let marked = self.stage.rig().map(|rig| (rig, rig.mark()));
         let usage = Usage::of(self.terraform.spawn(arguments));
         Usage {
