@@ -154,9 +154,10 @@ impl<'a> Fleet<'a> {
                 Reaction::Kill => break running.kill(),
             }
         };
-        // What a killed run had already sent is carried out too.
+        // What a killed run had already sent is carried out too, so it was killed there as well.
         for (sent, _) in held.try_iter() {
-            self.examine(&sent);
+            let step = self.examine(&sent);
+            self.kills.borrow_mut().insert(step);
         }
         drop(held);
         hook.inspect(|hook| hook.clear());
