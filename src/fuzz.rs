@@ -81,7 +81,7 @@ fn check_yaml(text: &str) {
 /// The text is tried as a whole command, and as the value of a variable in a good one.
 fn check_node_command(text: &str) {
     const TOKEN: &str = "s3cr3t";
-    let options = json!({"roles": ["worker"]});
+    let options = json!({"roles": ["worker"], "edition": 2});
     let call = |command: &str| {
         let script = UserData.call(&[command.into(), (&options).into()]);
         script.map_err(|FunctionError { message, .. }| assert!(!message.contains(TOKEN)))
@@ -95,7 +95,10 @@ fn check_node_command(text: &str) {
     ));
     // Rancher escapes nothing, so a value that looks like the next assignment cannot be recovered.
     if !text.contains("=\"") && !text.ends_with('=') && !text.contains('\0') && text.len() < 1024 {
-        let export = format!("\nexport A='{}'\nserver=", text.replace('\'', r"'\''"));
+        let export = format!(
+            "\nexport A='{}'\nmetadata_service=",
+            text.replace('\'', r"'\''")
+        );
         assert!(script.is_ok_and(|script| script.text().contains(&export)));
     }
 }

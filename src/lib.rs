@@ -14,6 +14,7 @@ mod kube;
 mod manual;
 #[cfg(test)]
 mod names;
+mod node_group;
 pub mod plugin;
 pub mod provider;
 mod rancher;

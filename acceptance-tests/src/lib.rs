@@ -81,4 +81,4 @@ pub use rancher::world::{Event, Health, Hold, Operation, Timing};
 pub use rig::{Pod, Rancher, Rig, Workload};
 pub use stage::{Harm, Scenario, Stage, Variables, not_run, run_suite};
 pub use workload::cluster::Controller;
-pub use workload::kubelet::ChartJob;
+pub use workload::klipper::ChartJob;

@@ -8,11 +8,15 @@ scenarios![
     our_release_fits_ranchers_list,
 ];
 
+fn main() -> std::process::ExitCode {
+    acceptance_tests::run_suite(&[SCENARIOS])
+}
+
 const CRD: &str = "/k8s/clusters/local/apis/apiextensions.k8s.io/v1/customresourcedefinitions/\
                    clusters.provisioning.cattle.io";
 
 /// The paths of `ours` that `theirs` lacks, or has with another type.
-fn misfits(path: &str, ours: &Value, theirs: &Value) -> Vec<String> {
+fn mismatches(path: &str, ours: &Value, theirs: &Value) -> Vec<String> {
     let keywords = ["type", "x-kubernetes-int-or-string"];
     if keywords
         .iter()
@@ -23,11 +27,11 @@ fn misfits(path: &str, ours: &Value, theirs: &Value) -> Vec<String> {
     let mut found = Vec::new();
     for (name, property) in ours["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}/{name}");
-        found.extend(misfits(&path, property, &theirs["properties"][name]));
+        found.extend(mismatches(&path, property, &theirs["properties"][name]));
     }
     for each in ["items", "additionalProperties"] {
         if let Some(ours) = ours.get(each) {
-            found.extend(misfits(&format!("{path}/*"), ours, &theirs[each]));
+            found.extend(mismatches(&format!("{path}/*"), ours, &theirs[each]));
         }
     }
     found
@@ -42,7 +46,10 @@ fn the_outline_of_a_cluster_fits_ranchers_crd(stage: &Stage) {
     }
     let definition = stage.request("GET", CRD, Value::Null).json();
     let theirs = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    assert_eq!(misfits("", &shared::own_cluster_schema(), theirs), [""; 0]);
+    assert_eq!(
+        mismatches("", &shared::own_cluster_schema(), theirs),
+        [""; 0]
+    );
 }
 
 fn our_release_fits_ranchers_list(_: &Stage) {

@@ -12,18 +12,14 @@ use tokio::sync::Mutex;
 
 use super::{Group, History, Instance, Lifecycle};
 use crate::kube::{Deadline, Error, redact};
-use crate::rancher::Pen;
+use crate::rancher::Rancher;
 
 /// For one call with its retries.
 const PER_CALL: Duration = Duration::from_secs(30);
 /// Of 100 activities each. AWS keeps six weeks of them.
 const PAGES_OF_HISTORY: usize = 10;
 /// Refusals that pass by themselves.
-const PASSING: [&str; 3] = [
-    "Throttling",
-    "ResourceContention",
-    "ScalingActivityInProgress",
-];
+const RETRYABLE: [&str; 2] = ["ResourceContention", "ScalingActivityInProgress"];
 
 /// One client for each region, so that all groups share their credentials and connections.
 #[derive(Default)]
@@ -61,7 +57,6 @@ async fn connect(region: Option<String>) -> Result<Client, Error> {
     Ok(Client::new(&settings))
 }
 
-/// The way to one autoscaling group. Its writes take a [`Pen`], so that only a commit makes them.
 pub struct Autoscaling {
     client: Client,
     pub name: String,
@@ -70,11 +65,8 @@ pub struct Autoscaling {
 impl Autoscaling {
     pub async fn group(&self, deadline: &Deadline) -> Result<Group, Error> {
         let request = self.client.describe_auto_scaling_groups();
-        let reply = call(
-            deadline,
-            request.auto_scaling_group_names(&self.name).send(),
-        )
-        .await?;
+        let request = request.auto_scaling_group_names(&self.name);
+        let reply = call(deadline, request.send()).await?;
         let mut groups = reply.auto_scaling_groups().iter();
         let found = groups.find(|group| group.auto_scaling_group_name() == Some(&self.name));
         // Another account or region says the same, so this is not `NotFound`.
@@ -90,14 +82,14 @@ impl Autoscaling {
 
     /// As far back as it takes to find the launches of these instances.
     pub async fn history(&self, of: &[&str], deadline: &Deadline) -> Result<History, Error> {
-        let (mut history, mut bookmark) = (History::default(), None);
+        let (mut history, mut token) = (History::default(), None);
         for _ in 0..PAGES_OF_HISTORY {
             let request = self.client.describe_scaling_activities();
             let request = request.auto_scaling_group_name(&self.name);
-            let page = call(deadline, request.set_next_token(bookmark).send()).await?;
+            let page = call(deadline, request.set_next_token(token).send()).await?;
             history.extend(page.activities());
-            bookmark = page.next_token;
-            if bookmark.is_none() || of.iter().all(|id| history.launched.contains_key(*id)) {
+            token = page.next_token;
+            if token.is_none() || of.iter().all(|id| history.entered.contains_key(*id)) {
                 break;
             }
         }
@@ -105,22 +97,22 @@ impl Autoscaling {
     }
 
     /// AWS then launches another in its place, whatever the group's maximum size.
-    pub async fn enter_standby(&self, pen: &Pen, instance: &str) -> Result<(), Error> {
+    pub async fn enter_standby(&self, rancher: &Rancher, instance: &str) -> Result<(), Error> {
         let request = (self.client.enter_standby())
             .auto_scaling_group_name(&self.name)
             .instance_ids(instance)
             .should_decrement_desired_capacity(false);
-        let send = || call(&pen.deadline, request.clone().send());
-        self.take_out_of_service(pen, instance, send, Instance::is_set_aside)
+        let send = || call(&rancher.deadline, request.clone().send());
+        self.take_out_of_service(rancher, instance, send, Instance::is_on_standby)
             .await
     }
 
-    pub async fn terminate(&self, pen: &Pen, instance: &str) -> Result<(), Error> {
+    pub async fn terminate(&self, rancher: &Rancher, instance: &str) -> Result<(), Error> {
         let request = (self.client.terminate_instance_in_auto_scaling_group())
             .instance_id(instance)
             .should_decrement_desired_capacity(false);
-        let send = || call(&pen.deadline, request.clone().send());
-        self.take_out_of_service(pen, instance, send, |_| false)
+        let send = || call(&rancher.deadline, request.clone().send());
+        self.take_out_of_service(rancher, instance, send, |_| false)
             .await
     }
 
@@ -128,7 +120,7 @@ impl Autoscaling {
     /// just died. So the group has the last word on whether it failed.
     async fn take_out_of_service<T, F: Future<Output = Result<T, Error>>>(
         &self,
-        pen: &Pen,
+        rancher: &Rancher,
         instance: &str,
         send: impl Fn() -> F,
         has_landed: fn(&Instance) -> bool,
@@ -136,9 +128,9 @@ impl Autoscaling {
         let is_left = |one: &Instance| {
             one.id == instance && one.lifecycle != Lifecycle::Terminating && !has_landed(one)
         };
-        let mut retry = pen.retry();
+        let mut retry = rancher.retry();
         while let Some(error) = send().await.err() {
-            let group = self.group(&pen.deadline).await;
+            let group = self.group(&rancher.deadline).await;
             if group.is_ok_and(|group| !group.instances.iter().any(is_left)) {
                 break;
             }
@@ -157,7 +149,8 @@ async fn call<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
         (Some(code), Some(reply)) => {
             let said = redact(error.message().unwrap_or_default());
             let message = format!("AWS answered {code}: {said}");
-            match reply.status().is_server_error() || PASSING.contains(&code) {
+            match reply.status().is_server_error() || RETRYABLE.contains(&code) {
+                _ if code == "Throttling" => Error::Throttled(message),
                 true => Error::Unreachable(message),
                 false => Error::Misconfigured(message),
             }
@@ -166,7 +159,7 @@ async fn call<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
             "AWS gave an unreadable answer, with status {}",
             reply.status().as_u16()
         )),
-        (_, None) => Error::Unreachable(format!("AWS could not be asked: {}", cause(&error))),
+        (_, None) => Error::Unreachable(format!("the request to AWS failed: {}", cause(&error))),
     })
 }
 

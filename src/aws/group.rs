@@ -45,6 +45,12 @@ impl Group {
         arn.split(':').take(5).collect()
     }
 
+    /// The version of the group's own template that it came from.
+    pub fn version_of(&self, instance: &Instance) -> Option<i64> {
+        let (its, ours) = instance.template.as_ref().zip(self.template.as_ref())?;
+        its.version.filter(|_| its.id == ours.id)
+    }
+
     /// Whether it came from anything but this version of the group's template.
     pub fn is_outdated(&self, instance: &Instance, wanted: i64) -> bool {
         match (&instance.template, &self.template) {
@@ -59,7 +65,7 @@ impl Group {
 
 impl Instance {
     /// Whether AWS no longer counts it towards the desired capacity.
-    pub fn is_set_aside(&self) -> bool {
+    pub fn is_on_standby(&self) -> bool {
         matches!(
             self.lifecycle,
             Lifecycle::EnteringStandby | Lifecycle::Standby

@@ -9,7 +9,12 @@ use crate::kube::redact;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    pub launched: BTreeMap<String, Timestamp>,
+    /// When each last came into the group, by whatever way.
+    pub entered: BTreeMap<String, Timestamp>,
+    /// Those that may have run before they entered: attached, or from a warm pool.
+    pub ran_before: BTreeSet<String>,
+    /// When each last went on standby.
+    pub on_standby: BTreeMap<String, Timestamp>,
     pub terminated: BTreeSet<String>,
     /// These may run on, and are no longer the group's.
     pub detached: BTreeSet<String>,
@@ -35,21 +40,29 @@ impl History {
             let started = activity.start_time();
             match (verb, started.map(|at| Timestamp::from_second(at.secs()))) {
                 ("Launching" | "Attaching", Some(Ok(at))) => {
-                    self.launched.entry(id).or_insert(at);
+                    if !description.starts_with("Launching a new EC2 instance:") {
+                        self.ran_before.insert(id.clone());
+                    }
+                    self.entered.entry(id).or_insert(at);
                 }
-                ("Terminating", _) => {
-                    self.terminated.insert(id);
+                ("Moving", Some(Ok(at))) if description.contains(" to Standby") => {
+                    self.on_standby.entry(id).or_insert(at);
                 }
-                ("Detaching", _) if !self.has_had(&id) => {
-                    self.detached.insert(id);
-                }
+                ("Terminating", _) => _ = self.terminated.insert(id),
+                ("Detaching", _) if !self.has_had(&id) => _ = self.detached.insert(id),
                 _ => {}
             }
         }
     }
 
+    /// When the group started it for the first time, if it did.
+    pub fn launch(&self, instance: &str) -> Option<Timestamp> {
+        let entered = self.entered.get(instance).copied();
+        entered.filter(|_| !self.ran_before.contains(instance))
+    }
+
     pub fn has_had(&self, instance: &str) -> bool {
-        self.launched.contains_key(instance) || self.terminated.contains(instance)
+        self.entered.contains_key(instance) || self.terminated.contains(instance)
     }
 }
 
@@ -90,5 +103,21 @@ mod tests {
         assert_eq!(history.failure.as_deref(), Some("No capacity"));
         let recovered = self::history(&["Launching a new EC2 instance: i-1", failed]);
         assert_eq!(recovered.failure, None);
+    }
+
+    #[test]
+    fn only_a_first_start_is_a_launch() {
+        let history = history(&[
+            "Moving EC2 instance out of Standby: i-2",
+            "Moving EC2 instance to Standby: i-1",
+            "Launching a new EC2 instance: i-1",
+            "Attaching an existing EC2 instance: i-2",
+            "Detaching EC2 instance: i-2",
+            "Launching a new EC2 instance: i-2",
+            "Launching a new EC2 instance from warm pool: i-3",
+        ]);
+        let launches = ["i-1", "i-2", "i-3", "i-4"].map(|id| history.launch(id).is_some());
+        assert_eq!(launches, [true, false, false, false]);
+        assert_eq!(Vec::from_iter(history.on_standby.keys()), ["i-1"]);
     }
 }

@@ -1,17 +1,18 @@
 //! What the binary does when a person runs it: a file for each subcommand.
 
 mod check;
-mod connection;
 mod install;
-mod outcome;
 mod remove_node;
 
-pub use outcome::{Outcome, exit};
-
+use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::hcl::Session;
+use crate::provider;
+use crate::terraform::{Result, Value};
 
 const ABOUT: &str = "\
 A Terraform and OpenTofu provider for RKE2 clusters that Rancher manages.
@@ -44,4 +45,29 @@ pub fn run() -> ExitCode {
         Command::Check(check) => check.run(),
         Command::RemoveNode(remove_node) => remove_node.run(),
     })
+}
+
+/// An error is one sentence for stderr, with the way out.
+pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// Prints the error, if there is one, and gives the matching exit status.
+pub fn exit(outcome: Outcome) -> ExitCode {
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    let _ = writeln!(io::stderr(), "error: {error}");
+    ExitCode::FAILURE
+}
+
+/// Connects to the Rancher that `RANCHER_*` names, and runs `work` to its end.
+fn with_session<T>(work: impl AsyncFnOnce(&Session) -> Result<T>) -> Outcome<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(async {
+        let session = Session::default();
+        session.connect(provider::endpoint(&Value::Null)?)?;
+        work(&session).await
+    });
+    Ok(result.map_err(|error| format!("{}. {}", error.summary, error.detail))?)
 }

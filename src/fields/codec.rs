@@ -1,11 +1,11 @@
-//! How one HCL value is spelled in Rancher's JSON.
+//! How one HCL value is spelled in Rancher's JSON, and which spellings mean the same.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value as Json, json};
 
 use super::parts::{self, Stream};
-use super::{duration, quantity};
+use super::{Field, Kind, duration, quantity};
 use crate::kube::text;
 use crate::terraform::{Type, Value};
 use crate::yaml;
@@ -27,7 +27,6 @@ pub enum Codec {
     Base64,
     /// A YAML mapping as text in HCL, an object in JSON.
     Yaml,
-    /// A JSON object as text in HCL.
     JsonText,
     /// Text on both sides. If it is JSON, the order of its keys and its spacing mean nothing.
     JsonInText,
@@ -110,7 +109,7 @@ impl Codec {
     }
 
     /// JSON of another type than expected reads as zero.
-    pub(super) fn decode(self, json: &Json) -> Value {
+    fn decode(self, json: &Json) -> Value {
         match (self, json) {
             (Self::Bool, Json::Bool(flag)) => (*flag).into(),
             (Self::BoolAsText, _) => text(json).eq_ignore_ascii_case("true").into(),
@@ -147,6 +146,80 @@ impl Codec {
             }
             _ => self.zero(),
         }
+    }
+}
+
+impl Field {
+    /// A list of blocks has only its empty value in common with a codec.
+    pub(super) fn codec(&self) -> Codec {
+        match self.kind {
+            Kind::Value(codec) => codec,
+            Kind::SharedMap => Codec::TextMap,
+            Kind::Blocks(..) => Codec::TextList,
+        }
+    }
+
+    /// The JSON to store for a value; `None` to store nothing, as Rancher does for zero.
+    pub(super) fn stored(&self, value: &Value) -> Option<Json> {
+        let mut json = self.codec().encode(value).ok()?;
+        if let (Some(list), Json::Object(entries)) = (self.never_empty, &mut json) {
+            entries.retain(|key, value| key != list || !(value.is_null() || *value == json!([])));
+        }
+        let is_sent = match &json {
+            Json::Null => false,
+            Json::String(text) => !text.is_empty(),
+            Json::Array(items) => !items.is_empty(),
+            Json::Object(entries) => !entries.is_empty() || self.always_sent,
+            _ => *value != self.codec().zero() || self.always_sent || self.fallback.is_some(),
+        };
+        is_sent.then_some(json)
+    }
+
+    pub(super) fn read(&self, json: &Json) -> Value {
+        match json {
+            Json::Null => self.unset(),
+            Json::String(text) if text.is_empty() => self.unset(),
+            json => self.codec().decode(json),
+        }
+    }
+
+    /// Whether two values mean the same to Rancher. Null, for no value at all, equals only zero.
+    pub(super) fn same(&self, a: &Value, b: &Value) -> bool {
+        if a.has_unknown() || b.has_unknown() {
+            return false;
+        }
+        a == b || self.meaning(a) == self.meaning(b)
+    }
+
+    fn meaning(&self, value: &Value) -> Option<Json> {
+        if value.is_null() {
+            return None;
+        }
+        let Some(stored) = self.stored(value) else {
+            return self.stored(&self.unset());
+        };
+        match self.codec() {
+            Codec::Quantity => Some(json!(quantity::nanos(text(&stored))?.to_string())),
+            Codec::Lead => Some(parts::terminated(text(&stored).into()).into()),
+            Codec::JsonText => Some(without_empties(stored)),
+            Codec::JsonInText => Some(serde_json::from_str(text(&stored)).unwrap_or(stored)),
+            _ => Some(stored),
+        }
+    }
+}
+
+/// Rancher saves such a document through Go types, which drop its empty members.
+fn without_empties(json: Json) -> Json {
+    let is_empty =
+        |json: &Json| json.is_null() || json == "" || json.as_array().is_some_and(Vec::is_empty);
+    match json {
+        Json::Array(items) => items.into_iter().map(without_empties).collect(),
+        Json::Object(entries) => {
+            let kept = entries.into_iter().filter(|(_, value)| !is_empty(value));
+            kept.map(|(key, value)| (key, without_empties(value)))
+                .collect()
+        }
+        other => other,
     }
 }
 

@@ -2,8 +2,10 @@
 
 use serde_json::Value as Json;
 
+use super::compare::contains;
 use super::items::Keyed;
 use super::{Codec, Field, Kind, Layout, equivalent};
+use crate::kube::members;
 use crate::terraform::Value;
 
 /// The paths of the lists and documents that both `wanted` and `live` have changed from `prior`.
@@ -17,44 +19,35 @@ pub fn conflicts(fields: &[Field], [prior, wanted, live]: [&Value; 3]) -> Vec<St
             continue;
         }
         let sides @ [prior, wanted, live] = [prior, wanted, live].map(|side| side.get(field.name));
+        let stored = || sides.map(|side| field.stored(side).unwrap_or_default());
         let is_lost = match field.kind {
             _ if wanted.is_unknown() => false,
-            Kind::Value(codec @ Codec::Yaml) => {
-                let [prior, wanted, live] =
-                    sides.map(|side| codec.stored(field, side).unwrap_or_default());
-                lists_conflict([&prior, &wanted, &live])
+            Kind::Value(Codec::Yaml) => {
+                let [prior, wanted, live] = stored();
+                lists_conflict(&prior, &wanted, &live)
             }
-            Kind::Value(codec @ Codec::Parts) => {
-                let [prior, wanted, live] =
-                    sides.map(|side| codec.stored(field, side).unwrap_or_default());
-                let mut names = live.as_object().into_iter().flat_map(|parts| parts.keys());
-                names.any(|name| all_differ([&prior[name], &wanted[name], &live[name]]))
+            Kind::Value(Codec::Parts) => {
+                let [prior, wanted, live] = stored();
+                members(&live).any(|(name, live)| all_differ(&prior[name], &wanted[name], live))
             }
             Kind::Value(Codec::TextList | Codec::TextSet | Codec::JsonText) => true,
             Kind::Value(_) => sides.iter().any(|side| side.text().trim().contains('\n')),
             Kind::SharedMap => false,
+            // What another writer has added to a list without keys is kept, and an edit is not.
+            Kind::Blocks(Layout::List, inner) => {
+                !prior.items().iter().all(|it| contains(inner, live, it))
+            }
             Kind::Blocks(layout, inner) => {
-                let items = match layout.key() {
-                    _ if layout.is_single() => {
-                        conflicts(inner, sides.map(|side| layout.pick(side)))
-                    }
-                    Some(key) => {
-                        let [prior, wanted, live] = sides.map(|side| Keyed::blocks(side, key));
-                        let both = wanted.0.iter().filter_map(|(id, wanted)| {
-                            Some([*prior.get(id)?, wanted, *live.get(id)?])
-                        });
-                        both.flat_map(|sides| conflicts(inner, sides)).collect()
-                    }
-                    None => Vec::new(),
+                let found = if layout.is_single() {
+                    conflicts(inner, sides.map(|side| layout.pick(side)))
+                } else {
+                    let [prior, wanted, live] = sides.map(|side| Keyed::blocks(layout, side));
+                    let both = (wanted.iter())
+                        .filter_map(|(id, it)| Some([*prior.get(id)?, it, *live.get(id)?]));
+                    both.flat_map(|sides| conflicts(inner, sides)).collect()
                 };
-                paths.extend(items.iter().map(|path| format!("{}.{path}", field.name)));
-                // What another writer has added to a list without keys is kept, and an edit is not.
-                let is_there = |item| {
-                    live.items()
-                        .iter()
-                        .any(|other| equivalent(inner, item, other))
-                };
-                layout == Layout::List && !prior.items().iter().all(is_there)
+                paths.extend(found.iter().map(|path| format!("{}.{path}", field.name)));
+                false
             }
         };
         paths.extend(is_lost.then(|| field.name.to_owned()));
@@ -62,19 +55,15 @@ pub fn conflicts(fields: &[Field], [prior, wanted, live]: [&Value; 3]) -> Vec<St
     paths
 }
 
-fn all_differ([prior, wanted, live]: [&Json; 3]) -> bool {
+fn all_differ(prior: &Json, wanted: &Json, live: &Json) -> bool {
     prior != wanted && prior != live && wanted != live
 }
 
-fn lists_conflict(sides @ [_, _, live]: [&Json; 3]) -> bool {
-    let keys = || {
-        sides
-            .into_iter()
-            .filter_map(Json::as_object)
-            .flat_map(|members| members.keys())
-    };
-    all_differ(sides)
-        && (live.is_array() || keys().any(|key| lists_conflict(sides.map(|side| &side[key]))))
+fn lists_conflict(prior: &Json, wanted: &Json, live: &Json) -> bool {
+    let mut all = [prior, wanted, live].into_iter().flat_map(members);
+    all_differ(prior, wanted, live)
+        && (live.is_array()
+            || all.any(|(key, _)| lists_conflict(&prior[key], &wanted[key], &live[key])))
 }
 
 #[cfg(test)]
@@ -95,11 +84,8 @@ mod tests {
         let manifest = |text| json!({"additionalManifest": format!("kind: A\n{text}")});
         let settings = |key: &str, value| json!({"machineGlobalConfig": {"a": ["1"], key: value}});
         let taints = |values: &[&str]| {
-            let taints = Vec::from_iter(
-                values
-                    .iter()
-                    .map(|value| json!({"key": "k", "value": value})),
-            );
+            let taint = |value| json!({"key": "k", "value": value});
+            let taints = Vec::from_iter(values.iter().map(taint));
             json!({"machinePools": [{"name": "p", "taints": taints}]})
         };
         let retention = |count| json!({"etcd": {"snapshotRetention": count}});

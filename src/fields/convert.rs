@@ -11,14 +11,10 @@ pub fn from_upstream(fields: &[Field], upstream: &Value) -> Value {
         let value = upstream.get(field.name);
         match field.kind {
             Kind::Blocks(layout, inner) => {
-                let written = value
-                    .items()
-                    .iter()
-                    .filter(|block| !layout.is_single() || !is_empty(inner, block));
-                state.set(
-                    field.name,
-                    Value::list(written.map(|block| from_upstream(inner, block))),
-                );
+                let is_written = |block: &&Value| !layout.is_single() || !is_empty(inner, block);
+                let written = value.items().iter().filter(is_written);
+                let blocks = written.map(|block| from_upstream(inner, block));
+                state.set(field.name, Value::list(blocks));
             }
             _ if value.is_null() => state.set(field.name, field.unset()),
             _ => {}
@@ -32,9 +28,7 @@ fn is_empty(fields: &[Field], block: &Value) -> bool {
         .iter()
         .all(|field| match (field.kind, block.get(field.name)) {
             (_, Value::Null) => true,
-            (Kind::Value(codec), value) => {
-                *value == codec.zero() || codec.stored(field, value).is_none()
-            }
+            (Kind::Value(codec), value) => *value == codec.zero() || field.stored(value).is_none(),
             (Kind::SharedMap, value) => value.entries().next().is_none(),
             (Kind::Blocks(layout, inner), value) => value
                 .items()

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-/// `None` for text that is no duration, or a negative one.
 pub fn parse(text: &str) -> Option<Duration> {
     match text.trim() {
         "0" => Some(Duration::ZERO),

@@ -1,6 +1,6 @@
 //! The declaration of one argument or block.
 
-use super::{Codec, OnChange, Scope};
+use super::Codec;
 use crate::terraform::Value;
 
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,9 @@ pub struct Field {
     pub unsent: bool,
     /// Taking it out of the configuration keeps its value, as upstream does.
     pub sticky: bool,
+    /// What the resource plans for it when the configuration leaves it out. That value is no other
+    /// writer's, and goes with its block.
+    pub filled_in: Option<Literal>,
     /// A node driver's option: Rancher fills in a missing one, and any write rebuilds machines. So
     /// `""` and `[]` count as left out, and `default` is only for a new object or a removed argument.
     pub driver_option: bool,
@@ -91,6 +94,29 @@ impl Rule {
     pub const COUNT: Self = Self::Between(0, i32::MAX as i64);
 }
 
+/// What a change of a field does to nodes. The effects and the manual both read it from here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnChange {
+    /// No node restarts.
+    Reconfigures,
+    Restarts(Scope),
+    /// It depends on the values, so the nodes' plans are worked out before and after.
+    Rendered,
+    /// Its pool's machines are replaced.
+    Rebuilds,
+    /// No cluster survives it. This holds the refusal's summary and its detail.
+    Refused(&'static str, &'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    Servers,
+    Etcd,
+    ControlPlane,
+    Pool,
+}
+
 impl Field {
     const fn of(name: &'static str, pointer: &'static str, kind: Kind, doc: &'static str) -> Self {
         Self {
@@ -106,6 +132,7 @@ impl Field {
             never_empty: None,
             unsent: false,
             sticky: false,
+            filled_in: None,
             driver_option: false,
             copied_to: None,
             on_change: OnChange::Reconfigures,
@@ -158,21 +185,19 @@ impl Field {
     }
 
     pub const fn labels(pointer: &'static str) -> Self {
-        let doc = "Labels, owned key by key: other writers' keys are left alone, and a key taken \
-                   out of the configuration is removed.";
+        let doc = "Labels. Keys that others set are left alone, and a key that you remove from the \
+                   configuration is removed in Rancher.";
         Self::of("labels", pointer, Kind::SharedMap, doc).rule(Rule::Labels)
     }
 
     pub const fn annotations(pointer: &'static str) -> Self {
-        let doc = "Annotations, owned key by key like `labels`.";
+        let doc = "Annotations. As with `labels`, keys that others set are left alone.";
         Self::of("annotations", pointer, Kind::SharedMap, doc).rule(Rule::Annotations)
     }
 
-    pub const fn required(self) -> Self {
-        Self {
-            required: true,
-            ..self
-        }
+    pub const fn required(mut self) -> Self {
+        self.required = true;
+        self
     }
 
     /// A required string that may not be empty.
@@ -180,11 +205,9 @@ impl Field {
         self.required().rule(Rule::NotEmpty)
     }
 
-    pub const fn default(self, default: Literal) -> Self {
-        Self {
-            default: Some(default),
-            ..self
-        }
+    pub const fn default(mut self, default: Literal) -> Self {
+        self.default = Some(default);
+        self
     }
 
     /// A default that Rancher also assumes when the value is missing.
@@ -196,57 +219,48 @@ impl Field {
     }
 
     /// Makes null, rather than zero, the way to say "not set".
-    pub const fn nullable(self) -> Self {
-        Self {
-            fallback: Some(Literal::Null),
-            ..self
-        }
+    pub const fn nullable(mut self) -> Self {
+        self.fallback = Some(Literal::Null);
+        self
     }
 
     pub const fn rule(self, rule: Rule) -> Self {
         Self { rule, ..self }
     }
 
-    pub const fn always_sent(self) -> Self {
-        Self {
-            always_sent: true,
-            ..self
-        }
+    pub const fn always_sent(mut self) -> Self {
+        self.always_sent = true;
+        self
     }
 
-    pub const fn never_empty(self, key: &'static str) -> Self {
-        Self {
-            never_empty: Some(key),
-            ..self
-        }
+    pub const fn never_empty(mut self, key: &'static str) -> Self {
+        self.never_empty = Some(key);
+        self
     }
 
-    pub const fn unsent(self) -> Self {
-        Self {
-            unsent: true,
-            ..self
-        }
+    pub const fn unsent(mut self) -> Self {
+        self.unsent = true;
+        self
     }
 
-    pub const fn sticky(self) -> Self {
-        Self {
-            sticky: true,
-            ..self
-        }
+    pub const fn sticky(mut self) -> Self {
+        self.sticky = true;
+        self
     }
 
-    pub const fn driver_option(self) -> Self {
-        Self {
-            driver_option: true,
-            ..self
-        }
+    pub const fn filled_in(mut self, value: Literal) -> Self {
+        self.filled_in = Some(value);
+        self
     }
 
-    pub const fn copied_to(self, pointer: &'static str) -> Self {
-        Self {
-            copied_to: Some(pointer),
-            ..self
-        }
+    pub const fn driver_option(mut self) -> Self {
+        self.driver_option = true;
+        self
+    }
+
+    pub const fn copied_to(mut self, pointer: &'static str) -> Self {
+        self.copied_to = Some(pointer);
+        self
     }
 
     pub const fn on_change(self, on_change: OnChange) -> Self {
@@ -261,32 +275,24 @@ impl Field {
         self.on_change(OnChange::Rendered)
     }
 
-    pub const fn in_template(self) -> Self {
-        Self {
-            in_template: true,
-            ..self
-        }
+    pub const fn in_template(mut self) -> Self {
+        self.in_template = true;
+        self
     }
 
-    pub const fn forces_replacement(self) -> Self {
-        Self {
-            forces_replacement: true,
-            ..self
-        }
+    pub const fn forces_replacement(mut self) -> Self {
+        self.forces_replacement = true;
+        self
     }
 
-    pub const fn sensitive(self) -> Self {
-        Self {
-            sensitive: true,
-            ..self
-        }
+    pub const fn sensitive(mut self) -> Self {
+        self.sensitive = true;
+        self
     }
 
-    pub const fn deprecated(self) -> Self {
-        Self {
-            deprecated: true,
-            ..self
-        }
+    pub const fn deprecated(mut self) -> Self {
+        self.deprecated = true;
+        self
     }
 
     /// Whether a configuration with this value, or with null, has a say in the field.
@@ -299,14 +305,18 @@ impl Field {
         }
     }
 
+    /// Whether this is neither the value for none, nor the one for leaving the argument out.
+    pub(super) fn holds(&self, value: &Value) -> bool {
+        !value.is_null() && !self.same(value, &self.unset()) && !self.same(value, &self.omitted())
+    }
+
     /// The value in state when Rancher has none.
     pub(super) fn unset(&self) -> Value {
-        match (self.fallback, self.kind) {
-            (Some(fallback), _) => fallback.into(),
-            (None, Kind::Value(codec)) => codec.zero(),
-            (None, Kind::SharedMap) => Codec::TextMap.zero(),
-            (None, Kind::Blocks(..)) => Value::List(Vec::new()),
-        }
+        (self.fallback).map_or_else(|| self.codec().zero(), Value::from)
+    }
+
+    pub(super) fn is_filled_in(&self, value: &Value) -> bool {
+        self.filled_in.is_some_and(|own| Value::from(own) == *value)
     }
 
     /// The value that a configuration gets by leaving the argument out.

@@ -15,13 +15,13 @@ pub fn as_planned(
     config: Outline,
     owned: &Owned,
 ) -> Value {
-    let mut honoured = planned.clone();
+    let mut effective = planned.clone();
     for field in fields {
         let [prior, planned] = [prior, planned].map(|value| value.get(field.name));
         let config = config.get(field.name);
         let (was_owned, under) = (owned.has(field.name), owned.under(field.name));
         let value = match field.kind {
-            Kind::Value(codec) => {
+            Kind::Value(_) => {
                 let is_set = if config.is_set() {
                     !(field.driver_option && config.is_empty())
                 } else {
@@ -30,7 +30,7 @@ pub fn as_planned(
                 };
                 let is_kept = was_owned
                     && planned == prior
-                    && !codec.same(field, planned, &field.omitted())
+                    && !field.same(planned, &field.omitted())
                     && field.is_set_by(planned);
                 if is_set || is_kept {
                     continue;
@@ -49,17 +49,18 @@ pub fn as_planned(
                 }
             }
             Kind::Blocks(..) if config.count() == 0 && !was_owned => field.unset(),
-            Kind::Blocks(layout, inner) => blocks(layout, inner, [prior, planned], config, under),
+            Kind::Blocks(layout, inner) => blocks(layout, inner, prior, planned, config, under),
         };
-        honoured.set(field.name, value);
+        effective.set(field.name, value);
     }
-    honoured
+    effective
 }
 
 fn blocks(
     layout: Layout,
     fields: &[Field],
-    [prior, planned]: [&Value; 2],
+    prior: &Value,
+    planned: &Value,
     config: Outline,
     owned: &Owned,
 ) -> Value {
@@ -67,15 +68,13 @@ fn blocks(
         if !layout.is_single() {
             return planned.clone();
         }
-        let (prior, config) = (
-            layout.pick(prior),
-            config.at(layout.position(config.count())),
-        );
+        let prior = layout.pick(prior);
+        let config = config.at(layout.position(config.count()));
         let items = planned.items().iter();
         return Value::list(items.map(|item| as_planned(fields, prior, item, config, owned)));
     };
-    let [prior, planned] = [prior, planned].map(|list| Keyed::blocks(list, key));
-    Value::list(planned.0.iter().filter_map(|(id, item)| {
+    let [prior, planned] = [prior, planned].map(|list| Keyed::blocks(layout, list));
+    Value::list(planned.iter().filter_map(|(id, item)| {
         let config = config.matching(key, item);
         let is_ours = !matches!(layout, Layout::Shared(_)) || config.is_set() || owned.has(id);
         is_ours.then(|| as_planned(fields, prior.block(id), item, config, owned.under(id)))

@@ -1,6 +1,6 @@
 //! What a plan means for Rancher, which is not always what Terraform must show.
 
-use super::items::{Keyed, has_unknown_key};
+use super::items::Keyed;
 use super::{Field, Kind, Layout, Owned};
 use crate::terraform::Value;
 
@@ -11,9 +11,11 @@ pub fn intent(fields: &[Field], prior: &Value, planned: &Value, owned: &Owned) -
     Value::object(fields.iter().map(|field| {
         let (prior, planned) = (prior.get(field.name), planned.get(field.name));
         let (is_owned, under) = (owned.has(field.name), owned.under(field.name));
+        let is_known_key = |key| !planned.items().iter().any(|it| it.get(key).is_unknown());
         let value = match field.kind {
             _ if field.unsent => planned.clone(),
             _ if planned.is_unknown() => prior.clone(),
+            Kind::Value(_) if planned.is_null() && field.is_filled_in(prior) => Value::Null,
             Kind::Value(_) if planned.has_unknown() || (planned.is_null() && !is_owned) => {
                 prior.clone()
             }
@@ -29,54 +31,30 @@ pub fn intent(fields: &[Field], prior: &Value, planned: &Value, owned: &Owned) -
             }
             Kind::Blocks(..) if planned.items().is_empty() && !is_owned => prior.clone(),
             Kind::Blocks(layout, inner) if layout.is_single() => {
-                single(layout, inner, prior, planned, under)
+                let (prior, planned) = (layout.pick(prior), layout.pick(planned));
+                // Without its required arguments, what others added would be a broken remnant.
+                let is_gone =
+                    planned.is_null() && (prior.is_null() || inner.iter().any(|one| one.required));
+                Value::list((!is_gone).then(|| intent(inner, prior, planned, under)))
             }
-            Kind::Blocks(layout, inner) => match layout.key() {
-                Some(key) if !has_unknown_key(planned, key) => {
-                    keyed(layout, key, inner, prior, planned, under)
-                }
-                None if !planned.has_unknown() => planned.clone(),
-                _ => prior.clone(),
-            },
+            Kind::Blocks(Layout::List, _) if !planned.has_unknown() => planned.clone(),
+            Kind::Blocks(layout, inner) if layout.key().is_some_and(is_known_key) => {
+                keyed(layout, inner, prior, planned, under)
+            }
+            Kind::Blocks(..) => prior.clone(),
         };
         (field.name, value)
     }))
 }
 
-fn single(
-    layout: Layout,
-    fields: &[Field],
-    prior: &Value,
-    planned: &Value,
-    owned: &Owned,
-) -> Value {
-    let (prior, planned) = (layout.pick(prior), layout.pick(planned));
-    // Without its required arguments, what others added to a block would be a broken remnant.
-    let is_gone =
-        planned.is_null() && (prior.is_null() || fields.iter().any(|field| field.required));
-    Value::list((!is_gone).then(|| intent(fields, prior, planned, owned)))
-}
-
-fn keyed(
-    layout: Layout,
-    key: &str,
-    fields: &[Field],
-    prior: &Value,
-    planned: &Value,
-    owned: &Owned,
-) -> Value {
-    let (priors, planned) = (Keyed::blocks(prior, key), Keyed::blocks(planned, key));
+fn keyed(layout: Layout, fields: &[Field], prior: &Value, planned: &Value, owned: &Owned) -> Value {
+    let (priors, planned) = (Keyed::blocks(layout, prior), Keyed::blocks(layout, planned));
     let ours = planned
-        .0
         .iter()
         .map(|(id, item)| intent(fields, priors.block(id), item, owned.under(id)));
     let is_others = |id: &str| {
         matches!(layout, Layout::Shared(_)) && !owned.has(id) && planned.get(id).is_none()
     };
-    let others = priors
-        .0
-        .iter()
-        .filter(|(id, _)| is_others(id))
-        .map(|(_, item)| (*item).clone());
-    Value::list(ours.chain(others))
+    let others = priors.iter().filter(|(id, _)| is_others(id));
+    Value::list(ours.chain(others.map(|(_, item)| (*item).clone())))
 }

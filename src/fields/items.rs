@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value as Json};
 
 use super::{Field, Layout};
-use crate::kube::text;
+use crate::kube::{set_member, text};
 use crate::terraform::Value;
 
 /// Items in their order, each with an id that is unique in the list.
@@ -17,11 +17,9 @@ impl<T> Keyed<T> {
         let mut uses = HashMap::<String, usize>::new();
         let identify = |item: T| {
             let key = key_of(&item).to_owned();
-            match *uses
-                .entry(key.clone())
-                .and_modify(|count| *count += 1)
-                .or_insert(1)
-            {
+            let count = uses.entry(key.clone()).or_default();
+            *count += 1;
+            match *count {
                 1 => (key, item),
                 count => (format!("{key}#{count}"), item),
             }
@@ -29,16 +27,19 @@ impl<T> Keyed<T> {
         Self(items.into_iter().map(identify).collect())
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &(String, T)> {
+        self.0.iter()
+    }
+
     pub fn get(&self, id: &str) -> Option<&T> {
-        self.0
-            .iter()
-            .find(|(known, _)| known == id)
-            .map(|(_, item)| item)
+        let (_, item) = self.iter().find(|(known, _)| known == id)?;
+        Some(item)
     }
 }
 
 impl<'a> Keyed<&'a Value> {
-    pub fn blocks(blocks: &'a Value, key: &str) -> Self {
+    pub fn blocks(layout: Layout, blocks: &'a Value) -> Self {
+        let key = layout.key().unwrap_or_default();
         Self::new(blocks.items(), |item| item.get(key).text())
     }
 
@@ -70,21 +71,14 @@ impl Keyed<Json> {
             item.as_object_mut().and_then(|item| item.remove(key));
             item
         };
-        match layout {
-            _ if self.0.is_empty() => None,
-            Layout::Map(key) => Some(
-                self.0
-                    .into_iter()
-                    .map(|(id, item)| (id, without_key(key, item)))
-                    .collect(),
-            ),
-            _ => Some(self.0.into_iter().map(|(_, item)| item).collect()),
-        }
+        let items = self.0.into_iter();
+        (items.len() > 0).then(|| match layout {
+            Layout::Map(key) => {
+                Json::from_iter(items.map(|(id, item)| (id, without_key(key, item))))
+            }
+            _ => items.map(|(_, item)| item).collect(),
+        })
     }
-}
-
-pub fn has_unknown_key(blocks: &Value, key: &str) -> bool {
-    blocks.is_unknown() || blocks.items().iter().any(|item| item.get(key).is_unknown())
 }
 
 impl Field {
@@ -95,39 +89,25 @@ impl Field {
 
     /// Sets this field's JSON within its block's, or removes it.
     pub(super) fn store(&self, block: &mut Json, value: Option<Json>) {
-        if let Some(copy) = self.copied_to {
-            store(block, copy, value.clone());
+        for pointer in self.copied_to.into_iter().chain([self.pointer]) {
+            let path = Vec::from_iter(pointer.trim_start_matches('/').split('/'));
+            match value.clone() {
+                None => remove(block, &path),
+                value => set_member(block, &path, value),
+            }
         }
-        store(block, self.pointer, value);
     }
 }
 
-/// Makes the objects on the way, and removes those that the removal leaves empty.
-fn store(parent: &mut Json, pointer: &str, value: Option<Json>) {
-    let path = pointer.trim_start_matches('/');
-    if !parent.is_object() && value.is_some() {
-        *parent = Json::Object(Map::new());
-    }
-    let Json::Object(members) = parent else {
+/// Also removes the objects on the way that this leaves empty.
+fn remove(parent: &mut Json, path: &[&str]) {
+    let (Json::Object(members), [name, rest @ ..]) = (parent, path) else {
         return;
     };
-    match (path.split_once('/'), value) {
-        (None, Some(value)) => {
-            members.insert(path.to_owned(), value);
-        }
-        (None, None) => {
-            members.remove(path);
-        }
-        (Some((name, rest)), Some(value)) => {
-            store(members.entry(name).or_insert(Json::Null), rest, Some(value))
-        }
-        (Some((name, rest)), None) => {
-            if let Some(child) = members.get_mut(name) {
-                store(child, rest, None);
-                if child.as_object().is_some_and(Map::is_empty) {
-                    members.remove(name);
-                }
-            }
+    if let Some(child) = members.get_mut(*name) {
+        remove(child, rest);
+        if rest.is_empty() || child.as_object().is_some_and(Map::is_empty) {
+            members.remove(*name);
         }
     }
 }

@@ -31,21 +31,13 @@ impl Owned {
                 Kind::Value(_) | Kind::Blocks(Layout::List, _) => Self::default(),
                 Kind::SharedMap => {
                     let keys = value.entries().filter(|(_, value)| !value.is_null());
-                    Self(
-                        keys.map(|(key, _)| (key.to_owned(), Self::default()))
-                            .collect(),
-                    )
+                    Self(keys.map(|(key, _)| (key.into(), Self::default())).collect())
                 }
-                Kind::Blocks(layout, inner) => match layout.key() {
-                    Some(key) => Self(
-                        Keyed::blocks(value, key)
-                            .0
-                            .into_iter()
-                            .map(|(id, item)| (id, Self::by(inner, item)))
-                            .collect(),
-                    ),
-                    None => Self::by(inner, layout.pick(value)),
-                },
+                Kind::Blocks(layout, inner) if !layout.is_single() => {
+                    let items = Keyed::blocks(layout, value).0.into_iter();
+                    Self(items.map(|(id, it)| (id, Self::by(inner, it))).collect())
+                }
+                Kind::Blocks(layout, inner) => Self::by(inner, layout.pick(value)),
             };
             Some((field.name.to_owned(), children))
         };
@@ -65,17 +57,10 @@ impl Owned {
         let mut paths = Vec::new();
         for field in fields.iter().filter(|field| !field.unsent) {
             let (name, value, under) = (field.name, value.get(field.name), self.under(field.name));
-            let prefixed = |prefix: String, inner: Vec<String>| {
-                inner
-                    .into_iter()
-                    .map(move |path| format!("{prefix}.{path}"))
-            };
             match field.kind {
-                Kind::Value(codec) => {
-                    let is_set = !value.is_null()
-                        && !value.has_unknown()
-                        && !codec.same(field, value, &field.unset())
-                        && !codec.same(field, value, &field.omitted());
+                Kind::Value(_) => {
+                    let is_set =
+                        !value.has_unknown() && !field.is_filled_in(value) && field.holds(value);
                     paths.extend((is_set && !self.has(name)).then(|| name.to_owned()));
                 }
                 Kind::SharedMap => {
@@ -85,27 +70,24 @@ impl Owned {
                     paths.extend(others.map(|(key, _)| format!("{name}[{key:?}]")));
                 }
                 Kind::Blocks(layout, inner) if layout.is_single() => {
-                    paths.extend(prefixed(
-                        name.to_owned(),
-                        under.others_in(inner, layout.pick(value)),
-                    ));
+                    let found = under.others_in(inner, layout.pick(value));
+                    paths.extend(found.iter().map(|path| format!("{name}.{path}")));
                 }
-                Kind::Blocks(layout, inner) => match layout.key() {
-                    None => paths.extend(
-                        (!self.has(name) && !value.items().is_empty()).then(|| name.to_owned()),
-                    ),
-                    Some(key) => {
-                        for (id, item) in Keyed::blocks(value, key).0 {
-                            let path = format!("{name}[{id:?}]");
-                            match under.0.get(&id) {
-                                Some(owned) => {
-                                    paths.extend(prefixed(path, owned.others_in(inner, item)))
-                                }
-                                None => paths.push(path),
-                            }
+                Kind::Blocks(Layout::List, _) => {
+                    let is_others = !self.has(name) && !value.items().is_empty();
+                    paths.extend(is_others.then(|| name.to_owned()));
+                }
+                Kind::Blocks(layout, inner) => {
+                    for (id, item) in Keyed::blocks(layout, value).0 {
+                        let path = format!("{name}[{id:?}]");
+                        if under.has(&id) {
+                            let found = under.under(&id).others_in(inner, item);
+                            paths.extend(found.iter().map(|inner| format!("{path}.{inner}")));
+                        } else {
+                            paths.push(path);
                         }
                     }
-                },
+                }
             }
         }
         paths

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 const SEPARATOR: &str = "---\n";
 const HEADING: &str = "# terraform-provider-rke2/manifests: ";
+const MARK: &str = "---\n# terraform-provider-rke2/reapply: ";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Stream {
@@ -15,7 +16,7 @@ impl Stream {
     pub fn split(text: &str) -> Self {
         let mut stream = Self::default();
         let mut current = &mut stream.lead;
-        for line in text.split_inclusive('\n') {
+        for line in unmarked(text).split_inclusive('\n') {
             match line.strip_prefix(HEADING) {
                 Some(name) => {
                     let body = current.strip_suffix(SEPARATOR).unwrap_or(current);
@@ -37,6 +38,19 @@ impl Stream {
     }
 }
 
+/// The same stream with another checksum. Neither argument has the comment that this ends in.
+pub fn marked(text: &str, id: u64) -> String {
+    format!("{}{MARK}{id:016x}\n", terminated(unmarked(text).to_owned()))
+}
+
+fn unmarked(text: &str) -> &str {
+    let is_last = |(rest, id): &(&str, &str)| {
+        (rest.is_empty() || rest.ends_with('\n')) && !id.trim_end().contains('\n')
+    };
+    let split = text.rsplit_once(MARK).filter(is_last);
+    split.map_or(text, |(rest, _)| rest)
+}
+
 /// A part as the stream holds it. A byte order mark is allowed only at a stream's start.
 pub fn joinable(part: &str) -> String {
     terminated(part.trim_start_matches('\u{feff}').to_owned())
@@ -51,11 +65,15 @@ pub fn terminated(mut text: String) -> String {
 
 /// Refuses a text that would not come back from the stream as it went in.
 pub fn check_text(text: &str) -> Result<(), String> {
-    match joinable(text).lines().any(|line| line.starts_with(HEADING)) {
-        true => Err(format!(
-            "has a line that starts with {HEADING:?}, which is the provider's own; take it out"
+    let is_in = |start: &&str| joinable(text).lines().any(|line| line.starts_with(start));
+    match [HEADING, MARK.trim_start_matches(SEPARATOR)]
+        .into_iter()
+        .find(is_in)
+    {
+        Some(start) => Err(format!(
+            "has a line that starts with {start:?}, which is the provider's own; take it out"
         )),
-        false => Ok(()),
+        None => Ok(()),
     }
 }
 
@@ -80,6 +98,13 @@ mod tests {
 
     const TEXT: &str = "\u{feff}?(a: 1|---|# b|\r|\n| ){0,8}";
 
+    #[test]
+    fn the_stored_form_of_the_mark_stays_as_it_is() {
+        let stored = "a: 1\n---\n# terraform-provider-rke2/reapply: 00000000000000ff\n";
+        assert_eq!(marked("a: 1", 255), stored);
+        assert_eq!(Stream::split(stored).lead, "a: 1\n");
+    }
+
     proptest! {
         #![proptest_config(seeded())]
 
@@ -89,6 +114,14 @@ mod tests {
             let parts = stream.parts.iter().map(|(name, part)| (name.clone(), joinable(part)));
             let expected = Stream { lead: terminated(stream.lead.clone()), parts: parts.collect() };
             prop_assert_eq!(Stream::split(&stream.join()), expected);
+        }
+
+        #[test]
+        fn a_mark_changes_the_text_and_neither_argument(lead in TEXT, parts in prop::collection::btree_map("[a-c]", TEXT, 0..3)) {
+            let text = terminated(Stream { lead, parts }.join());
+            let (once, twice) = (marked(&text, 1), marked(&marked(&text, 1), 2));
+            prop_assert!(text != once && once != twice && once.len() == twice.len());
+            prop_assert_eq!(Stream::split(&twice), Stream::split(&text));
         }
 
         #[test]

@@ -30,26 +30,12 @@ pub fn plan(fields: &[Field], prior: &Value, config: &Value, owned: Option<&Owne
     let mut left_alone = configured.others_in(fields, &intent);
     if let Some(owned) = owned {
         // Under an unknown, `configured` lacks values that the resource owns and may yet remove.
-        let (others, still_shown) = (
-            owned.others_in(fields, &intent),
-            configured.others_in(fields, &value),
-        );
+        let others = owned.others_in(fields, &intent);
+        let still_shown = configured.others_in(fields, &value);
         left_alone.retain(|path| others.contains(path) && !still_shown.contains(path));
     }
 
     keep_prior_spelling(fields, prior, config, &mut value);
-    for field in fields
-        .iter()
-        .filter(|field| matches!(field.kind, Kind::SharedMap))
-    {
-        let name = field.name;
-        let is_unchanged =
-            !value.get(name).has_unknown() && equivalent(from_ref(field), prior, &intent);
-        let (old, new) = (prior.get(name), value.get(name));
-        if is_unchanged && !old.is_null() && has_same_nulls(old, new) {
-            value.set(name, prior.get(name).clone());
-        }
-    }
 
     let replacing = fields
         .iter()
@@ -73,11 +59,8 @@ fn complete(fields: &[Field], prior: &Value, config: &Value, owned: &Owned) -> V
     }
     let mut completed = config.clone();
     for field in fields {
-        let (prior, config, under) = (
-            prior.get(field.name),
-            config.get(field.name),
-            owned.under(field.name),
-        );
+        let (prior, config) = (prior.get(field.name), config.get(field.name));
+        let under = owned.under(field.name);
         let value = match field.kind {
             Kind::Blocks(layout, inner) if !config.is_unknown() => {
                 complete_blocks(layout, inner, prior, config, under)
@@ -90,12 +73,10 @@ fn complete(fields: &[Field], prior: &Value, config: &Value, owned: &Owned) -> V
                 }
             }
             _ if !config.is_null() => continue,
-            Kind::SharedMap => Value::object(
-                prior
-                    .entries()
-                    .filter(|(key, _)| !under.has(key))
-                    .map(|(key, value)| (key, value.clone())),
-            ),
+            Kind::SharedMap => {
+                let others = prior.entries().filter(|(key, _)| !under.has(key));
+                Value::object(others.map(|(key, value)| (key, value.clone())))
+            }
             _ if field.default.is_some() || field.unsent || prior.is_null() => field.omitted(),
             _ if owned.has(field.name) && !field.sticky => field.unset(),
             _ => prior.clone(),
@@ -113,80 +94,52 @@ fn complete_blocks(
     owned: &Owned,
 ) -> Value {
     let Some(key) = layout.key() else {
-        let prior = if layout.is_single() {
-            layout.pick(prior)
-        } else {
-            &Value::Null
+        let prior = match layout.is_single() {
+            true => layout.pick(prior),
+            false => &Value::Null,
         };
-        return Value::list(
-            config
-                .items()
-                .iter()
-                .map(|item| complete(fields, prior, item, owned)),
-        );
+        let items = config.items().iter();
+        return Value::list(items.map(|item| complete(fields, prior, item, owned)));
     };
-    let priors = Keyed::blocks(prior, key);
-    let items = Keyed::blocks(config, key).0.into_iter().map(|(id, item)| {
-        // An item without a known key may yet turn out to be any of the prior ones.
-        let may_be_any = prior.is_unknown() || (item.get(key).is_unknown() && !priors.0.is_empty());
-        let prior = if may_be_any {
-            &Value::Unknown
-        } else {
-            priors.block(&id)
-        };
-        complete(fields, prior, item, owned.under(&id))
-    });
+    let priors = Keyed::blocks(layout, prior);
+    let items = Keyed::blocks(layout, config)
+        .0
+        .into_iter()
+        .map(|(id, item)| {
+            // An item without a known key may yet turn out to be any of the prior ones.
+            let may_be_any =
+                prior.is_unknown() || (item.get(key).is_unknown() && !priors.0.is_empty());
+            let prior = if may_be_any {
+                &Value::Unknown
+            } else {
+                priors.block(&id)
+            };
+            complete(fields, prior, item, owned.under(&id))
+        });
     Value::list(items)
-}
-
-/// Whether Terraform would accept `prior` as the plan for `config`.
-fn can_stand_for(fields: &[Field], prior: &Value, config: &Value) -> bool {
-    fields.iter().all(|field| {
-        let (prior, config) = (prior.get(field.name), config.get(field.name));
-        match field.kind {
-            Kind::Blocks(_, inner) => {
-                prior.items().len() == config.items().len()
-                    && prior
-                        .items()
-                        .iter()
-                        .zip(config.items())
-                        .all(|(prior, config)| can_stand_for(inner, prior, config))
-            }
-            _ => config.is_null() || (!prior.is_null() && has_same_nulls(prior, config)),
-        }
-    })
-}
-
-/// A null entry of a map may have been unknown in the plan, or lie beside one that was. Terraform
-/// then refuses a final plan with other keys.
-fn has_same_nulls(a: &Value, b: &Value) -> bool {
-    let [a, b] = [a, b].map(|map| map.entries().filter(|(_, value)| value.is_null()));
-    a.eq(b)
 }
 
 /// Plans as it was whatever still means the same, so that another spelling is no change.
 ///
-/// Each value decides for itself. Terraform plans again at apply, when the unknowns are known, and
-/// demands the same answer for the rest.
+/// Terraform plans again at apply, when the unknowns are known, and demands the same answer for the
+/// rest. So each value decides for itself, and a list or map that is written stays as written: a
+/// part of it may have been unknown, when state's keys and order could not stand for it.
 fn keep_prior_spelling(fields: &[Field], prior: &Value, config: &Value, planned: &mut Value) {
     if prior.is_null() {
         return;
     }
     for field in fields {
-        // Upstream's state has these sorted. Other blocks follow the configuration's order, as
-        // Terraform's marks on sensitive values do.
-        let may_stand = matches!(field.kind, Kind::Value(_) | Kind::Blocks(Layout::Map(_), _));
         let (name, alone) = (field.name, from_ref(field));
-        if may_stand && equivalent(alone, prior, planned) && can_stand_for(alone, prior, config) {
+        let may_stand = match (field.kind, config.get(name)) {
+            (Kind::Blocks(..), _) | (_, Value::List(_) | Value::Map(_)) => false,
+            (_, written) => written.is_null() || !prior.get(name).is_null(),
+        };
+        if may_stand && equivalent(alone, prior, planned) {
             planned.set(name, prior.get(name).clone());
         } else if let (Kind::Blocks(_, inner), Some(blocks)) = (field.kind, planned.get_mut(name)) {
             for (index, block) in blocks.items_mut().iter_mut().enumerate() {
-                keep_prior_spelling(
-                    inner,
-                    prior.get(name).at(index),
-                    config.get(name).at(index),
-                    block,
-                );
+                let [prior, config] = [prior, config].map(|side| side.get(name).at(index));
+                keep_prior_spelling(inner, prior, config, block);
             }
         }
     }

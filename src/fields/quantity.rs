@@ -21,11 +21,8 @@ pub fn nanos(text: &str) -> Option<u128> {
     } else if let Some(power) = position(&DECIMAL) {
         3 * power
     } else {
-        suffix
-            .strip_prefix(['e', 'E'])?
-            .parse::<i32>()
-            .ok()?
-            .checked_add(9)?
+        let power: i32 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        power.checked_add(9)?
     };
     let exponent = exponent.checked_sub(fraction.len().try_into().ok()?)?;
     let scale = 10_u128.checked_pow(exponent.unsigned_abs())?;

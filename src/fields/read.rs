@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::items::Keyed;
 use super::{Field, Kind, Layout};
-use crate::kube::text;
+use crate::kube::{items, members, text};
 use crate::terraform::Value;
 
 /// Which of the blocks, items and keys in Rancher come into state.
@@ -32,8 +32,8 @@ fn read(fields: &[Field], prior: &Value, live: &Json, reach: Reach) -> Value {
         let value = match field.kind {
             _ if field.unsent && prior.is_null() => field.unset(),
             _ if field.unsent => continue,
-            Kind::Value(codec) => match codec.read(field, live) {
-                current if !prior.is_null() && codec.same(field, prior, &current) => continue,
+            Kind::Value(_) => match field.read(live) {
+                current if !prior.is_null() && field.same(prior, &current) => continue,
                 current => current,
             },
             Kind::SharedMap => shared_map(prior, live, reach),
@@ -43,15 +43,11 @@ fn read(fields: &[Field], prior: &Value, live: &Json, reach: Reach) -> Value {
             Kind::Blocks(layout, inner) if layout.is_single() => {
                 single(layout, inner, prior, live, reach)
             }
-            Kind::Blocks(layout, inner) => match layout.key() {
-                Some(key) => keyed(layout, key, inner, prior, live, reach),
-                None => {
-                    let items = live.as_array().into_iter().flatten().enumerate();
-                    Value::list(
-                        items.map(|(index, item)| read(inner, prior.at(index), item, Reach::All)),
-                    )
-                }
-            },
+            Kind::Blocks(Layout::List, inner) => {
+                let read = |(index, item)| read(inner, prior.at(index), item, Reach::All);
+                Value::list(items(live).iter().enumerate().map(read))
+            }
+            Kind::Blocks(layout, inner) => keyed(layout, inner, prior, live, reach),
         };
         state.set(field.name, value);
     }
@@ -60,11 +56,7 @@ fn read(fields: &[Field], prior: &Value, live: &Json, reach: Reach) -> Value {
 
 fn shared_map(prior: &Value, live: &Json, reach: Reach) -> Value {
     let is_tracked = |key: &str| reach == Reach::All || !prior.get(key).is_null();
-    let current = live
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| is_tracked(key));
+    let current = members(live).filter(|(key, _)| is_tracked(key));
     let nulls = prior
         .entries()
         .filter(|(_, value)| value.is_null())
@@ -82,22 +74,13 @@ fn single(layout: Layout, fields: &[Field], prior: &Value, live: &Json, reach: R
     Value::List(blocks)
 }
 
-fn keyed(
-    layout: Layout,
-    key: &str,
-    fields: &[Field],
-    prior: &Value,
-    live: &Json,
-    reach: Reach,
-) -> Value {
-    let (priors, live) = (Keyed::blocks(prior, key), Keyed::stored(layout, live));
+fn keyed(layout: Layout, fields: &[Field], prior: &Value, live: &Json, reach: Reach) -> Value {
+    let (priors, live) = (Keyed::blocks(layout, prior), Keyed::stored(layout, live));
     let tracked = priors
-        .0
         .iter()
         .filter_map(|(id, prior)| Some(read(fields, prior, live.get(id)?, reach)));
     let takes_new_items = reach == Reach::All || !matches!(layout, Layout::Shared(_));
     let new = live
-        .0
         .iter()
         .filter(|(id, _)| takes_new_items && priors.get(id).is_none());
     Value::list(tracked.chain(new.map(|(_, item)| read_all(fields, item))))
@@ -111,13 +94,13 @@ fn holds_anything(fields: &[Field], live: &Json) -> bool {
             (_, live) if live == "" => false,
             // Where a missing value does not mean zero, somebody wrote even a zero.
             (Kind::Value(codec), live) => {
-                field.fallback.is_some() || codec.read(field, live) != codec.zero()
+                field.fallback.is_some() || field.read(live) != codec.zero()
             }
             (Kind::Blocks(layout, inner), live) if layout.is_single() => {
                 holds_anything(inner, live)
             }
             (_, Json::Object(entries)) => !entries.is_empty(),
-            (_, live) => live.as_array().is_some_and(|items| !items.is_empty()),
+            (_, live) => !items(live).is_empty(),
         }
     })
 }

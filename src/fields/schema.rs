@@ -1,14 +1,13 @@
 //! From a table to a schema, whose descriptions become the manual.
 
-use super::{Codec, Field, Kind, Layout, Literal, Rule};
+use super::{Field, Kind, Layout, Literal, OnChange, Rule, Scope};
 use crate::terraform::{Attribute, Block, NestedBlock, Nesting, Presence};
 
 pub fn block(description: &str, fields: &[Field]) -> Block {
     let mut built = Block::new(description, []);
     for field in fields {
         match field.kind {
-            Kind::Value(codec) => built.attributes.push(attribute(field, codec)),
-            Kind::SharedMap => built.attributes.push(attribute(field, Codec::TextMap)),
+            Kind::Value(_) | Kind::SharedMap => built.attributes.push(attribute(field)),
             Kind::Blocks(layout, inner) => built.blocks.push(NestedBlock {
                 name: field.name,
                 nesting: Nesting::List {
@@ -28,17 +27,15 @@ pub fn block(description: &str, fields: &[Field]) -> Block {
 /// For an action or a data source, whose arguments the provider never fills in.
 pub fn arguments(description: &str, fields: &[Field]) -> Block {
     let mut built = block(description, fields);
-    for attribute in built
-        .attributes
-        .iter_mut()
-        .filter(|attribute| attribute.presence != Presence::Required)
-    {
-        attribute.presence = Presence::Optional;
+    for attribute in &mut built.attributes {
+        if attribute.presence != Presence::Required {
+            attribute.presence = Presence::Optional;
+        }
     }
     built
 }
 
-fn attribute(field: &Field, codec: Codec) -> Attribute {
+fn attribute(field: &Field) -> Attribute {
     let presence = if field.required {
         Presence::Required
     } else {
@@ -47,7 +44,7 @@ fn attribute(field: &Field, codec: Codec) -> Attribute {
     Attribute {
         sensitive: field.sensitive,
         deprecated: field.deprecated,
-        ..Attribute::new(field.name, codec.ty(), presence, &describe(field))
+        ..Attribute::new(field.name, field.codec().ty(), presence, &describe(field))
     }
 }
 
@@ -65,25 +62,34 @@ fn describe(field: &Field) -> String {
         Literal::Int(number) => Some(number.to_string()),
         Literal::Text(text) => Some(text.to_owned()),
     });
-    let notes = [
-        field.on_change.sentence().map(str::to_owned),
-        rule,
-        default.map(|default| format!("Defaults to `{default}`.")),
-        field
-            .sticky
-            .then(|| "Taking the argument out keeps its value.".to_owned()),
-        field
-            .forces_replacement
-            .then(|| "A change replaces the resource.".to_owned()),
-        matches!(field.kind, Kind::Blocks(Layout::First, _))
-            .then(|| "Only the first block is used.".to_owned()),
-        matches!(field.kind, Kind::Blocks(Layout::Last, _))
-            .then(|| "Only the last block is used.".to_owned()),
+    let default = default.map(|default| format!("Defaults to `{default}`."));
+    let used = match field.kind {
+        Kind::Blocks(Layout::First, _) => Some("Only the first block is used."),
+        Kind::Blocks(Layout::Last, _) => Some("Only the last block is used."),
+        _ => None,
+    };
+    let sentences = [
+        Some(field.doc),
+        effect(field.on_change),
+        rule.as_deref(),
+        default.as_deref(),
+        (field.sticky).then_some("If you remove the argument, Rancher keeps its value."),
+        (field.forces_replacement).then_some("A change replaces the resource."),
+        used,
     ];
-    notes
-        .into_iter()
-        .flatten()
-        .fold(field.doc.to_owned(), |description, note| {
-            format!("{description} {note}")
-        })
+    Vec::from_iter(sentences.into_iter().flatten()).join(" ")
+}
+
+/// Where one sentence says it all.
+fn effect(on_change: OnChange) -> Option<&'static str> {
+    Some(match on_change {
+        OnChange::Reconfigures | OnChange::Rendered => return None,
+        OnChange::Restarts(Scope::All) => "A change restarts every node.",
+        OnChange::Restarts(Scope::Servers) => "A change restarts the servers.",
+        OnChange::Restarts(Scope::Etcd) => "A change restarts the etcd nodes.",
+        OnChange::Restarts(Scope::ControlPlane) => "A change restarts the control-plane nodes.",
+        OnChange::Restarts(Scope::Pool) => "A change restarts the pool's nodes.",
+        OnChange::Rebuilds => "A change rebuilds the pool's machines.",
+        OnChange::Refused(..) => "It cannot change once the cluster exists.",
+    })
 }

@@ -1,10 +1,14 @@
 //! Properties of the whole way from configuration to Rancher and back, on the cluster's own table.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::cluster::spec::{FIELDS, encode};
+use crate::kube::items;
 use crate::kube::strategies::seeded;
 use crate::terraform::{Outline, Value};
 
@@ -15,8 +19,8 @@ fn one_of(texts: &[&'static str]) -> BoxedStrategy<Value> {
 }
 
 /// Few values, so that two configurations often agree, with several spellings of some.
-fn argument(field: &Field, codec: Codec) -> BoxedStrategy<Value> {
-    let value = match codec {
+fn argument(field: &Field) -> BoxedStrategy<Value> {
+    let value = match field.codec() {
         Codec::Bool | Codec::BoolAsText => any::<bool>().prop_map(Value::from).boxed(),
         Codec::Int | Codec::Seconds => (0..3_i64).prop_map(Value::from).boxed(),
         Codec::Text if field.required => one_of(&["p", "q"]),
@@ -32,14 +36,12 @@ fn argument(field: &Field, codec: Codec) -> BoxedStrategy<Value> {
             "a: {d: []}",
         ]),
         Codec::JsonText => one_of(&["", r#"{"a": 1}"#, r#"{"a":1,"b":[]}"#, r#"{"b": {}}"#]),
-        Codec::TextList | Codec::TextSet => prop::collection::vec(one_of(&["p", "q"]), 0..3)
-            .prop_map(Value::List)
-            .boxed(),
-        Codec::TextMap | Codec::Parts => {
-            prop::collection::btree_map("[ab]", one_of(&["", "p"]), 0..3)
-                .prop_map(Value::Map)
-                .boxed()
+        Codec::TextList | Codec::TextSet => {
+            vec(one_of(&["p", "q"]), 0..3).prop_map(Value::List).boxed()
         }
+        Codec::TextMap | Codec::Parts => btree_map("[ab]", one_of(&["", "p"]), 0..3)
+            .prop_map(Value::Map)
+            .boxed(),
     };
     if field.required {
         value
@@ -55,29 +57,17 @@ fn blocks(field: &Field, layout: Layout, inner: &'static [Field]) -> BoxedStrate
         0..3
     };
     let distinct = move |mut items: Vec<Value>| {
-        items.dedup_by_key(|item| {
-            layout
-                .key()
-                .map_or(Value::Unknown, |key| item.get(key).clone())
-        });
-        items
+        if let Some(key) = layout.key() {
+            items.dedup_by_key(|item| item.get(key).clone());
+        }
+        Value::List(items)
     };
-    let items = prop::collection::vec(configuration(inner), count);
-    items
-        .prop_map(move |items| {
-            Value::List(if layout.key().is_some() {
-                distinct(items)
-            } else {
-                items
-            })
-        })
-        .boxed()
+    vec(configuration(inner), count).prop_map(distinct).boxed()
 }
 
 fn configuration(fields: &'static [Field]) -> BoxedStrategy<Value> {
     let values = fields.iter().map(|field| match field.kind {
-        Kind::Value(codec) => argument(field, codec),
-        Kind::SharedMap => argument(field, Codec::TextMap),
+        Kind::Value(_) | Kind::SharedMap => argument(field),
         Kind::Blocks(layout, inner) => blocks(field, layout, inner),
     });
     values
@@ -117,12 +107,8 @@ impl Applied {
     }
 
     fn apply(&mut self, planned: &Value, config: &Value) {
-        let wanted = intent(
-            FIELDS,
-            &self.state,
-            planned,
-            self.owned.as_ref().unwrap_or(Owned::nothing()),
-        );
+        let owned = self.owned.as_ref().unwrap_or(Owned::nothing());
+        let wanted = intent(FIELDS, &self.state, planned, owned);
         write(FIELDS, &self.state, &wanted, &mut self.live);
         (self.state, self.owned) = (planned.clone(), Some(Owned::by(FIELDS, config)));
     }
@@ -131,11 +117,7 @@ impl Applied {
 /// Terraform's own check of a plan: each configured value is planned as written or as it was.
 fn is_valid_plan(fields: &[Field], prior: &Value, config: &Value, planned: &Value) -> bool {
     fields.iter().all(|field| {
-        let (prior, config, planned) = (
-            prior.get(field.name),
-            config.get(field.name),
-            planned.get(field.name),
-        );
+        let [prior, config, planned] = [prior, config, planned].map(|side| side.get(field.name));
         match field.kind {
             Kind::Blocks(_, inner) => {
                 planned.items().len() == config.items().len()
@@ -149,7 +131,7 @@ fn is_valid_plan(fields: &[Field], prior: &Value, config: &Value, planned: &Valu
 }
 
 /// Every scalar and unkeyed list by its path, with pools and variables under their names.
-fn leaves(json: &Json, path: String, found: &mut std::collections::BTreeMap<String, Json>) {
+fn leaves(json: &Json, path: String, found: &mut BTreeMap<String, Json>) {
     match json {
         Json::Object(members) => members
             .iter()
@@ -163,7 +145,7 @@ fn leaves(json: &Json, path: String, found: &mut std::collections::BTreeMap<Stri
     }
 }
 
-fn changed_paths(before: &Json, after: &Json) -> std::collections::BTreeSet<String> {
+fn changed_paths(before: &Json, after: &Json) -> BTreeSet<String> {
     let (mut a, mut b) = Default::default();
     leaves(before, String::new(), &mut a);
     leaves(after, String::new(), &mut b);
@@ -179,13 +161,10 @@ fn with_foreign_values(mut live: Json) -> Json {
     let config = &mut live["spec"]["rkeConfig"];
     config["infrastructureRef"] = json!({"name": "theirs"});
     config["etcd"]["future"] = json!(1);
-    let mut pools = config["machinePools"]
-        .as_array()
-        .cloned()
-        .unwrap_or_default();
-    pools
-        .iter_mut()
-        .for_each(|pool| pool["dynamicSchemaSpec"] = json!("frozen"));
+    let mut pools = items(&config["machinePools"]).to_vec();
+    for pool in &mut pools {
+        pool["dynamicSchemaSpec"] = json!("frozen");
+    }
     pools.push(json!({"name": "theirs", "quantity": 3}));
     pools.reverse();
     config["machinePools"] = pools.into();
@@ -194,18 +173,24 @@ fn with_foreign_values(mut live: Json) -> Json {
     live
 }
 
-/// Makes some arguments unknown. Not those of a map, whose order in state may be upstream's.
+/// Makes some arguments unknown, and some entries of maps.
 fn with_unknowns(fields: &[Field], config: &Value, random: &mut fastrand::Rng) -> Value {
     let mut partial = config.clone();
     for field in fields.iter().filter(|field| !field.forces_replacement) {
         let value = match field.kind {
-            Kind::Blocks(Layout::Map(_), _) => continue,
             _ if random.u8(..8) == 0 => Value::Unknown,
             Kind::Blocks(_, inner) => {
                 let blocks = config.get(field.name).items().iter();
                 Value::list(blocks.map(|block| with_unknowns(inner, block, random)))
             }
-            _ => continue,
+            _ => match config.get(field.name).entries().next() {
+                Some((key, _)) if random.u8(..4) == 0 => {
+                    let mut map = config.get(field.name).clone();
+                    map.set(key, Value::Unknown);
+                    map
+                }
+                _ => continue,
+            },
         };
         partial.set(field.name, value);
     }
@@ -217,10 +202,8 @@ fn without_sticky(fields: &[Field], config: &Value) -> Value {
     for field in fields {
         if let Kind::Blocks(_, inner) = field.kind {
             let blocks = config.get(field.name).items().iter();
-            rest.set(
-                field.name,
-                Value::list(blocks.map(|block| without_sticky(inner, block))),
-            );
+            let blocks = blocks.map(|block| without_sticky(inner, block));
+            rest.set(field.name, Value::list(blocks));
         } else if field.sticky {
             rest.set(field.name, Value::Null);
         }
@@ -282,14 +265,14 @@ proptest! {
         let mut cluster = Applied::created(&first);
         cluster.live = with_foreign_values(cluster.live);
         let (planned, owned) = (cluster.plan(&second).value, Owned::by(FIELDS, &first));
-        let honoured = as_planned(FIELDS, &cluster.state, &planned, Outline::of(&second), &owned);
-        let [actual, expected] = [&honoured, &second].map(|config| Owned::by(FIELDS, &without_sticky(FIELDS, config)));
+        let effective = as_planned(FIELDS, &cluster.state, &planned, Outline::of(&second), &owned);
+        let [actual, expected] = [&effective, &second].map(|config| Owned::by(FIELDS, &without_sticky(FIELDS, config)));
         prop_assert_eq!(actual, expected);
 
         // With every change ignored, the plan is the prior state.
-        let honoured = as_planned(FIELDS, &cluster.state, &cluster.state, Outline::of(&second), &owned);
-        let (before, planned) = (cluster.live.clone(), cluster.plan(&honoured).value);
-        cluster.apply(&planned, &honoured);
+        let effective = as_planned(FIELDS, &cluster.state, &cluster.state, Outline::of(&second), &owned);
+        let (before, planned) = (cluster.live.clone(), cluster.plan(&effective).value);
+        cluster.apply(&planned, &effective);
         prop_assert_eq!(cluster.live, before);
     }
 

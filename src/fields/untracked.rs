@@ -17,7 +17,7 @@ pub fn find(fields: &[Field], state: &Value, live: &Json) -> Value {
             let all = read_all(std::slice::from_ref(field), live);
             all.get(field.name).items().to_vec()
         } else if let Some(key) = layout.key() {
-            let tracked = Keyed::blocks(tracked, key);
+            let tracked = Keyed::blocks(layout, tracked);
             let in_item = |(id, item): (String, Json)| {
                 let Some(block) = tracked.get(&id) else {
                     return Some(read_all(inner, &item));
@@ -48,13 +48,15 @@ pub fn join(fields: &[Field], state: &Value, found: &Value) -> Value {
         let joined = match layout.key() {
             _ if others.items().is_empty() => continue,
             _ if tracked.items().is_empty() => others.clone(),
-            Some(key) => {
-                let (tracked, others) = (Keyed::blocks(tracked, key), Keyed::blocks(others, key));
+            Some(_) => {
+                let (tracked, others) = (
+                    Keyed::blocks(layout, tracked),
+                    Keyed::blocks(layout, others),
+                );
                 let ours = tracked
-                    .0
                     .iter()
                     .map(|(id, item)| join(inner, item, others.block(id)));
-                let theirs = others.0.iter().filter(|(id, _)| tracked.get(id).is_none());
+                let theirs = others.iter().filter(|(id, _)| tracked.get(id).is_none());
                 Value::list(ours.chain(theirs.map(|(_, item)| (*item).clone())))
             }
             None if layout.is_single() => {
@@ -79,10 +81,8 @@ pub fn reveal_replaced(
     configured: &Owned,
 ) -> Value {
     let mut revealed = prior.clone();
-    for field in fields
-        .iter()
-        .filter(|field| !field.unsent && configured.has(field.name))
-    {
+    let is_configured = |field: &&Field| !field.unsent && configured.has(field.name);
+    for field in fields.iter().filter(is_configured) {
         let [prior, planned, whole] = [prior, planned, whole].map(|value| value.get(field.name));
         let under = configured.under(field.name);
         let value = match field.kind {
@@ -92,11 +92,9 @@ pub fn reveal_replaced(
                 whole.clone()
             }
             Kind::Blocks(layout, inner) if layout.is_single() => {
-                let [prior, planned, whole] =
-                    [prior, planned, whole].map(|blocks| layout.pick(blocks));
-                Value::list(non_null(reveal_replaced(
-                    inner, prior, planned, whole, under,
-                )))
+                let [prior, planned, whole] = [prior, planned, whole].map(|it| layout.pick(it));
+                let block = reveal_replaced(inner, prior, planned, whole, under);
+                Value::list(non_null(block))
             }
             Kind::Blocks(Layout::List, _) if prior.items().is_empty() => {
                 let keys: Vec<_> = planned.items().iter().map(|item| item.get("key")).collect();
@@ -104,25 +102,21 @@ pub fn reveal_replaced(
                     |item: &&Value| !item.get("key").is_null() && keys.contains(&item.get("key"));
                 Value::list(whole.items().iter().filter(is_replaced).cloned())
             }
-            Kind::Blocks(Layout::Keyed(key) | Layout::Map(key) | Layout::Shared(key), inner) => {
+            Kind::Blocks(layout, inner) if let Some(key) = layout.key() => {
                 let [priors, planned, whole] =
-                    [prior, planned, whole].map(|blocks| Keyed::blocks(blocks, key));
+                    [prior, planned, whole].map(|blocks| Keyed::blocks(layout, blocks));
                 let reveal = |id: &str| {
-                    reveal_replaced(
-                        inner,
-                        priors.block(id),
-                        planned.block(id),
-                        whole.block(id),
-                        under.under(id),
-                    )
+                    let [prior, planned, whole] =
+                        [&priors, &planned, &whole].map(|list| list.block(id));
+                    reveal_replaced(inner, prior, planned, whole, under.under(id))
                 };
-                let new = planned.0.iter().filter(|(id, _)| priors.get(id).is_none());
+                let new = planned.iter().filter(|(id, _)| priors.get(id).is_none());
                 let new = new.filter_map(|(id, item)| {
                     let mut revealed = non_null(reveal(id))?;
                     revealed.set(key, item.get(key).clone());
                     Some(revealed)
                 });
-                Value::list(priors.0.iter().map(|(id, _)| reveal(id)).chain(new))
+                Value::list(priors.iter().map(|(id, _)| reveal(id)).chain(new))
             }
             _ => continue,
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Codec, Field, Kind, Layout, Rule};
+use super::{Field, Kind, Layout, Rule};
 use crate::kube::{ANNOTATION_PREFIX, label};
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
@@ -17,8 +17,7 @@ pub fn validate(fields: &[Field], config: &Value, path: &Path, diagnostics: &mut
         }
         let problem = match field.kind {
             _ if value.is_null() || value.is_unknown() => None,
-            Kind::Value(codec) => check_value(field, codec, value).err(),
-            Kind::SharedMap => check_value(field, Codec::TextMap, value).err(),
+            Kind::Value(_) | Kind::SharedMap => check_value(field, value).err(),
             Kind::Blocks(layout, inner) => {
                 check_blocks(field, layout, value, &path, diagnostics);
                 for (index, block) in value.items().iter().enumerate() {
@@ -28,23 +27,18 @@ pub fn validate(fields: &[Field], config: &Value, path: &Path, diagnostics: &mut
             }
         };
         if let Some(problem) = problem {
-            diagnostics.push(
-                Diagnostic::error(
-                    format!("Invalid {}", field.name),
-                    format!("{path} {problem}."),
-                )
-                .at(path),
-            );
+            let summary = format!("Invalid {}", field.name);
+            diagnostics.push(Diagnostic::error(summary, format!("{path} {problem}.")).at(path));
         }
     }
 }
 
-fn check_value(field: &Field, codec: Codec, value: &Value) -> Result<(), String> {
+fn check_value(field: &Field, value: &Value) -> Result<(), String> {
     if matches!(value, Value::Decimal(_)) {
         return Err("must be a whole number that fits in 64 bits".into());
     }
-    codec.encode(value)?;
-    if !field.required && *value == codec.zero() {
+    field.codec().encode(value)?;
+    if !field.required && *value == field.codec().zero() {
         return Ok(());
     }
     match (field.rule, value) {
@@ -69,16 +63,16 @@ fn check_value(field: &Field, codec: Codec, value: &Value) -> Result<(), String>
 }
 
 fn check_entry(rule: Rule, key: &str, value: &Value) -> Result<(), String> {
+    let checked_key = match rule {
+        Rule::Annotations => key.to_lowercase(),
+        _ => key.to_owned(),
+    };
     if key.starts_with(ANNOTATION_PREFIX) {
         Err(format!(
             "has the key {key:?}, but keys that start with {ANNOTATION_PREFIX} are the provider's \
              own; leave it out"
         ))
-    } else if !label::is_key(&if rule == Rule::Annotations {
-        key.to_lowercase()
-    } else {
-        key.to_owned()
-    }) {
+    } else if !label::is_key(&checked_key) {
         Err(format!("has the key {key:?}, but {}", label::KEY_RULE))
     } else if rule == Rule::Labels && !label::is_value(value.text()) {
         Err(format!(
@@ -100,14 +94,13 @@ fn check_blocks(
     let name = field.name;
     match layout {
         Layout::First | Layout::Last if blocks.items().len() > 1 => {
-            let used = if layout == Layout::First {
-                "first"
-            } else {
-                "last"
+            let used = match layout {
+                Layout::First => "first",
+                _ => "last",
             };
             let detail = format!(
-                "Rancher has room for one {name}, so only the {used} block is used. Merge them \
-                 into one."
+                "Rancher stores only one {name}, so only the {used} block is used. Merge them into \
+                 one."
             );
             diagnostics.push(
                 Diagnostic::warning(format!("Several {name} blocks"), detail).at(path.clone()),
@@ -140,14 +133,10 @@ mod tests {
     #[test]
     fn a_toleration_without_a_key_is_a_warning() {
         const AGENT: &str = "cluster_agent_deployment_customization";
-        let config = json!({AGENT: [{"append_tolerations": [{"key": "a"}, {"key": ""}]}]});
+        let tolerations = json!([{"key": "a"}, {"key": ""}]);
+        let config = Value::from(&json!({AGENT: [{"append_tolerations": tolerations}]}));
         let (fields, mut diagnostics) = (crate::cluster::spec::FIELDS, Diagnostics::new());
-        validate(
-            fields,
-            &(&config).into(),
-            &Path::default(),
-            &mut diagnostics,
-        );
+        validate(fields, &config, &Path::default(), &mut diagnostics);
         let [warning] = diagnostics.try_into().unwrap();
         let path = format!("{AGENT}[0].append_tolerations[1].key");
         assert_eq!(

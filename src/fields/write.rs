@@ -5,35 +5,28 @@ use serde_json::{Map, Value as Json};
 use super::items::Keyed;
 use super::parts::Stream;
 use super::{Codec, Field, Kind, Layout, equivalent, read_all};
-use crate::kube::{text, three_way};
+use crate::kube::{items, text, three_way};
 use crate::terraform::Value;
 
 /// Makes the change from `prior` to `wanted` in `live`, and no other. With a null `prior` and an
 /// empty `live`, that is the whole of `wanted` as JSON.
 pub fn write(fields: &[Field], prior: &Value, wanted: &Value, live: &mut Json) {
     for field in fields.iter().filter(|field| !field.unsent) {
-        let (prior, wanted, current) = (
-            prior.get(field.name),
-            wanted.get(field.name),
-            field.within(live),
-        );
+        let (prior, wanted) = (prior.get(field.name), wanted.get(field.name));
+        let current = field.within(live);
         if prior == wanted {
             continue;
         }
         let edit = match field.kind {
-            Kind::Value(codec) => value(field, codec, prior, wanted, current),
-            Kind::SharedMap => value(field, Codec::TextMap, prior, wanted, current),
-            Kind::Blocks(layout, inner) if layout.is_single() => single(
-                field,
-                inner,
-                layout.pick(prior),
-                layout.pick(wanted),
-                current,
-            ),
-            Kind::Blocks(layout, inner) => match layout.key() {
-                Some(key) => keyed(layout, key, inner, prior, wanted, current),
-                None => list(inner, prior.items(), wanted.items(), current),
-            },
+            Kind::Value(_) | Kind::SharedMap => value(field, prior, wanted, current),
+            Kind::Blocks(layout, inner) if layout.is_single() => {
+                let (prior, wanted) = (layout.pick(prior), layout.pick(wanted));
+                single(field, inner, prior, wanted, current)
+            }
+            Kind::Blocks(Layout::List, inner) => {
+                list(inner, prior.items(), wanted.items(), current)
+            }
+            Kind::Blocks(layout, inner) => keyed(layout, inner, prior, wanted, current),
         };
         match edit {
             Edit::Keep => {}
@@ -69,64 +62,55 @@ impl Edit {
     }
 }
 
-fn value(field: &Field, codec: Codec, prior: &Value, wanted: &Value, current: &Json) -> Edit {
-    if codec.same(field, prior, wanted) {
+fn value(field: &Field, prior: &Value, wanted: &Value, current: &Json) -> Edit {
+    if field.same(prior, wanted) {
         return Edit::Keep;
     }
-    let members = |value: &Value| match codec.stored(field, value) {
+    let members = |value: &Value| match field.stored(value) {
         Some(Json::Object(members)) => members,
         _ => Map::new(),
     };
+    let codec = field.codec();
     if matches!(codec, Codec::Lead | Codec::Parts) {
-        if codec.same(field, &codec.read(field, current), wanted) {
+        if field.same(&field.read(current), wanted) {
             return Edit::Keep;
         }
         let mut stream = Stream::split(text(current));
         if codec == Codec::Lead {
             stream.lead = wanted.text().into();
         } else {
-            let mut parts = members(&codec.read(field, current));
+            let mut parts = members(&field.read(current));
             three_way(&members(prior), &members(wanted), &mut parts);
-            stream.parts = parts
+            let parts = parts
                 .iter()
-                .map(|(name, part)| (name.clone(), text(part).into()))
-                .collect();
+                .map(|(name, part)| (name.clone(), text(part).into()));
+            stream.parts = parts.collect();
         }
-        return Edit::to(
-            Some(stream.join())
-                .filter(|text| !text.is_empty())
-                .map(Json::from),
-        );
+        let joined = stream.join();
+        return Edit::to((!joined.is_empty()).then(|| joined.into()));
     }
     if matches!(codec, Codec::Yaml | Codec::TextMap) {
         let mut merged = current.as_object().cloned().unwrap_or_default();
         three_way(&members(prior), &members(wanted), &mut merged);
         return Edit::to_object(field, current.as_object(), merged);
     }
-    match codec.stored(field, wanted) {
+    match field.stored(wanted) {
         None if current.is_null() => Edit::Keep,
-        _ if !current.is_null() && codec.same(field, &codec.read(field, current), wanted) => {
-            Edit::Keep
-        }
+        _ if !current.is_null() && field.same(&field.read(current), wanted) => Edit::Keep,
         stored => Edit::to(stored),
     }
 }
 
 fn single(field: &Field, fields: &[Field], prior: &Value, wanted: &Value, current: &Json) -> Edit {
     if wanted.is_null() {
-        return if prior.is_null() || field.always_sent {
-            Edit::Keep
-        } else {
-            Edit::Remove
+        return match prior.is_null() || field.always_sent {
+            true => Edit::Keep,
+            false => Edit::Remove,
         };
     }
     let is_indivisible = fields.iter().any(|field| field.required);
-    match edited(
-        fields,
-        prior,
-        wanted,
-        Some(current).filter(|current| current.is_object() || !is_indivisible),
-    ) {
+    let existing = Some(current).filter(|current| current.is_object() || !is_indivisible);
+    match edited(fields, prior, wanted, existing) {
         Some(Json::Object(members)) => Edit::to_object(field, current.as_object(), members),
         _ => Edit::Keep,
     }
@@ -135,12 +119,8 @@ fn single(field: &Field, fields: &[Field], prior: &Value, wanted: &Value, curren
 /// One object after the change. If another writer has removed it, it comes back whole when the
 /// plan changes it, and stays away when not.
 fn edited(fields: &[Field], prior: &Value, wanted: &Value, current: Option<&Json>) -> Option<Json> {
-    let mut object = Json::Object(
-        current
-            .and_then(Json::as_object)
-            .cloned()
-            .unwrap_or_default(),
-    );
+    let members = current.and_then(Json::as_object).cloned();
+    let mut object = Json::Object(members.unwrap_or_default());
     match current {
         Some(_) => write(fields, prior, wanted, &mut object),
         None if !prior.is_null() && equivalent(fields, prior, wanted) => return None,
@@ -150,31 +130,20 @@ fn edited(fields: &[Field], prior: &Value, wanted: &Value, current: Option<&Json
 }
 
 /// Items are matched by key, never by position, and keep Rancher's order.
-fn keyed(
-    layout: Layout,
-    key: &str,
-    fields: &[Field],
-    prior: &Value,
-    wanted: &Value,
-    current: &Json,
-) -> Edit {
-    let (priors, wanted) = (Keyed::blocks(prior, key), Keyed::blocks(wanted, key));
+fn keyed(layout: Layout, fields: &[Field], prior: &Value, wanted: &Value, current: &Json) -> Edit {
+    let (priors, wanted) = (Keyed::blocks(layout, prior), Keyed::blocks(layout, wanted));
     let before = Keyed::stored(layout, current);
-    let existing = before
-        .0
-        .iter()
-        .filter_map(|(id, item)| match wanted.get(id) {
-            Some(wanted) => Some((
-                id.clone(),
-                edited(fields, priors.block(id), wanted, Some(item))?,
-            )),
-            None => priors.get(id).is_none().then(|| (id.clone(), item.clone())),
-        });
-    let missing = wanted.0.iter().filter(|(id, _)| before.get(id).is_none());
-    let added = missing.filter_map(|(id, wanted)| {
-        Some((id.clone(), edited(fields, priors.block(id), wanted, None)?))
+    let existing = before.iter().map(|(id, item)| (id, Some(item)));
+    let missing = wanted.iter().filter(|(id, _)| before.get(id).is_none());
+    let all = existing.chain(missing.map(|(id, _)| (id, None)));
+    let after = all.filter_map(|(id, current)| {
+        let item = match wanted.get(id) {
+            Some(wanted) => edited(fields, priors.block(id), wanted, current),
+            None => current.filter(|_| priors.get(id).is_none()).cloned(),
+        };
+        Some((id.clone(), item?))
     });
-    let after = Keyed(existing.chain(added).collect());
+    let after = Keyed(after.collect());
     if after.0 == before.0 {
         Edit::Keep
     } else {
@@ -188,17 +157,11 @@ fn list(fields: &[Field], prior: &[Value], wanted: &[Value], current: &Json) -> 
     if prior.len() == wanted.len() && prior.iter().zip(wanted).all(|(a, b)| is_same(a, b)) {
         return Edit::Keep;
     }
-    let before = current.as_array().map(Vec::as_slice).unwrap_or_default();
-    let mut unclaimed: Vec<_> = before
-        .iter()
-        .map(|item| Some((read_all(fields, item), item)))
-        .collect();
-    let none_was_edited = prior.iter().all(|item| {
-        unclaimed
-            .iter()
-            .flatten()
-            .any(|(live, _)| is_same(item, live))
-    });
+    let before = items(current);
+    let read = |item| Some((read_all(fields, item), item));
+    let mut unclaimed = Vec::from_iter(before.iter().map(read));
+    let is_live = |item| unclaimed.iter().flatten().any(|(it, _)| is_same(item, it));
+    let none_was_edited = prior.iter().all(is_live);
 
     let mut claim = |item: &Value| {
         unclaimed
@@ -216,10 +179,8 @@ fn list(fields: &[Field], prior: &[Value], wanted: &[Value], current: &Json) -> 
             let was_ours = |(live, _): &mut (Value, &Json)| {
                 prior.get(index).is_some_and(|prior| is_same(prior, live))
             };
-            match unclaimed
-                .get_mut(index)
-                .and_then(|slot| slot.take_if(was_ours))
-            {
+            let slot = unclaimed.get_mut(index);
+            match slot.and_then(|slot| slot.take_if(was_ours)) {
                 Some((live, json)) => edited(fields, &live, item, Some(json)),
                 None => edited(fields, &Value::Null, item, None),
             }

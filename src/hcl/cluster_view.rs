@@ -1,44 +1,35 @@
 //! A cluster as HCL sees it, for both the resource and the data source.
 
 use super::token_outputs;
-use crate::cluster::impact::Impact;
-use crate::cluster::operations::blocks;
-use crate::cluster::spec::{self, injected};
+use crate::cluster::spec::operations::blocks;
+use crate::cluster::spec::{self, Impact, injected};
 use crate::fields;
 use crate::kube::{Error, Object};
 use crate::rancher::{Cluster, Rancher, registration};
+use crate::terraform::Presence::Computed;
 use crate::terraform::{Attribute, Type, Value};
 
 pub const TOKEN: &str = "cluster_registration_token";
 
-/// What the data source has in common with the resource, all of it read-only.
-pub fn mirrored_attributes() -> Vec<Attribute> {
-    fields::block("", spec::FIELDS)
-        .with_attributes(outputs())
-        .into_outputs()
-}
-
 pub fn outputs() -> [Attribute; 5] {
-    let text = |name, description| Attribute::computed(name, Type::String, description);
     [
-        text("id", "The cluster as `namespace/name`."),
-        text(
+        Computed.text("id", "The cluster as `namespace/name`."),
+        Computed.text(
             "cluster_v1_id",
             "The `c-m-…` id by which the rest of Rancher knows the cluster.",
         ),
-        text(
+        Computed.text(
             "resource_version",
             "The object's version when it was last written or imported. Status updates do not \
-             move it.",
+             change it.",
         ),
-        text(
+        Computed.text(
             "kube_config",
-            "A kubeconfig with the rights of the provider's user. It is minted once, renewed when \
-             its token lapses, and revoked on destroy.",
+            "A kubeconfig with the rights of the provider's user, in this cluster alone. Once its \
+             token has expired or been deleted, the next apply renews it. A destroy revokes it.",
         )
         .sensitive(),
-        Attribute::computed(
-            "cluster_registration_token",
+        Attribute::computed(TOKEN,
             Type::list(Type::Object(token_outputs::attributes())),
             "The cluster's default registration token, as a list of one. Rancher 2.15 rotates it \
              every 30 days; `rke2_registration_token` makes one that lasts longer.",
@@ -58,36 +49,22 @@ pub fn arguments(cluster: &Cluster) -> Value {
     fields::refresh(spec::FIELDS, &value, &configurable)
 }
 
-/// The cluster's arguments and outputs, for the data source. It mints nothing.
-pub async fn observed(rancher: &Rancher, cluster: &Cluster) -> Result<Value, Error> {
-    let mut value = arguments(cluster);
+pub fn set_ids(value: &mut Value, cluster: &Cluster) {
     value.set("cluster_v1_id", cluster.management_id());
     value.set("resource_version", cluster.resource_version());
-    let token = match read_token(rancher, &value).await {
-        // Cluster members may read the cluster but not its token.
-        Err(error) if error.is_invisible() => None,
-        token => token?,
-    };
-    value.set(TOKEN, Value::list(token));
-    Ok(value)
 }
 
 /// The token's outputs; `None` to keep those in state, which are better than blank ones.
 pub async fn read_token(rancher: &Rancher, state: &Value) -> Result<Option<Value>, Error> {
     // Upstream falls back on other tokens, and a move must not change the command.
-    let id = match (
-        state.block(TOKEN).get("id").text(),
-        state.get("cluster_v1_id").text(),
-    ) {
+    let stored_id = state.block(TOKEN).get("id").text();
+    let id = match (stored_id, state.get("cluster_v1_id").text()) {
         (_, "") => return Ok(None),
         ("", management_id) => default_token_id(management_id),
         (id, _) => id.to_owned(),
     };
-    Ok(rancher
-        .refresh_registration_token(&id)
-        .await?
-        .as_ref()
-        .map(token_outputs::outputs))
+    let token = rancher.refresh_registration_token(&id).await?;
+    Ok(token.as_ref().map(token_outputs::outputs))
 }
 
 pub fn default_token_id(management_id: &str) -> String {

@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::fields::{self, Codec, Field};
 use crate::rancher::registration::RegistrationToken;
 use crate::seal::sha256;
-use crate::terraform::{Attribute, Diagnostic, Type, Value};
+use crate::terraform::Presence::Computed;
+use crate::terraform::{Attribute, Diagnostic, Value};
 
 /// The commands that carry the cluster's `agent_env_vars`.
 pub const NODE_COMMANDS: [&str; 4] = [
@@ -104,19 +105,20 @@ pub fn outputs(token: &RegistrationToken) -> Value {
 }
 
 /// [`attributes`], and those that only make sense outside a cluster's one sensitive list.
+/// There `cluster_id` is an argument, in the form that the user wrote.
 pub fn standalone_attributes() -> impl Iterator<Item = Attribute> {
-    attributes().into_iter().chain([
-        Attribute::computed(
+    let shared = attributes().into_iter();
+    shared.filter(|one| one.name != "cluster_id").chain([
+        Computed.text(
             WITHOUT_TOKEN,
-            Type::String,
             "`node_command` with `{token}` in the secret's place, for user data that fetches the \
              token at boot. A renewal does not change it.",
         ),
-        Attribute::computed(
+        Computed.number(
             VERSION,
-            Type::Number,
             "A number that changes whenever the secret does, by renewal, replacement or Rancher's \
-             rotation, for the version of a write-only argument. It does not count up.",
+             rotation, for the version of a write-only argument. A new value is not necessarily \
+             higher.",
         ),
     ])
 }
@@ -139,23 +141,15 @@ fn version(secret: &str) -> Option<i64> {
 pub fn expiry_warning(outputs: &Value, what: &str, advice: &str) -> Option<Diagnostic> {
     let expires_at: Timestamp = outputs.get("expires_at").text().parse().ok()?;
     let left = expires_at.duration_since(Timestamp::now());
-    let tense = if left.is_negative() {
-        "expired"
-    } else {
-        "expires"
+    let (tense, soon) = match left.is_negative() {
+        true => ("expired", ""),
+        false => ("expires", " soon"),
     };
     (left < WARN_AHEAD).then(|| {
         let detail = format!(
             "It {tense} at {expires_at}. After that, a node that boots with the old command \
              cannot join."
         );
-        Diagnostic::warning(
-            format!(
-                "{what} {tense}{}",
-                if left.is_negative() { "" } else { " soon" }
-            ),
-            detail,
-        )
-        .advise(advice)
+        Diagnostic::warning(format!("{what} {tense}{soon}"), detail).advise(advice)
     })
 }

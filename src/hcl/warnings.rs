@@ -9,25 +9,16 @@ pub fn left_alone_warning(what: &str, paths: &[String]) -> Option<Diagnostic> {
         Diagnostic::warning(
             format!("{what} has values that the configuration does not set"),
             format!(
-                "These are left alone in Rancher, even where the plan shows them going, because \
-                 this resource is not known to have set them: {}.",
+                "These are left alone in Rancher, even if the plan shows them being removed, \
+                 because this resource is not known to have set them: {}.",
                 paths.join(", ")
             ),
         )
         .advise(
-            "To manage one, add it to the configuration. After the next apply that changes the \
-             resource, taking it out removes it.",
+            "To manage one, add it to the configuration. Once an apply has updated the resource, \
+             removing the value from the configuration removes it in Rancher.",
         )
     })
-}
-
-/// For a refresh that cannot run, and so keeps state as it is.
-pub fn unconfigured_warning(what: &str) -> Diagnostic {
-    Diagnostic::warning(
-        format!("{what} was not refreshed"),
-        "The provider's settings are not known until apply, so this plan is based on the saved \
-         state.",
-    )
 }
 
 /// Terraform's diff of these looks as if every block changed.
@@ -44,18 +35,11 @@ pub fn reordered_warning(what: &str, paths: &[String]) -> Option<Diagnostic> {
     })
 }
 
-/// See [`fields::unsettled`](crate::fields::unsettled).
-pub fn unsettled_warning(what: &str, paths: &[String]) -> Option<Diagnostic> {
-    (!paths.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what} may need a second apply"),
-            format!(
-                "Part of {} is unknown, and state has it with other keys, sizes or order, as \
-                 after a move or an import. If it turns out unchanged, Terraform reports an \
-                 \"inconsistent final plan\" before anything is written to this resource. Apply \
-                 again then.",
-                listed(paths)
-            ),
-        )
-    })
+/// For the first plan after a move or an import, if it changes nothing in Rancher.
+pub fn record_warning(what: &str) -> Diagnostic {
+    Diagnostic::warning(
+        format!("{what}: this update sends nothing"),
+        "It was moved or imported, and the update records in state which values the configuration \
+         sets. From then on, a value that you take out of the configuration is removed in Rancher.",
+    )
 }

@@ -1,5 +1,6 @@
 //! A secret that is given either as an ordinary argument or as a write-only one with a version.
 
+use crate::terraform::Presence::Optional;
 use crate::terraform::{Attribute, Diagnostic, Diagnostics, Path, Type, Value};
 
 /// The names of the three arguments. The methods take the block that holds them.
@@ -13,7 +14,7 @@ pub struct SecretArgument {
 /// The [`SecretArgument`] of this name, with the endings that are usual in Terraform.
 macro_rules! secret_argument {
     ($name:literal) => {
-        $crate::hcl::resources::write_only::SecretArgument {
+        $crate::hcl::write_only::SecretArgument {
             plain: $name,
             write_only: concat!($name, "_wo"),
             version: concat!($name, "_wo_version"),
@@ -40,9 +41,8 @@ impl SecretArgument {
             Attribute::optional(write_only, ty, &write_only_doc)
                 .sensitive()
                 .write_only(),
-            Attribute::optional(
+            Optional.number(
                 version,
-                Type::Number,
                 &format!("Change this number to send `{write_only}` again."),
             ),
         ]
@@ -57,27 +57,21 @@ impl SecretArgument {
         } = self;
         let is_set = |name| !matches!(config.get(name), Value::Null | Value::Unknown);
         let (at, detail) = if is_set(plain) && is_set(write_only) {
-            (
-                write_only,
-                format!("Set only one of {plain} and {write_only}."),
-            )
+            let detail = format!("Set only one of {plain} and {write_only}.");
+            (write_only, detail)
         } else if self.given(config).1.is_null() {
-            (
-                plain,
-                format!("Set {plain}, or {write_only} to keep the value out of state."),
-            )
+            let detail = format!("Set {plain}, or {write_only} to keep the value out of state.");
+            (plain, detail)
         } else if is_set(version) && config.get(write_only).is_null() {
-            (
-                version,
-                format!(
-                    "{version} has no effect without {write_only}. Remove it, or set {write_only} \
-                     in place of {plain}."
-                ),
-            )
+            let detail = format!(
+                "{version} has no effect without {write_only}. Remove it, or set {write_only} in \
+                 place of {plain}."
+            );
+            (version, detail)
         } else {
             return;
         };
-        diagnostics.push(Diagnostic::error(format!("Invalid {at}"), detail).at(path.attribute(at)));
+        diagnostics.push(Diagnostic::invalid(at, detail).at(path.attribute(at)));
     }
 
     /// The name and value of whichever form the configuration uses.

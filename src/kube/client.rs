@@ -5,145 +5,91 @@ use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::patch::Patch;
-use super::{
-    Client, Deadline, Error, Kind, LOCAL, Lookup, Object, ObjectRef, Request, Retry, text,
-};
+use super::{Client, Deadline, Error, Lookup, Object, ObjectRef, Request, Retry, text};
 
-impl Client {
+/// A client with the deadline of its requests.
+#[derive(Clone, Copy)]
+pub struct Api<'a> {
+    pub client: &'a Client,
+    pub deadline: &'a Deadline,
+}
+
+impl Api<'_> {
     /// Sends a request, retrying through outages.
-    pub fn send<'a>(
-        &'a self,
-        request: &'a Request,
-        deadline: &'a Deadline,
-    ) -> BoxFuture<'a, Result<Json, Error>> {
-        Box::pin(async move {
-            let mut retry = Retry::new(self, deadline);
-            loop {
-                match self.send_once(request, deadline).await {
-                    Ok(reply) => return Ok(reply),
-                    Err(error) => retry.after(error).await?,
-                }
-            }
-        })
+    pub fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(self.retrying(move || self.send_once(request)))
     }
 
-    /// Like [`Client::send`], for a reply that is text, or too large to make a tree of.
-    pub async fn download(&self, request: &Request, deadline: &Deadline) -> Result<Vec<u8>, Error> {
-        let mut retry = Retry::new(self, deadline);
+    /// Sends a request exactly once. After [`Error::Transient`] it may have taken effect.
+    pub async fn send_once(&self, request: &Request) -> Result<Json, Error> {
+        let bytes = self.client.exchange(request, self.deadline).await?;
+        self.client.json(request, &bytes)
+    }
+
+    /// Like [`Api::send`], for a reply that is text, or too large to make a tree of.
+    pub async fn download(&self, request: &Request) -> Result<Vec<u8>, Error> {
+        let attempt = || self.client.exchange(request, self.deadline);
+        self.retrying(attempt).await
+    }
+
+    async fn retrying<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut retry = Retry::new(*self);
         loop {
-            match self.exchange(request, deadline).await {
-                Ok(bytes) => return Ok(bytes),
+            match attempt().await {
+                Ok(reply) => return Ok(reply),
                 Err(error) => retry.after(error).await?,
             }
         }
     }
 
-    pub async fn get(&self, reference: &ObjectRef, deadline: &Deadline) -> Result<Object, Error> {
-        object_named(
-            reference,
-            self.send(&Request::get(reference.path()), deadline).await?,
-        )
+    pub async fn get(&self, reference: &ObjectRef) -> Result<Object, Error> {
+        let reply = self.send(&Request::get(reference.path())).await?;
+        object_named(reference, reply)
     }
 
     /// For an object that the user may not see, or of a kind that may not be served.
-    pub async fn look(
-        &self,
-        reference: &ObjectRef,
-        deadline: &Deadline,
-    ) -> Result<Lookup<Object>, Error> {
+    pub async fn look(&self, reference: &ObjectRef) -> Result<Lookup<Object>, Error> {
         let request = Request::get(reference.path()).optional();
-        let reply = self.send(&request, deadline).await;
+        let reply = self.send(&request).await;
         Lookup::from_read(reply.and_then(|reply| object_named(reference, reply)))
     }
 
-    /// Lists a kind in Rancher's own cluster, in one namespace or in all.
-    pub async fn list(
-        &self,
-        kind: Kind,
-        namespace: Option<&str>,
-        label_selector: Option<&str>,
-        deadline: &Deadline,
-    ) -> Result<Vec<Object>, Error> {
-        let mut request = Request::get(kind.path(LOCAL, namespace)).optional();
-        if let Some(selector) = label_selector {
-            request = request.query("labelSelector", selector);
-        }
-        match self
-            .send(&request, deadline)
-            .await?
-            .get_mut("items")
-            .map(Json::take)
-        {
-            Some(Json::Array(items)) => Ok(items.into_iter().map(Object).collect()),
-            _ => Err(Error::NotServed(format!(
-                "{request} did not answer with a list"
-            ))),
-        }
-    }
-
     /// Starts deleting the object if it still has this UID. One that is already gone is no error.
-    pub async fn delete(
-        &self,
-        reference: &ObjectRef,
-        uid: &str,
-        deadline: &Deadline,
-    ) -> Result<(), Error> {
+    pub async fn delete(&self, reference: &ObjectRef, uid: &str) -> Result<(), Error> {
         let options =
             json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
         let request = Request::delete(reference.path()).json(&options);
-        let mut retry = Retry::new(self, deadline);
-        loop {
-            match self.send_once(&request, deadline).await {
-                Ok(_) | Err(Error::NotFound(_)) => return Ok(()),
-                Err(Error::Conflict(message)) if message.contains("UID") => {
-                    return Err(Error::Replaced);
-                }
-                Err(error) => retry.after(error).await?,
+        let attempt = || async {
+            match self.send_once(&request).await {
+                Ok(_) | Err(Error::NotFound(_)) => Ok(()),
+                Err(Error::Conflict(message)) if message.contains("UID") => Err(Error::Replaced),
+                Err(error) => Err(error),
             }
-        }
-    }
-
-    /// Asks whether the object could be created, without creating it.
-    pub async fn dry_run_create(
-        &self,
-        reference: &ObjectRef,
-        object: &Json,
-        deadline: &Deadline,
-    ) -> Result<(), Error> {
-        let request = Request::post(reference.collection_path(), object).query("dryRun", "All");
-        self.send(&request, deadline).await.map(drop)
-    }
-
-    pub(super) async fn post_once(
-        &self,
-        reference: &ObjectRef,
-        object: &Json,
-        deadline: &Deadline,
-    ) -> Result<Object, Error> {
-        let request = Request::post(reference.collection_path(), object);
-        self.write_once(reference, request, deadline).await
+        };
+        self.retrying(attempt).await
     }
 
     pub(super) async fn patch_once(
         &self,
         reference: &ObjectRef,
         patch: &Patch,
-        deadline: &Deadline,
     ) -> Result<Object, Error> {
         let request = Request::new(Method::PATCH, reference.path())
             .body("application/json-patch+json", &patch.to_json());
-        self.write_once(reference, request, deadline).await
+        self.write_once(reference, request).await
     }
 
-    async fn write_once(
+    pub(super) async fn write_once(
         &self,
         reference: &ObjectRef,
         request: Request,
-        deadline: &Deadline,
     ) -> Result<Object, Error> {
         // Without this the API server drops the fields that it does not know, and answers 200.
         let request = request.query("fieldValidation", "Strict");
-        object_named(reference, self.send_once(&request, deadline).await?)
+        object_named(reference, self.send_once(&request).await?)
     }
 }
 

@@ -5,30 +5,30 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Check, Client, Deadline, Error, Object, ObjectRef, Retry, Written, until};
+use super::{Api, Error, Object, ObjectRef, Poller, Reporter, Request, Retry, WaitStatus, Written};
 
-const MARKER_ANNOTATION: &str = "terraform-provider-rke2/create-id";
+const ANNOTATION: &str = "terraform-provider-rke2/create-id";
 
 /// A random value that one create puts on its object, to know it again without its UID.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Marker(String);
+pub struct CreateId(String);
 
-impl Marker {
+impl CreateId {
     pub fn random() -> Self {
         Self(format!("{:032x}", fastrand::u128(..)))
     }
 
     /// `annotations` must be a JSON object or null.
     pub fn add_to(&self, annotations: &mut Json) {
-        annotations[MARKER_ANNOTATION] = self.0.as_str().into();
+        annotations[ANNOTATION] = self.0.as_str().into();
     }
 
     pub fn is_among(&self, annotations: &Json) -> bool {
-        annotations[MARKER_ANNOTATION] == self.0
+        annotations[ANNOTATION] == self.0
     }
 
     pub fn text_on(object: &Object) -> Option<&str> {
-        object.at("/metadata/annotations")[MARKER_ANNOTATION].as_str()
+        object.at("/metadata/annotations")[ANNOTATION].as_str()
     }
 
     pub fn is_on(&self, object: &Object) -> bool {
@@ -40,24 +40,21 @@ impl Marker {
 pub struct CreateError {
     pub error: Error,
     /// Set when the object may exist after all. Keep it in state until a read can tell.
-    pub unconfirmed: Option<Marker>,
+    pub unconfirmed: Option<CreateId>,
 }
 
-impl Client {
+impl Api<'_> {
     /// Creates `object`, which must be a JSON object built on [`ObjectRef::skeleton`].
     pub async fn create(
         &self,
         reference: &ObjectRef,
         mut object: Json,
-        deadline: &Deadline,
     ) -> Result<Written, CreateError> {
-        let marker = Marker::random();
-        marker.add_to(&mut object["metadata"]["annotations"]);
+        let id = CreateId::random();
+        id.add_to(&mut object["metadata"]["annotations"]);
         let mut may_exist = false;
-        match self
-            .post_until_certain(reference, &object, &marker, &mut may_exist, deadline)
-            .await
-        {
+        let posted = self.post_until_certain(reference, &object, &id, &mut may_exist);
+        match posted.await {
             Ok(stored) => Ok(Written {
                 before: Object::default(),
                 sent: Object(object),
@@ -65,7 +62,7 @@ impl Client {
             }),
             Err(error) => Err(CreateError {
                 error,
-                unconfirmed: may_exist.then_some(marker),
+                unconfirmed: may_exist.then_some(id),
             }),
         }
     }
@@ -74,26 +71,30 @@ impl Client {
         &self,
         reference: &ObjectRef,
         object: &Json,
-        marker: &Marker,
+        id: &CreateId,
         may_exist: &mut bool,
-        deadline: &Deadline,
     ) -> Result<Object, Error> {
-        let mut retry = Retry::new(self, deadline);
+        let (client, mut retry) = (self.client, Retry::new(*self));
         let mut reply_was_lost = false;
         let found = loop {
-            match self.post_once(reference, object, deadline).await {
+            let request = Request::post(reference.collection_path(), object);
+            match self.write_once(reference, request).await {
                 Ok(created) => return Ok(created),
                 Err(Error::AlreadyExists(_)) if reply_was_lost => {
                     *may_exist = true;
                     // A standard user is refused at first, even the object that they just made.
-                    let deadline = deadline.within(self.patience());
-                    let look = || async { self.get(reference, &deadline).await.map(Check::Done) };
-                    break until("access to the new object", &deadline, look).await?;
+                    let deadline = &self.deadline.within(client.patience);
+                    let api = Api { client, deadline };
+                    let look = || async { api.get(reference).await.map(WaitStatus::Done) };
+                    let poller = Poller::new(deadline, Reporter::new(reference));
+                    break poller.until(look).await?;
                 }
                 Err(error @ (Error::Transient { .. } | Error::Interrupted)) => {
                     (reply_was_lost, *may_exist) = (true, true);
                     let next = retry.after(error).await;
-                    match self.get(reference, &deadline.renewed(Duration::ZERO)).await {
+                    let deadline = &self.deadline.renewed(Duration::ZERO);
+                    let once = Api { client, deadline };
+                    match once.get(reference).await {
                         Ok(found) => break found,
                         Err(Error::NotFound(_)) => *may_exist = false,
                         Err(_) => {}
@@ -103,7 +104,7 @@ impl Client {
                 Err(error) => retry.after(error).await?,
             }
         };
-        if marker.is_on(&found) {
+        if id.is_on(&found) {
             return Ok(found);
         }
         *may_exist = false;

@@ -1,4 +1,4 @@
-//! When to give up: at a point in time, or as soon as the user interrupts.
+//! When to stop waiting: at a point in time, or as soon as the user interrupts.
 
 use std::time::Duration;
 

@@ -52,6 +52,9 @@ pub enum Error {
     /// The request never got to Rancher.
     #[error("{0}")]
     Unreachable(String),
+    /// AWS has refused a call only because the account makes too many.
+    #[error("{0}")]
+    Throttled(String),
     /// The provider's settings are wrong, so retrying is pointless.
     #[error("{0}")]
     Misconfigured(String),
@@ -68,7 +71,10 @@ pub enum Error {
 
 impl Error {
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Transient { .. } | Self::Unreachable(_))
+        matches!(
+            self,
+            Self::Transient { .. } | Self::Unreachable(_) | Self::Throttled(_)
+        )
     }
 
     /// Whether this user cannot see the object, be it absent, not served or forbidden.
@@ -79,7 +85,7 @@ impl Error {
         )
     }
 
-    pub(super) fn transient(message: String) -> Self {
+    pub fn transient(message: String) -> Self {
         Self::Transient {
             message,
             retry_after: None,

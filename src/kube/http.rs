@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{Method, Response, Url, redirect};
+use reqwest::{Method, RequestBuilder, Url, redirect};
 use serde_json::Value as Json;
 
 use super::reply::explained;
@@ -16,6 +17,7 @@ const FIRST_CONTACT: Duration = Duration::from_secs(4);
 const SHORTEST_ATTEMPT: Duration = Duration::from_secs(2);
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(60);
 const LARGEST_REPLY: usize = 256 << 20;
+const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 /// Where Rancher is and how to talk to it. Not `Debug`, since it holds the token.
 pub struct Endpoint {
@@ -28,11 +30,12 @@ pub struct Endpoint {
 
 pub struct Client {
     http: reqwest::Client,
-    base: Url,
+    pub url: Url,
     /// The secret half of the token, kept to scrub it from replies that echo it.
     secret: String,
-    has_ext_key: bool,
-    patience: Duration,
+    /// Whether the API key was made through `ext.cattle.io`, and not through `/v3`.
+    pub has_ext_key: bool,
+    pub patience: Duration,
     has_answered: AtomicBool,
 }
 
@@ -46,20 +49,14 @@ impl Client {
             })?;
         bearer.set_sensitive(true);
         let json = HeaderValue::from_static("application/json");
+        let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer), (ACCEPT, json)]);
         // With HTTP/1.1 a timeout closes its connection; with HTTP/2 retries would share a dead
         // one.
         let builder = reqwest::Client::builder()
             .http1_only()
             .redirect(redirect::Policy::none())
-            .user_agent(concat!(
-                env!("CARGO_PKG_NAME"),
-                "/",
-                env!("CARGO_PKG_VERSION")
-            ))
-            .default_headers(HeaderMap::from_iter([
-                (AUTHORIZATION, bearer),
-                (ACCEPT, json),
-            ]))
+            .user_agent(USER_AGENT)
+            .default_headers(headers)
             .connect_timeout(Duration::from_secs(10));
         let http = endpoint.trust.apply(builder)?.build().map_err(|error| {
             Error::Misconfigured(format!(
@@ -69,34 +66,12 @@ impl Client {
         })?;
         Ok(Self {
             http,
-            base: endpoint.url,
+            url: endpoint.url,
             secret: secret_half(&endpoint.token).to_owned(),
             has_ext_key: endpoint.token.starts_with("ext/"),
             patience: endpoint.patience,
             has_answered: AtomicBool::new(false),
         })
-    }
-
-    pub fn url(&self) -> &Url {
-        &self.base
-    }
-
-    pub fn patience(&self) -> Duration {
-        self.patience
-    }
-
-    /// Whether the API key was made through `ext.cattle.io`, and not through `/v3`.
-    pub fn has_ext_key(&self) -> bool {
-        self.has_ext_key
-    }
-
-    /// Sends a request exactly once. After [`Error::Transient`] it may have taken effect.
-    pub fn send_once<'a>(
-        &'a self,
-        request: &'a Request,
-        deadline: &'a Deadline,
-    ) -> BoxFuture<'a, Result<Json, Error>> {
-        Box::pin(async move { self.json(request, &self.exchange(request, deadline).await?) })
     }
 
     /// The body of a reply that is a success.
@@ -111,7 +86,7 @@ impl Client {
                 .clamp(SHORTEST_ATTEMPT, LONGEST_ATTEMPT);
             let mut builder = self
                 .http
-                .request(request.method.clone(), request.url(&self.base)?)
+                .request(request.method.clone(), request.url(&self.url)?)
                 .timeout(limit);
             if let Some(token) = &request.token {
                 builder = builder.bearer_auth(token);
@@ -121,15 +96,9 @@ impl Client {
                     .header(CONTENT_TYPE, *content_type)
                     .body(body.clone());
             }
-            let exchange = async {
-                let response = builder
-                    .send()
-                    .await
-                    .map_err(|error| self.transport_error(request, &error))?;
-                log::debug!("{request}: {}", response.status());
-                self.read_reply(request, response).await
-            };
-            deadline.unless_interrupted(exchange).await?
+            deadline
+                .unless_interrupted(self.fetch(request, builder))
+                .await?
         })
     }
 
@@ -142,22 +111,17 @@ impl Client {
         }
     }
 
-    async fn read_reply(
-        &self,
-        request: &Request,
-        mut response: Response,
-    ) -> Result<Vec<u8>, Error> {
+    async fn fetch(&self, request: &Request, builder: RequestBuilder) -> Result<Vec<u8>, Error> {
+        let failed = |error| self.transport_error(request, &error);
+        let mut response = builder.send().await.map_err(failed)?;
         let status = response.status();
+        log::debug!("{request}: {status}");
         let retry_after = response
             .headers()
             .get(RETRY_AFTER)
             .and_then(|value| parse_retry_after(value.to_str().ok()?));
         let mut bytes = Vec::new();
-        while let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(|error| self.transport_error(request, &error))?
-        {
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > LARGEST_REPLY {
                 return Err(Error::transient(format!(
@@ -179,7 +143,7 @@ impl Client {
         Some(body)
     }
 
-    fn json(&self, request: &Request, bytes: &[u8]) -> Result<Json, Error> {
+    pub(super) fn json(&self, request: &Request, bytes: &[u8]) -> Result<Json, Error> {
         match self.object_in(bytes) {
             Some(body) => Ok(body),
             None if bytes.is_empty() && request.method == Method::DELETE => Ok(Json::Null),
@@ -209,7 +173,7 @@ impl Client {
     }
 
     fn transport_error(&self, request: &Request, error: &reqwest::Error) -> Error {
-        let (base, cause) = (self.base.as_str().trim_end_matches('/'), root_cause(error));
+        let (base, cause) = (self.url.as_str().trim_end_matches('/'), root_cause(error));
         if cause.contains("invalid peer certificate") {
             Error::Misconfigured(format!(
                 "the certificate of {base} is not trusted ({cause}); set ca_certs \
@@ -239,15 +203,9 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 /// The header holds either seconds or a date.
 fn parse_retry_after(value: &str) -> Option<Duration> {
-    value
-        .trim()
-        .parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| {
-            let at = jiff::fmt::rfc2822::DateTimeParser::new()
-                .parse_timestamp(value)
-                .ok()?;
-            at.duration_since(jiff::Timestamp::now()).try_into().ok()
-        })
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let at = DateTimeParser::new().parse_timestamp(value).ok()?;
+    at.duration_since(jiff::Timestamp::now()).try_into().ok()
 }

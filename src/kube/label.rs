@@ -27,11 +27,7 @@ pub fn is_value(value: &str) -> bool {
 
 /// A lower-case DNS label, as namespaces and clusters are named.
 pub fn is_dns_label(name: &str) -> bool {
-    is_word(
-        name,
-        |c| c.is_ascii_lowercase() || c.is_ascii_digit(),
-        &['-'],
-    )
+    is_word(name, |c| matches!(c, 'a'..='z' | '0'..='9'), &['-'])
 }
 
 /// A lower-case DNS name, as most objects are named.

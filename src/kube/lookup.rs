@@ -33,7 +33,7 @@ impl<T> Lookup<T> {
     }
 
     /// Another object under the same name proves that the wanted one is gone.
-    pub fn unless_namesake(self, is_wanted: impl FnOnce(&T) -> bool) -> Self {
+    pub fn unless_recreated(self, is_wanted: impl FnOnce(&T) -> bool) -> Self {
         match self {
             Self::Present(found) if !is_wanted(&found) => Self::Gone,
             other => other,

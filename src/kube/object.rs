@@ -9,7 +9,6 @@ use serde_json::{Value as Json, json};
 /// The management id of Rancher's own cluster.
 pub const LOCAL: &str = "local";
 
-/// A kind of object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
     /// Empty for the core group.
@@ -51,7 +50,6 @@ impl Kind {
         }
     }
 
-    /// What Rancher's `/v1` calls the collection.
     pub fn v1_name(&self) -> String {
         match self.group {
             "" => self.plural.to_owned(),
@@ -66,11 +64,9 @@ impl Kind {
             "" => path.extend(["api", self.version]),
             group => path.extend(["apis", group, self.version]),
         }
-        path.extend(
-            namespace
-                .into_iter()
-                .flat_map(|namespace| ["namespaces", namespace]),
-        );
+        if let Some(namespace) = namespace {
+            path.extend(["namespaces", namespace]);
+        }
         path.push(self.plural);
         path
     }
@@ -97,7 +93,7 @@ impl ObjectRef {
         })
     }
 
-    pub(super) fn collection_path(&self) -> Vec<&str> {
+    pub fn collection_path(&self) -> Vec<&str> {
         let namespace = Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty());
         self.kind.path(&self.cluster, namespace)
     }
@@ -167,11 +163,7 @@ impl Object {
     }
 
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
-        self.at("/metadata/finalizers")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(text)
+        items(self.at("/metadata/finalizers")).iter().map(text)
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -185,19 +177,15 @@ impl Object {
     }
 
     pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
-        let conditions = self.at("/status/conditions").as_array()?;
-        let found = conditions
-            .iter()
-            .find(|condition| condition["type"] == kind)?;
-        Some(Condition {
-            status: text(&found["status"]),
-            reason: text(&found["reason"]),
-            message: text(&found["message"]),
-            // Cluster API keeps the first, and Rancher the second.
-            since: found["lastTransitionTime"]
-                .as_str()
-                .unwrap_or(text(&found["lastUpdateTime"])),
-        })
+        let mut conditions = items(self.at("/status/conditions")).iter();
+        conditions.find(|one| one["type"] == kind).map(Condition)
+    }
+
+    /// The first message among those of these conditions that are not true.
+    pub fn unmet_message(&self, kinds: &[&str]) -> Option<String> {
+        let conditions = kinds.iter().filter_map(|kind| self.condition(kind));
+        let unmet = conditions.filter(|condition| !condition.is_true());
+        unmet.map(|one| one.message()).find(|it| !it.is_empty())
     }
 
     pub fn is(&self, condition: &str) -> bool {
@@ -206,39 +194,37 @@ impl Object {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Condition<'a> {
-    status: &'a str,
-    reason: &'a str,
-    message: &'a str,
-    since: &'a str,
-}
+#[derive(Clone, Copy, Debug)]
+pub struct Condition<'a>(&'a Json);
 
 impl<'a> Condition<'a> {
     pub fn reason(&self) -> &'a str {
-        self.reason
+        text(&self.0["reason"])
     }
 
     /// The time of its last change, as the server wrote it.
     pub fn since(&self) -> &'a str {
-        self.since
+        // Cluster API keeps the first, and Rancher the second.
+        let transition = self.0["lastTransitionTime"].as_str();
+        transition.unwrap_or(text(&self.0["lastUpdateTime"]))
     }
 
     pub fn is_true(&self) -> bool {
-        self.status == "True"
+        self.0["status"] == "True"
     }
 
     pub fn is_false(&self) -> bool {
-        self.status == "False"
+        self.0["status"] == "False"
     }
 
     /// The message, redacted: controllers put errors here, and those can quote the spec.
     pub fn message(&self) -> String {
-        super::redact(self.message)
+        super::redact(text(&self.0["message"]))
     }
 }
 
-fn set_member(parent: &mut Json, path: &[&str], value: Option<Json>) {
+/// See [`Object::set`].
+pub fn set_member(parent: &mut Json, path: &[&str], value: Option<Json>) {
     if value.is_some() && !parent.is_object() {
         *parent = json!({});
     }
@@ -264,6 +250,11 @@ pub fn text(json: &Json) -> &str {
 /// Empty for anything but a list.
 pub fn items(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Empty for anything but an object.
+pub fn members(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    json.as_object().into_iter().flatten()
 }
 
 /// Whether Rancher's Go types would treat this the same as no value at all.

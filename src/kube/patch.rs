@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{Error, Object};
+use super::{Error, Object, text};
 
 /// Top-level members that belong to the API server and to controllers.
 const OFF_LIMITS: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
@@ -51,10 +51,7 @@ impl Patch {
 
     /// The paths that change, without their values, for the log.
     pub fn paths(&self) -> Vec<&str> {
-        self.operations
-            .iter()
-            .map(|operation| super::text(&operation["path"]))
-            .collect()
+        Vec::from_iter(self.operations.iter().map(|one| text(&one["path"])))
     }
 
     pub fn to_json(&self) -> Json {
@@ -63,10 +60,7 @@ impl Patch {
             json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.resource_version}),
             json!({"op": "test", "path": "/metadata/uid", "value": self.uid}),
         ];
-        guards
-            .into_iter()
-            .chain(self.operations.iter().cloned())
-            .collect()
+        guards.iter().chain(&self.operations).cloned().collect()
     }
 
     /// Lists are replaced whole: an index can point at another item after a reorder.
@@ -79,10 +73,8 @@ impl Patch {
     ) {
         let pointer = |key: &str| format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"));
         let in_reach = |key: &str| !skip.contains(&key);
-        for key in current
-            .keys()
-            .filter(|key| in_reach(key) && !wanted.contains_key(*key))
-        {
+        let is_removed = |key: &&String| in_reach(key) && !wanted.contains_key(*key);
+        for key in current.keys().filter(is_removed) {
             self.operations
                 .push(json!({"op": "remove", "path": pointer(key)}));
         }
@@ -158,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn does_not_apply_to_a_namesake() {
+    fn does_not_apply_to_a_recreated_object() {
         let object = |uid, a| {
             Object(json!({"metadata": {"uid": uid, "resourceVersion": "7"}, "spec": {"a": a}}))
         };

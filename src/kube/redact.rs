@@ -11,11 +11,7 @@ pub fn redact(message: &str) -> String {
     let mut lines = message.trim().lines();
     let first = lines.next().unwrap_or_default().trim_start_matches("* ");
     let bullets = lines.map_while(|line| line.trim_start().strip_prefix("* "));
-    let joined = [first]
-        .into_iter()
-        .chain(bullets)
-        .collect::<Vec<_>>()
-        .join(" ");
+    let joined = Vec::from_iter([first].into_iter().chain(bullets)).join(" ");
     let mut kept = String::new();
     let mut rest = joined.as_str();
     while let Some(start) = rest

@@ -50,6 +50,10 @@ impl Error {
             }
             409 => Self::Conflict(message),
             500 if let Some(failure) = Self::from_webhook(raw) => failure,
+            500 if raw.contains(" operation does not apply") => Self::Invalid(format!(
+                "an admission webhook answered with a patch that does not fit the request, so \
+                 nothing was stored: {message}"
+            )),
             500 if TOO_LARGE.iter().any(|limit| raw.contains(limit)) => Self::Invalid(message),
             501 => Self::NotServed(message),
             500 | 502 | 504 if retry_after.is_none() => request.in_doubt(message),
@@ -71,7 +75,7 @@ impl Error {
 
     /// A 500 that a webhook chose to give, as opposed to its being out of reach.
     ///
-    /// Rancher's answers with the whole review, request first, of which Kubernetes quotes 2 KiB.
+    /// Rancher's sends the whole AdmissionReview, request first, of which Kubernetes quotes 2 KiB.
     fn from_webhook(raw: &str) -> Option<Self> {
         const CACHE_RACES: [&str; 2] = ["still exists", "failed to get secret"];
         let reason = if raw.starts_with("admission webhook") {
@@ -103,7 +107,7 @@ impl Error {
         };
         if about_the_object {
             Self::NotFound(message)
-        } else if from_kubernetes || from_rancher || request.is_optional() {
+        } else if from_kubernetes || from_rancher || request.optional {
             Self::NotServed(message)
         } else {
             Self::Unreachable(format!(
@@ -114,7 +118,7 @@ impl Error {
     }
 }
 
-/// The message of the review that `quoted` starts with; `None` unless it is whole.
+/// The message of the AdmissionReview that `quoted` starts with; `None` unless it is whole.
 fn reason_in_review(quoted: &str) -> Option<String> {
     let mut strings = serde_json::Deserializer::from_str(quoted).into_iter::<String>();
     let review: Json = serde_json::from_str(&strings.next()?.ok()?).ok()?;
@@ -158,11 +162,17 @@ fn unknown_fields(message: &str) -> Vec<String> {
 mod tests {
     use super::*;
 
+    fn sorted(path: &str, status: u16, body: &str) -> Error {
+        let request = Request::get(path.split('/'));
+        let status = StatusCode::from_u16(status).unwrap();
+        let parsed = serde_json::from_str(body).ok();
+        let body = explained(&request, status, parsed, body.as_bytes());
+        Error::from_reply(&request, status, None, &body)
+    }
+
     fn reply(status: u16, body: Json) -> Error {
-        let request = Request::get([
-            "k8s", "clusters", "local", "apis", "g", "v1", "things", "demo",
-        ]);
-        Error::from_reply(&request, StatusCode::from_u16(status).unwrap(), None, &body)
+        let path = "k8s/clusters/local/apis/g/v1/things/demo";
+        sorted(path, status, &body.to_string())
     }
 
     #[test]
@@ -176,10 +186,8 @@ mod tests {
             json!({"kind": "Status", "details": {"name": "fleet-default"}}),
             json!({"type": "error", "code": "NotFound"}),
         ] {
-            assert!(
-                !matches!(reply(404, body.clone()), Error::NotFound(_)),
-                "{body}"
-            );
+            let error = reply(404, body.clone());
+            assert!(!matches!(error, Error::NotFound(_)), "{body}");
         }
     }
 
@@ -225,13 +233,7 @@ mod tests {
 
     #[test]
     fn the_downstream_proxy_is_understood() {
-        let sorted = |status, body: &str| {
-            let request = Request::get(["k8s", "clusters", "c-m-a", "version"]);
-            let status = StatusCode::from_u16(status).unwrap();
-            let parsed = serde_json::from_str(body).ok();
-            let body = explained(&request, status, parsed, body.as_bytes());
-            Error::from_reply(&request, status, None, &body)
-        };
+        let sorted = |status, body: &str| sorted("k8s/clusters/c-m-a/version", status, body);
         let refusal = |user: &str| {
             let message = format!("forbidden: User \"{user}\" cannot get resource");
             json!({"Code": {"Status": 403}, "Message": message}).to_string()

@@ -8,13 +8,14 @@ use serde_json::Value as Json;
 use super::Error;
 
 /// Path segments are escaped, so they can be a user's text.
+#[derive(Default)]
 pub struct Request {
     pub(super) method: Method,
     segments: Vec<String>,
     query: Vec<(String, String)>,
     pub(super) body: Option<(&'static str, Vec<u8>)>,
     pub(super) token: Option<String>,
-    optional: bool,
+    pub(super) optional: bool,
     unrepeatable: bool,
 }
 
@@ -27,11 +28,7 @@ impl Request {
         Self {
             method,
             segments,
-            query: Vec::new(),
-            body: None,
-            token: None,
-            optional: false,
-            unrepeatable: false,
+            ..Self::default()
         }
     }
 
@@ -47,8 +44,14 @@ impl Request {
         Self::new(Method::DELETE, segments)
     }
 
-    pub fn query(mut self, name: &str, value: &str) -> Self {
-        self.query.push((name.to_owned(), value.to_owned()));
+    pub fn query(self, name: &str, value: &str) -> Self {
+        self.queries([(name, value)])
+    }
+
+    pub fn queries<T: Into<String>>(mut self, pairs: impl IntoIterator<Item = (T, T)>) -> Self {
+        for (name, value) in pairs {
+            self.query.push((name.into(), value.into()));
+        }
         self
     }
 
@@ -64,7 +67,6 @@ impl Request {
         self
     }
 
-    /// Sends it with this token in place of the provider's.
     pub fn authorized_by(mut self, token: &str) -> Self {
         self.token = Some(token.to_owned());
         self
@@ -79,8 +81,9 @@ impl Request {
         self
     }
 
-    pub(super) fn is_optional(&self) -> bool {
-        self.optional
+    /// For a success whose body is not the `expected` one.
+    pub fn unanswered(&self, expected: &str) -> Error {
+        Error::NotServed(format!("{self} did not answer with {expected}"))
     }
 
     /// What a failure stands for, if it leaves open whether the request took effect.
@@ -103,11 +106,8 @@ impl Request {
 
     pub(super) fn url(&self, base: &Url) -> Result<Url, Error> {
         // These would turn a request for one object into a request for its whole collection.
-        if self
-            .segments
-            .iter()
-            .any(|segment| matches!(segment.as_str(), "" | "." | ".."))
-        {
+        let is_invalid = |segment: &String| matches!(segment.as_str(), "" | "." | "..");
+        if self.segments.iter().any(is_invalid) {
             return Err(Error::Invalid(format!(
                 "{self} has an empty or invalid name in it"
             )));

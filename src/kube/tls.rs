@@ -5,6 +5,7 @@ use std::sync::Arc;
 use reqwest::ClientBuilder;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -50,19 +51,12 @@ fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
 }
 
 fn trusting(pem: &str) -> Option<ClientConfig> {
-    let given = certificates(pem);
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(given.iter().cloned());
-
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), crypto.clone())
-        .build()
-        .ok()?;
-    let config = ClientConfig::builder_with_provider(crypto)
+    let verifier = ChainOrExact::new(certificates(pem))?;
+    let config = ClientConfig::builder_with_provider(default_provider().into())
         .with_safe_default_protocol_versions()
         .ok()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(ChainOrExact { chains, given }))
+        .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth();
     Some(config)
 }
@@ -73,6 +67,16 @@ fn trusting(pem: &str) -> Option<ClientConfig> {
 struct ChainOrExact {
     chains: Arc<WebPkiServerVerifier>,
     given: Vec<CertificateDer<'static>>,
+}
+
+impl ChainOrExact {
+    fn new(given: Vec<CertificateDer<'static>>) -> Option<Self> {
+        let (mut roots, crypto) = (RootCertStore::empty(), default_provider());
+        roots.add_parsable_certificates(given.iter().cloned());
+        let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), crypto.into());
+        let chains = chains.build().ok()?;
+        Some(Self { chains, given })
+    }
 }
 
 impl ServerCertVerifier for ChainOrExact {
@@ -95,7 +99,7 @@ impl ServerCertVerifier for ChainOrExact {
                 rustls::client::verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            result => result,
         }
     }
 
@@ -134,37 +138,15 @@ mod tests {
         let mut params = CertificateParams::new(["rancher.test".to_owned()]).unwrap();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
-        params
-            .self_signed(&KeyPair::generate().unwrap())
-            .unwrap()
-            .der()
-            .clone()
+        let key = KeyPair::generate().unwrap();
+        params.self_signed(&key).unwrap().der().clone()
     }
 
-    fn accepts(
-        given: &CertificateDer<'static>,
-        presented: &CertificateDer<'_>,
-        host: &str,
-    ) -> bool {
-        let mut roots = RootCertStore::empty();
-        roots.add(given.clone()).unwrap();
-        let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), crypto)
-            .build()
-            .unwrap();
-        let verifier = ChainOrExact {
-            chains,
-            given: vec![given.clone()],
-        };
-        verifier
-            .verify_server_cert(
-                presented,
-                &[],
-                &host.try_into().unwrap(),
-                &[],
-                UnixTime::now(),
-            )
-            .is_ok()
+    fn accepts(given: &CertificateDer<'static>, leaf: &CertificateDer<'_>, host: &str) -> bool {
+        let verifier = ChainOrExact::new(vec![given.clone()]).unwrap();
+        let name = host.try_into().unwrap();
+        let verified = verifier.verify_server_cert(leaf, &[], &name, &[], UnixTime::now());
+        verified.is_ok()
     }
 
     #[test]

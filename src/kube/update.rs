@@ -1,9 +1,9 @@
-//! The one read, merge, check, patch and retry loop.
+//! Changing an object: read, merge, check, patch and retry.
 
 use serde_json::Value as Json;
 
 use super::patch::Patch;
-use super::{Client, Deadline, Error, Object, ObjectRef, Retry, is_blank};
+use super::{Api, Error, Object, ObjectRef, Retry, is_blank, members};
 
 /// A write that Rancher accepted, or found no need for.
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub struct Written {
     pub stored: Object,
 }
 
-impl Client {
+impl Api<'_> {
     /// Changes an object to what `edit` makes of it. `uid` may be empty if it is not known.
     ///
     /// Every attempt starts from a fresh read, so `edit` runs again after a conflict or a lost
@@ -22,14 +22,13 @@ impl Client {
         &self,
         reference: &ObjectRef,
         uid: &str,
-        deadline: &Deadline,
         mut edit: impl FnMut(&Object) -> Result<Object, E>,
     ) -> Result<Written, E> {
-        let mut retry = Retry::new(self, deadline);
+        let mut retry = Retry::new(*self);
         let mut unconfirmed: Option<Object> = None;
         let mut unpatchable_version = None;
         loop {
-            let live = self.get(reference, deadline).await?;
+            let live = self.get(reference).await?;
             if !uid.is_empty() && live.uid() != uid {
                 return Err(Error::Replaced.into());
             }
@@ -40,24 +39,18 @@ impl Client {
                 return Err(Error::Unpatchable.into());
             }
             let target = edit(&live)?;
-            let Some(patch) = Patch::between(&live, &target)? else {
-                let before = unconfirmed.unwrap_or_else(|| live.clone());
-                return Ok(Written {
-                    before,
-                    sent: target,
-                    stored: live,
-                });
+            let patched = match Patch::between(&live, &target)? {
+                None => Ok(live.clone()),
+                Some(patch) => {
+                    let kind = reference.kind.name;
+                    log::debug!("patching {kind} {reference}: {:?}", patch.paths());
+                    self.patch_once(reference, &patch).await
+                }
             };
-            log::debug!(
-                "patching {} {reference}: {:?}",
-                reference.kind.name,
-                patch.paths()
-            );
-            let error = match self.patch_once(reference, &patch, deadline).await {
+            let error = match patched {
                 Ok(stored) => {
-                    let before = unconfirmed.unwrap_or(live);
                     return Ok(Written {
-                        before,
+                        before: unconfirmed.unwrap_or(live),
                         sent: target,
                         stored,
                     });
@@ -75,6 +68,36 @@ impl Client {
             retry.after(error).await?;
         }
     }
+
+    /// Sets annotations on the object with this UID, and removes those whose value is `None`. It is
+    /// the one write that an object being deleted may still need.
+    pub async fn annotate(
+        &self,
+        reference: &ObjectRef,
+        uid: &str,
+        annotations: &[(&str, Option<&str>)],
+    ) -> Result<(), Error> {
+        let mut retry = Retry::new(*self);
+        loop {
+            let live = self.get(reference).await?;
+            if live.uid() != uid {
+                return Err(Error::Replaced);
+            }
+            let mut target = live.clone();
+            for (key, value) in annotations {
+                target.set(&["metadata", "annotations", key], value.map(Json::from));
+            }
+            let Some(patch) = Patch::between(&live, &target)? else {
+                return Ok(());
+            };
+            let error = match self.patch_once(reference, &patch).await {
+                Ok(_) => return Ok(()),
+                Err(error @ Error::Unpatchable) => Error::Conflict(error.to_string()),
+                Err(error) => error,
+            };
+            retry.after(error).await?;
+        }
+    }
 }
 
 impl Written {
@@ -82,24 +105,13 @@ impl Written {
     /// API servers before 1.25 drop unknown fields even when told to be strict.
     pub fn verify(&self) -> Result<(), Error> {
         let kept: Vec<_> = self.stored.finalizers().collect();
-        let lost: Vec<_> = self
-            .sent
-            .finalizers()
-            .filter(|name| !kept.contains(name))
-            .map(str::to_owned)
-            .collect();
+        let lost = self.sent.finalizers().filter(|name| !kept.contains(name));
+        let lost = Vec::from_iter(lost.map(str::to_owned));
         if !lost.is_empty() {
             return Err(Error::FinalizersLost(lost));
         }
         let mut dropped = Vec::new();
-        for (key, sent) in self
-            .sent
-            .0
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| *key != "metadata")
-        {
+        for (key, sent) in members(&self.sent.0).filter(|(key, _)| *key != "metadata") {
             dropped.extend(missing(key, &self.before.0[key], sent, &self.stored.0[key]));
         }
         if dropped.is_empty() {
@@ -115,8 +127,7 @@ fn missing(path: &str, before: &Json, sent: &Json, stored: &Json) -> Vec<String>
     match (sent, stored) {
         _ if sent == before || is_blank(sent) => Vec::new(),
         (_, Json::Null) => vec![path.to_owned()],
-        (Json::Object(members), _) => members
-            .iter()
+        (Json::Object(_), _) => members(sent)
             .flat_map(|(key, sent)| {
                 missing(&format!("{path}.{key}"), &before[key], sent, &stored[key])
             })

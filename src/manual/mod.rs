@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::provider::Rke2Provider;
-use pages::{Manual, Section};
+use pages::{KINDS, Manual, slug};
 
 #[test]
 fn the_manual_is_complete_and_current() {
@@ -51,8 +51,8 @@ fn stale(manual: &Manual, checkout: &Path) -> impl Iterator<Item = PathBuf> {
 /// Pages in the generated directories that describe nothing the provider offers.
 fn orphans(manual: &Manual, checkout: &Path) -> Vec<PathBuf> {
     let mut pages = Vec::new();
-    for section in Section::ALL {
-        let directory = Path::new("docs").join(section.directory);
+    for kind in KINDS {
+        let directory = Path::new("docs").join(slug(kind) + "s");
         let files = fs::read_dir(checkout.join(&directory))
             .into_iter()
             .flatten();
@@ -68,16 +68,10 @@ fn missing_examples_and_stale_or_orphaned_pages_are_noticed() {
     let checkout = tempfile::tempdir().unwrap();
     let checkout = checkout.path();
     let manual = Manual::of(&Rke2Provider::default(), checkout);
-    assert!(
-        manual
-            .faults
-            .contains(&"examples/provider/provider.tf is missing".to_owned())
-    );
+    let missing = "examples/provider/provider.tf is missing".to_owned();
+    assert!(manual.faults.contains(&missing));
 
-    let (index, orphan) = (
-        Path::new("docs/index.md"),
-        Path::new("docs/resources/gone.md"),
-    );
+    let [index, orphan] = ["docs/index.md", "docs/resources/gone.md"].map(Path::new);
     rewrite(&manual, checkout);
     fs::create_dir_all(checkout.join("docs/resources")).unwrap();
     for page in [index, orphan] {
@@ -87,10 +81,6 @@ fn missing_examples_and_stale_or_orphaned_pages_are_noticed() {
     assert_eq!(orphans(&manual, checkout), [orphan]);
 
     rewrite(&manual, checkout);
-    assert_eq!(
-        stale(&manual, checkout)
-            .chain(orphans(&manual, checkout))
-            .count(),
-        0
-    );
+    assert_eq!(stale(&manual, checkout).count(), 0);
+    assert!(orphans(&manual, checkout).is_empty());
 }

@@ -8,46 +8,18 @@ use super::reference::{Reference, type_name};
 use crate::terraform::{Block, Function, Provider, Resource};
 use crate::wording::listed;
 
-/// One kind of thing that a provider offers, with the places that the registry gives it.
-pub struct Section {
-    /// Below both `docs` and `examples`.
-    pub directory: &'static str,
-    kind: &'static str,
-    example: &'static str,
-}
+/// Each kind of thing that a provider offers. The registry names its places after it.
+pub const KINDS: [&str; 6] = [RESOURCE, DATA_SOURCE, EPHEMERAL, ACTION, LISTER, FUNCTION];
+const RESOURCE: &str = "Resource";
+const DATA_SOURCE: &str = "Data Source";
+const EPHEMERAL: &str = "Ephemeral Resource";
+const ACTION: &str = "Action";
+const LISTER: &str = "List Resource";
+const FUNCTION: &str = "Function";
 
-const RESOURCES: Section = Section::new("resources", "Resource", "resource.tf");
-const DATA_SOURCES: Section = Section::new("data-sources", "Data Source", "data-source.tf");
-const EPHEMERALS: Section = Section::new(
-    "ephemeral-resources",
-    "Ephemeral Resource",
-    "ephemeral-resource.tf",
-);
-const ACTIONS: Section = Section::new("actions", "Action", "action.tf");
-const LISTERS: Section = Section::new(
-    "list-resources",
-    "List Resource",
-    "list-resource.tfquery.hcl",
-);
-const FUNCTIONS: Section = Section::new("functions", "Function", "function.tf");
-
-impl Section {
-    pub const ALL: [Self; 6] = [
-        RESOURCES,
-        DATA_SOURCES,
-        EPHEMERALS,
-        ACTIONS,
-        LISTERS,
-        FUNCTIONS,
-    ];
-
-    const fn new(directory: &'static str, kind: &'static str, example: &'static str) -> Self {
-        Self {
-            directory,
-            kind,
-            example,
-        }
-    }
+/// Such as `data-source`. Its plural is the directory below both `docs` and `examples`.
+pub fn slug(kind: &str) -> String {
+    kind.to_lowercase().replace(' ', "-")
 }
 
 pub struct Manual {
@@ -73,16 +45,16 @@ impl Manual {
             manual.resource(name, resource.as_ref());
         }
         for (name, source) in &catalog.data_sources {
-            manual.block(&DATA_SOURCES, name, &source.schema(), None);
+            manual.block(DATA_SOURCE, name, &source.schema(), None);
         }
         for (name, ephemeral) in &catalog.ephemerals {
-            manual.block(&EPHEMERALS, name, &ephemeral.schema(), None);
+            manual.block(EPHEMERAL, name, &ephemeral.schema(), None);
         }
         for (name, action) in &catalog.actions {
-            manual.block(&ACTIONS, name, &action.schema(), None);
+            manual.block(ACTION, name, &action.schema(), None);
         }
         for (name, lister) in &catalog.listers {
-            manual.block(&LISTERS, name, &lister.schema(), None);
+            manual.block(LISTER, name, &lister.schema(), None);
         }
         for (name, function) in &catalog.functions {
             manual.function(name, function.as_ref());
@@ -105,14 +77,14 @@ impl Manual {
             ));
         }
         let import = (!import.is_empty()).then(|| format!("## Import\n\n{}", import.join("\n\n")));
-        self.block(&RESOURCES, name, &resource.schema().block, import);
+        self.block(RESOURCE, name, &resource.schema().block, import);
     }
 
-    fn block(&mut self, section: &Section, name: &str, block: &Block, closing: Option<String>) {
-        let mut reference = Reference::new(&format!("{} {name}", section.kind), &block.description);
+    fn block(&mut self, kind: &str, name: &str, block: &Block, closing: Option<String>) {
+        let mut reference = Reference::new(&format!("{kind} {name}"), &block.description);
         reference.block(block);
         reference.paragraphs.extend(closing);
-        self.entry(section, name, &block.description, reference);
+        self.entry(kind, name, reference);
     }
 
     fn function(&mut self, name: &str, function: &dyn Function) {
@@ -124,27 +96,19 @@ impl Manual {
             type_name(&function.returns())
         ));
         reference.function(&parameters, &function.returns());
-        self.entry(&FUNCTIONS, name, function.description(), reference);
+        self.entry(FUNCTION, name, reference);
     }
 
-    fn entry(&mut self, section: &Section, name: &str, description: &str, reference: Reference) {
-        let Section {
-            directory,
-            kind,
-            example,
-        } = section;
-        let page = format!("{directory}/{}.md", name.trim_start_matches("rke2_"));
-        let summary = summary(description).replace('|', "\\|");
+    fn entry(&mut self, kind: &str, name: &str, reference: Reference) {
+        let slug = slug(kind);
+        let extension = if kind == LISTER { "tfquery.hcl" } else { "tf" };
+        let page = format!("{slug}s/{}.md", name.trim_start_matches("rke2_"));
+        let summary = summary(&reference.description).replace('|', "\\|");
         self.contents
             .push(format!("| [`{name}`]({page}) | {kind} | {summary} |"));
-        let example = format!("{directory}/{name}/{example}");
-        self.page(
-            &page,
-            &format!("{name} ({kind})"),
-            description,
-            &example,
-            reference,
-        );
+        let example = format!("{slug}s/{name}/{slug}.{extension}");
+        let title = format!("{name} ({kind})");
+        self.page(&page, &title, &example, reference);
     }
 
     fn index(&mut self, settings: &Block) {
@@ -155,23 +119,11 @@ impl Manual {
             self.contents.join("\n")
         ));
         let example = "provider/provider.tf";
-        self.page(
-            "index.md",
-            "RKE2 Provider",
-            &settings.description,
-            example,
-            reference,
-        );
+        self.page("index.md", "RKE2 Provider", example, reference);
     }
 
-    fn page(
-        &mut self,
-        page: &str,
-        title: &str,
-        description: &str,
-        example: &str,
-        reference: Reference,
-    ) {
+    fn page(&mut self, page: &str, title: &str, example: &str, reference: Reference) {
+        let description = &reference.description;
         let usage = self.quote(example, "terraform").unwrap_or_else(|| {
             self.faults.push(format!("examples/{example} is missing"));
             String::new()

@@ -2,8 +2,9 @@
 
 use crate::terraform::{Attribute, Block, NestedBlock, Nesting, Presence, Type};
 
-/// The part of a page that follows the example.
+/// A page's description, and the part that follows its example.
 pub struct Reference {
+    pub description: String,
     pub paragraphs: Vec<String>,
     /// What has no real description.
     pub faults: Vec<String>,
@@ -13,28 +14,20 @@ pub struct Reference {
 /// An attribute or a nested block, as its level lists it.
 struct Item<'a> {
     name: &'a str,
-    group: Group,
+    heading: &'static str,
     notes: Vec<String>,
     description: &'a str,
     members: Vec<Item<'a>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Group {
-    Required,
-    Optional,
-    ReadOnly,
-}
-
-const GROUPS: [(Group, &str); 3] = [
-    (Group::Required, "Required"),
-    (Group::Optional, "Optional"),
-    (Group::ReadOnly, "Read-only"),
-];
+const REQUIRED: &str = "Required";
+const OPTIONAL: &str = "Optional";
+const READ_ONLY: &str = "Read-only";
 
 impl Reference {
     pub fn new(owner: &str, description: &str) -> Self {
         let mut reference = Self {
+            description: description.to_owned(),
             paragraphs: Vec::new(),
             faults: Vec::new(),
             owner: owner.to_owned(),
@@ -53,23 +46,22 @@ impl Reference {
     }
 
     pub fn function(&mut self, parameters: &[Attribute], returns: &Type) {
-        let parameters = Vec::from_iter(parameters.iter().map(Item::from));
-        if !parameters.is_empty() {
-            self.paragraphs.push("## Arguments".to_owned());
-            self.list("", parameters.iter());
-            self.nested("", &parameters);
-        }
-        let result = Vec::from_iter(members(returns).iter().map(Item::from));
-        if !result.is_empty() {
-            self.paragraphs.push("## Result".to_owned());
-            self.list("result.", result.iter());
-            self.nested("result.", &result);
+        for (heading, prefix, attributes) in [
+            ("## Arguments", "", parameters),
+            ("## Result", "result.", members(returns)),
+        ] {
+            let items = Vec::from_iter(attributes.iter().map(Item::from));
+            if !items.is_empty() {
+                self.paragraphs.push(heading.to_owned());
+                self.list(prefix, items.iter());
+                self.nested(prefix, &items);
+            }
         }
     }
 
     fn level(&mut self, prefix: &str, items: &[Item<'_>]) {
-        for (group, heading) in GROUPS {
-            let mut listed = Vec::from_iter(items.iter().filter(|item| item.group == group));
+        for heading in [REQUIRED, OPTIONAL, READ_ONLY] {
+            let mut listed = Vec::from_iter(items.iter().filter(|item| item.heading == heading));
             listed.sort_by_key(|item| item.name);
             if !listed.is_empty() {
                 self.paragraphs.push(format!("{heading}:"));
@@ -139,18 +131,14 @@ impl<'a> From<&'a Attribute> for Item<'a> {
             (attribute.deprecated, "deprecated"),
         ];
         let mut notes = vec![type_name(&attribute.ty)];
-        notes.extend(
-            flags
-                .iter()
-                .filter(|(set, _)| *set)
-                .map(|(_, note)| note.to_string()),
-        );
+        let set = flags.iter().filter(|(is_set, _)| *is_set);
+        notes.extend(set.map(|(_, note)| note.to_string()));
         Self {
             name: attribute.name,
-            group: match attribute.presence {
-                Presence::Required => Group::Required,
-                Presence::Optional | Presence::OptionalComputed => Group::Optional,
-                Presence::Computed => Group::ReadOnly,
+            heading: match attribute.presence {
+                Presence::Required => REQUIRED,
+                Presence::Optional | Presence::OptionalComputed => OPTIONAL,
+                Presence::Computed => READ_ONLY,
             },
             notes,
             description: &attribute.description,
@@ -169,9 +157,9 @@ impl<'a> From<&'a NestedBlock> for Item<'a> {
         notes.extend(nested.block.deprecated.then(|| "deprecated".to_owned()));
         Self {
             name: nested.name,
-            group: match nested.nesting {
-                Nesting::List { min: 1.., .. } => Group::Required,
-                _ => Group::Optional,
+            heading: match nested.nesting {
+                Nesting::List { min: 1.., .. } => REQUIRED,
+                _ => OPTIONAL,
             },
             notes,
             description: &nested.block.description,
@@ -193,7 +181,6 @@ pub fn type_name(ty: &Type) -> String {
     }
 }
 
-/// The members of an object, or of the objects in a collection.
 fn members(ty: &Type) -> &[Attribute] {
     match ty {
         Type::List(element) | Type::Set(element) | Type::Map(element) => members(element),

@@ -22,18 +22,11 @@ const EXCEPTIONS: &[&str] = &[
     // Upstream's types, from which state is moved.
     "rancher2_cloud_credential rancher2_cluster_sync rancher2_cluster_v2",
     "rancher2_machine_config_v2 rancher2_secret_v2",
-    // Waivers, which are values of an argument.
-    "etcd_loss network_change restore_with_dead_nodes rotate_with_dead_nodes version_skew",
-    "blocked_drain data_loss",
-    // What the pre-flight check finds, which are values of an output.
-    "budget_shortage disruption_budget failing_chart no_snapshot release_hazard removed_api",
-    "undrainable_pod unhealthy_node",
-    // Kinds of effect, which are values of an output.
-    "add_machines await_rollout delete_machines delete_object upgrade_chart waived_check",
     // Keys of the maps in a synced cluster's `nodes`.
     "container_runtime_version control_plane kernel_version kube_proxy_version kubelet_version",
     "operating_system",
     // Kubernetes' own API, which the stand-in leaves to a real server.
+    "configmaps driver ignoreUpdates valuesSecrets",
     "deletion details fieldValidation preconditions preferredVersion remainingItemCount running",
     "currentHealthy desiredHealthy disruptionsAllowed expectedPods fieldsV1 managedFields",
     "minAvailable nodeDrainTimeout nodeDrainTimeoutSeconds removed_release unhealthyPodEvictionPolicy",
@@ -46,7 +39,7 @@ const EXCEPTIONS: &[&str] = &[
     // Variables of the boot script, and members of a log line.
     "ca_checksum instance_label metadata_service name_source parameter_region level timestamp",
     // Not names, though they look like one.
-    "dashboard fixedAllocated ipv4 manifest note option pools projects tmp users vSphere x86_64",
+    "dashboard edition fixedAllocated ipv4 manifest note option pools projects tmp users vSphere x86_64",
 ];
 
 /// Members of every Kubernetes object.
@@ -58,6 +51,7 @@ const OTHER_SPECS: &[&str] = &[
     "checksum",
     "clusterName",
     "deletion",
+    "driver",
     "minAvailable",
     "nodeDrainTimeout",
     "paused",
@@ -66,10 +60,12 @@ const OTHER_SPECS: &[&str] = &[
     "selector",
     "set",
     "taints",
+    "targetNamespace",
     "template",
     "unhealthyPodEvictionPolicy",
     "values",
     "valuesContent",
+    "valuesSecrets",
 ];
 
 fn is_right(literal: &Literal, previous: &str) -> bool {
@@ -112,17 +108,13 @@ fn is_right(literal: &Literal, previous: &str) -> bool {
 
 fn is_nearly_a_name(word: &str) -> bool {
     // A member in camel case is a lone word once it loses its capital.
-    let members = KNOWN
-        .json
-        .iter()
-        .filter(|name| name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase));
-    let mut names = KNOWN
-        .hcl
-        .iter()
-        .chain(members)
-        .map(String::as_str)
-        .chain(ROOTS);
-    names.any(|name| strsim::osa_distance(name, word) == 1)
+    let is_camel_case =
+        |name: &&String| name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase);
+    let members = KNOWN.json.iter().filter(is_camel_case);
+    let names = KNOWN.hcl.iter().chain(members).map(String::as_str);
+    names
+        .chain(ROOTS)
+        .any(|name| strsim::osa_distance(name, word) == 1)
 }
 
 fn exceptions() -> impl Iterator<Item = &'static str> {
@@ -160,11 +152,7 @@ fn every_name_is_in_the_schema_or_known_to_the_stand_in() {
     let mut unused = Vec::from_iter(exceptions());
     for (file, source) in sources(&Path::new(CHECKOUT).join("src")) {
         faults.extend(misspelt(file.strip_prefix(CHECKOUT).unwrap(), &source));
-        for word in source
-            .literals
-            .iter()
-            .flat_map(|literal| words(&literal.text))
-        {
+        for word in source.literals.iter().flat_map(|one| words(&one.text)) {
             unused.retain(|exception| *exception != word);
         }
     }

@@ -21,12 +21,11 @@ impl Vocabulary {
     pub fn of(checkout: &Path) -> Self {
         let rig = checkout.join("acceptance-tests");
         let outline = fs::read_to_string(rig.join("fixtures/cluster-spec.json")).unwrap();
-        let stand_in = Vec::from_iter(
-            ["src/rancher", "src/workload"]
-                .into_iter()
-                .flat_map(|part| sources(&rig.join(part))),
-        );
-        let literals = stand_in.iter().flat_map(|(_, source)| &source.literals);
+        let stand_in = ["src/rancher", "src/workload"].map(|part| sources(&rig.join(part)));
+        let literals = stand_in
+            .iter()
+            .flatten()
+            .flat_map(|(_, source)| &source.literals);
         let texts = literals.map(|literal| &literal.text).chain([&outline]);
         Self {
             hcl: hcl_names(),
@@ -65,14 +64,10 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 fn hcl_names() -> BTreeSet<String> {
     let provider = Rke2Provider::default();
     let catalog = provider.catalog();
+    let resources = catalog.resources.iter();
     let blocks = [("rke2", provider.schema())]
         .into_iter()
-        .chain(
-            catalog
-                .resources
-                .iter()
-                .map(|(n, t)| (*n, t.schema().block)),
-        )
+        .chain(resources.map(|(n, t)| (*n, t.schema().block)))
         .chain(catalog.data_sources.iter().map(|(n, t)| (*n, t.schema())))
         .chain(catalog.ephemerals.iter().map(|(n, t)| (*n, t.schema())))
         .chain(catalog.actions.iter().map(|(n, t)| (*n, t.schema())))

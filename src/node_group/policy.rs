@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
-pub struct Policy {
+pub struct RollPolicy {
     /// Of the launch template.
     pub version: i64,
     pub max_surge: usize,
     pub rolls_servers: bool,
+    pub may_lose_roles: bool,
     pub join_timeout: Duration,
     pub drain_timeout: Duration,
     pub dead_after: Duration,
 }
 
-impl Policy {
+impl RollPolicy {
     /// How long a roll waits for any one thing.
-    pub fn patience(&self) -> Duration {
+    pub fn stall_limit(&self) -> Duration {
         self.join_timeout.saturating_add(self.drain_timeout)
     }
 

@@ -1,73 +1,98 @@
-//! One look at a group and its cluster.
+//! Reading a group and its cluster.
 
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
+use super::history::InstanceHistory;
+use super::instance::GroupInstance;
+use super::state::NodeGroupReading;
+use super::{NodeGroupState, RollPolicy};
 use crate::aws::{Autoscaling, Group, History};
-use crate::cluster::commit::RETIRING;
-use crate::cluster::operations;
+use crate::cluster::state::{ClusterState, PauseEffect, running_operation};
 use crate::kube::{Error, Lookup};
-use crate::rancher::{Cluster, Health, Machine, Node, Rancher, Survey};
+use crate::rancher::{Cluster, Machine, Machines, Rancher};
 
-#[derive(Clone, Debug, Default)]
-pub struct Sighting {
-    pub group: Group,
-    pub history: History,
-    /// All of the cluster's, whoever launched them.
-    pub machines: Vec<Machine>,
-    pub nodes: Vec<Node>,
-    pub is_reachable: bool,
-    /// A snapshot, restore or rotation that is running, in words.
-    pub operation: Option<String>,
-    pub now: Timestamp,
-}
-
-/// A group and the cluster that it is bound to.
-pub struct Watch<'a> {
+pub struct NodeGroupReader<'a> {
     pub aws: Autoscaling,
     pub cluster: &'a Cluster,
     /// The group's ARN in state, or nothing.
     pub arn: &'a str,
+    /// For a destroy, which reads a group that AWS does not have as empty. Its state has no ARN.
+    pub may_be_gone: bool,
 }
 
-impl Watch<'_> {
-    pub fn look<'a>(&'a self, rancher: &'a Rancher) -> BoxFuture<'a, Result<Sighting, Error>> {
+impl NodeGroupReader<'_> {
+    pub async fn state(
+        &self,
+        rancher: &Rancher,
+        policy: &RollPolicy,
+        history: &InstanceHistory,
+    ) -> Result<NodeGroupState, Error> {
+        let state = NodeGroupState::of(self.look(rancher).await?, policy, history);
+        self.with_other_clusters(rancher, state, |_| false).await
+    }
+
+    /// Looks for each instance that is about to be terminated in the other clusters. That list can
+    /// be long, so it is not read for one that `is_accounted_for`.
+    pub(super) async fn with_other_clusters(
+        &self,
+        rancher: &Rancher,
+        state: NodeGroupState,
+        is_accounted_for: impl Fn(&GroupInstance) -> bool,
+    ) -> Result<NodeGroupState, Error> {
+        if state.unused().all(is_accounted_for) {
+            return Ok(state);
+        }
+        Ok(state.with_elsewhere(rancher.machines_beside(self.cluster).await?))
+    }
+
+    pub(super) fn look<'a>(
+        &'a self,
+        rancher: &'a Rancher,
+    ) -> BoxFuture<'a, Result<NodeGroupReading, Error>> {
         Box::pin(async move {
             // Before the machines, so that an instance which joins in between has its machine.
-            let (now, group) = (Timestamp::now(), self.group(rancher).await?);
+            let (now, found) = (Timestamp::now(), self.group(rancher).await?);
+            let (exists, group) = (found.is_some(), found.unwrap_or_default());
             let cluster = rancher.reread(self.cluster).await?;
-            let (survey, nodes, control_plane) = tokio::try_join!(
-                rancher.survey(&cluster),
-                rancher.nodes(cluster.management_id()),
-                rancher.control_plane(&cluster)
+            let (state, nodes) = tokio::try_join!(
+                ClusterState::read(rancher, cluster.clone()),
+                rancher.nodes(cluster.management_id())
             )?;
-            if survey.machines.are_hidden() && cluster.has_been_ready() {
+            if state.known_machines()?.are_hidden() && cluster.has_been_ready() {
                 return Err(Error::Forbidden("it sees none of the machines".into()));
             }
-            let is_reachable = survey.is_reachable;
-            let machines = with_fresh_marks(rancher, &group, survey).await?;
+            let (is_reachable, is_paused) = (state.is_reachable(), state.is_paused());
+            let machines = with_fresh_marks(rancher, &group, &state).await?;
+            let plane = state.control_plane.certain()?;
             let in_doubt = in_doubt(&group, &machines);
-            let operation = match control_plane {
-                Lookup::Present(plane) => operations::running(&cluster, &plane),
-                Lookup::Gone => None,
-                Lookup::Unseen(error) => return Err(error),
+            let activity = match exists {
+                true => self.aws.history(&in_doubt, &rancher.deadline).await?,
+                false => History::default(),
             };
-            Ok(Sighting {
-                history: self.aws.history(&in_doubt, &rancher.deadline).await?,
+            Ok(NodeGroupReading {
+                operation: (plane.as_ref()).and_then(|plane| running_operation(&cluster, plane)),
+                pause: (plane.filter(|_| is_paused))
+                    .map(|plane| PauseEffect::of_paused(&cluster, &plane))
+                    .unwrap_or_default(),
+                elsewhere: Vec::new(),
+                activity,
                 is_reachable,
                 group,
                 machines,
                 nodes,
-                operation,
                 now,
             })
         })
     }
 
-    async fn group(&self, rancher: &Rancher) -> Result<Group, Error> {
-        let group = self.aws.group(&rancher.deadline).await?;
+    async fn group(&self, rancher: &Rancher) -> Result<Option<Group>, Error> {
+        let group = match self.aws.group(&rancher.deadline).await {
+            Err(Error::NotServed(_)) if self.may_be_gone => return Ok(None),
+            found => found?,
+        };
         if self.arn.is_empty() || Group::place(&group.arn) == Group::place(self.arn) {
-            return Ok(group);
+            return Ok(Some(group));
         }
         Err(Error::Misconfigured(format!(
             "AWS answered with a group of that name in another account or region: {}, where state \
@@ -79,21 +104,22 @@ impl Watch<'_> {
 }
 
 /// A standard user's list can be minutes old. Without the mark that a killed apply has left, an
-/// instance on standby would be taken for somebody else's.
+/// instance on standby would be taken for somebody else's, and with an old one for a roll's.
 async fn with_fresh_marks(
     rancher: &Rancher,
     group: &Group,
-    mut survey: Survey,
+    state: &ClusterState,
 ) -> Result<Vec<Machine>, Error> {
-    let mut machines = std::mem::take(&mut survey.machines.all);
-    let may_lack_mark = |machine: &&mut Machine| {
-        let mut set_aside = group.instances.iter().filter(|one| one.is_set_aside());
-        survey.machines.may_be_incomplete
-            && machine.annotation(RETIRING).is_empty()
-            && set_aside.any(|one| machine.instance_id() == Some(&one.id))
+    let Machines {
+        all: mut machines,
+        may_be_incomplete,
+    } = state.known_machines()?.clone();
+    let may_be_stale = |machine: &&mut Machine| {
+        let mut on_standby = group.instances.iter().filter(|one| one.is_on_standby());
+        may_be_incomplete && on_standby.any(|one| machine.instance_id() == Some(&one.id))
     };
-    for machine in Vec::from_iter(machines.iter_mut().filter(may_lack_mark)) {
-        if let Lookup::Present(fresh) = survey.reread(rancher, machine).await? {
+    for machine in Vec::from_iter(machines.iter_mut().filter(may_be_stale)) {
+        if let Lookup::Present(fresh) = state.reread_machine(rancher, machine).await? {
             *machine = fresh;
         }
     }
@@ -104,10 +130,10 @@ async fn with_fresh_marks(
 fn in_doubt<'a>(group: &'a Group, machines: &'a [Machine]) -> Vec<&'a str> {
     let has_joined = |id: &&str| {
         let mut its = machines.iter().filter(|one| one.instance_id() == Some(id));
-        its.any(|machine| machine.health() != Health::NotJoined)
+        its.any(|machine| machine.has_joined())
     };
     let listed = Vec::from_iter(group.instances.iter().map(|one| one.id.as_str()));
-    let unwell = machines.iter().filter(|one| one.health() != Health::Up);
+    let unwell = machines.iter().filter(|one| !one.is_up());
     let absent = unwell
         .filter_map(Machine::instance_id)
         .filter(|id| !listed.contains(id));

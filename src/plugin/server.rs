@@ -104,7 +104,7 @@ async fn run(provider: Arc<dyn Provider>) -> Result<(), ServeError> {
     answer(service, secured(port, &tls), orphaned).await
 }
 
-/// Completes TLS handshakes side by side, so that a silent client cannot hold up Terraform.
+/// Completes TLS handshakes side by side, so that a silent client cannot block Terraform.
 fn secured<C: AsyncRead + AsyncWrite + Unpin>(
     connections: impl Stream<Item = io::Result<C>>,
     tls: &Tls,

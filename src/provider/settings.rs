@@ -6,72 +6,64 @@ use reqwest::Url;
 
 use crate::fields::duration;
 use crate::kube::{Endpoint, Trust};
-use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Type, Value};
+use crate::terraform::Presence::Optional;
+use crate::terraform::{Block, Diagnostic, Diagnostics, Result, Value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-const BOOTSTRAP: &str = "This provider does not set Rancher up, so only `false` is taken. Keep \
-    `rancher2_bootstrap` with its own provider block, and give this one its `token` as `token_key`.";
+const BOOTSTRAP: &str = "This provider does not set Rancher up, so only `false` is accepted. Keep \
+                         `rancher2_bootstrap` with its own provider block, and give this one its \
+                         `token` as `token_key`.";
 const RETRIES: &str = "It is ignored. Take it out, and set `timeout` to how long a request may be \
     retried.";
 
 pub fn schema() -> Block {
-    let text = |name, description| Attribute::optional(name, Type::String, description);
     Block::new(
         "Manages RKE2 and K3s clusters that Rancher provisions. It honours `HTTPS_PROXY` and \
          `NO_PROXY`.",
         [
-            text(
+            Optional.text(
                 "api_url",
                 "Rancher's address, such as `https://rancher.example.com`. Defaults to \
                  `RANCHER_URL`.",
             ),
-            text(
+            Optional.text(
                 "token_key",
                 "An API token that is not scoped to one cluster. Defaults to `RANCHER_TOKEN_KEY`.",
             )
             .sensitive(),
-            text(
+            Optional.text(
                 "access_key",
                 "The part of a token before the colon, instead of `token_key`. Defaults to \
                  `RANCHER_ACCESS_KEY`.",
             )
             .sensitive(),
-            text(
+            Optional.text(
                 "secret_key",
                 "The part of a token after the colon. Defaults to `RANCHER_SECRET_KEY`.",
             )
             .sensitive(),
-            text(
+            Optional.text(
                 "ca_certs",
                 "PEM certificates to trust instead of the system's. Defaults to \
                  `RANCHER_CA_CERTS`.",
             ),
-            Attribute::optional(
-                "insecure",
-                Type::Bool,
+            Optional.flag("insecure",
                 "Skip the check of Rancher's certificate. Defaults to `RANCHER_INSECURE`, or \
                  `false`.",
             ),
-            text(
+            Optional.text(
                 "timeout",
                 "How long to retry a request through an outage. Defaults to `RANCHER_TIMEOUT`, or \
                  `120s`.",
             ),
-            of_upstream("bootstrap", Type::Bool, BOOTSTRAP),
-            of_upstream("retries", Type::Number, RETRIES),
+            Optional.flag("bootstrap", BOOTSTRAP).deprecated(),
+            Optional.number("retries", RETRIES).deprecated(),
         ],
     )
 }
 
-fn of_upstream(name: &'static str, ty: Type, advice: &str) -> Attribute {
-    Attribute {
-        deprecated: true,
-        ..Attribute::optional(name, ty, advice)
-    }
-}
-
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
-    if config.get("bootstrap").as_bool() == Some(true) {
+    if config.get("bootstrap").is_true() {
         diagnostics
             .push(Diagnostic::error("bootstrap is not supported", BOOTSTRAP).at("bootstrap"));
     }
@@ -80,17 +72,14 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     }
 }
 
-pub fn endpoint(config: &Value) -> Result<Endpoint, Diagnostic> {
-    let settings = Settings {
+/// `config` is null for a subcommand, which has no provider block.
+pub fn endpoint(config: &Value) -> Result<Endpoint> {
+    let environment = &|name: &str| std::env::var(name).ok();
+    Settings {
         config,
-        environment: &|name| std::env::var(name).ok(),
-    };
-    settings.endpoint()
-}
-
-/// For a subcommand, which has no provider block.
-pub fn endpoint_from_environment() -> Result<Endpoint, Diagnostic> {
-    endpoint(&Value::Null)
+        environment,
+    }
+    .endpoint()
 }
 
 struct Settings<'a> {
@@ -99,7 +88,7 @@ struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    fn endpoint(&self) -> Result<Endpoint, Diagnostic> {
+    fn endpoint(&self) -> Result<Endpoint> {
         Ok(Endpoint {
             url: self.url()?,
             token: self.token()?,
@@ -121,22 +110,17 @@ impl Settings<'_> {
         self.argument(argument).or_else(|| self.variable(variable))
     }
 
-    fn url(&self) -> Result<Url, Diagnostic> {
-        let invalid = || {
-            invalid(
-                "api_url",
-                "Set api_url (RANCHER_URL) to Rancher's address, such as \
-                 https://rancher.example.com.",
-            )
-        };
-        let mut url = Url::parse(&self.text("api_url", "RANCHER_URL").ok_or_else(invalid)?)
-            .map_err(|_| invalid())?;
+    fn url(&self) -> Result<Url> {
+        let advice = "Set api_url (RANCHER_URL) to Rancher's address, such as \
+                      https://rancher.example.com.";
+        let given = self.text("api_url", "RANCHER_URL").unwrap_or_default();
+        let mut url = Url::parse(&given).map_err(|_| invalid("api_url", advice))?;
         let is_plain = url.username().is_empty()
             && url.password().is_none()
             && url.query().is_none()
             && url.fragment().is_none();
         if !matches!(url.scheme(), "https" | "http") || !is_plain {
-            return Err(invalid());
+            return Err(invalid("api_url", advice));
         }
         let path = url.path().trim_end_matches('/');
         // Addresses are copied from the browser, or from a page of either API.
@@ -150,64 +134,51 @@ impl Settings<'_> {
     }
 
     /// Keys in the provider block win over a token that happens to be in the environment.
-    fn token(&self) -> Result<String, Diagnostic> {
+    fn token(&self) -> Result<String> {
         let halves = || {
-            Some(format!(
-                "{}:{}",
-                self.text("access_key", "RANCHER_ACCESS_KEY")?,
-                self.text("secret_key", "RANCHER_SECRET_KEY")?
-            ))
+            let access_key = self.text("access_key", "RANCHER_ACCESS_KEY")?;
+            let secret_key = self.text("secret_key", "RANCHER_SECRET_KEY")?;
+            Some(format!("{access_key}:{secret_key}"))
         };
+        let advice = "Set token_key (RANCHER_TOKEN_KEY) to an API token, or set both access_key \
+                      and secret_key.";
         self.argument("token_key")
             .or_else(|| self.argument("access_key").and_then(|_| halves()))
             .or_else(|| self.variable("RANCHER_TOKEN_KEY"))
             .or_else(halves)
-            .ok_or_else(|| {
-                invalid(
-                    "token_key",
-                    "Set token_key (RANCHER_TOKEN_KEY) to an API token, or set both access_key \
-                     and secret_key.",
-                )
-            })
+            .ok_or_else(|| invalid("token_key", advice))
     }
 
-    fn trust(&self) -> Result<Trust, Diagnostic> {
-        let insecure = match (
-            self.config.get("insecure").as_bool(),
-            self.variable("RANCHER_INSECURE"),
-        ) {
-            (Some(insecure), _) => insecure,
-            (None, None) => false,
-            (None, Some(text)) => match text.to_lowercase().as_str() {
-                "true" | "t" | "1" => true,
-                "false" | "f" | "0" => false,
-                _ => {
-                    return Err(invalid(
-                        "insecure",
-                        "Set RANCHER_INSECURE to true or false.",
-                    ));
-                }
-            },
+    fn trust(&self) -> Result<Trust> {
+        if self.is_insecure()? {
+            return Ok(Trust::Anyone);
+        }
+        let certificates = self.text("ca_certs", "RANCHER_CA_CERTS");
+        Ok(certificates.map_or(Trust::System, Trust::Only))
+    }
+
+    fn is_insecure(&self) -> Result<bool> {
+        if let Some(insecure) = self.config.get("insecure").as_bool() {
+            return Ok(insecure);
+        }
+        let text = self.variable("RANCHER_INSECURE").unwrap_or_default();
+        match text.to_lowercase().as_str() {
+            "true" | "t" | "1" => Ok(true),
+            "false" | "f" | "0" | "" => Ok(false),
+            _ => Err(invalid(
+                "insecure",
+                "Set RANCHER_INSECURE to true or false.",
+            )),
+        }
+    }
+
+    fn timeout(&self) -> Result<Duration> {
+        let Some(text) = self.text("timeout", "RANCHER_TIMEOUT") else {
+            return Ok(DEFAULT_TIMEOUT);
         };
-        Ok(if insecure {
-            Trust::Anyone
-        } else {
-            self.text("ca_certs", "RANCHER_CA_CERTS")
-                .map_or(Trust::System, Trust::Only)
-        })
-    }
-
-    fn timeout(&self) -> Result<Duration, Diagnostic> {
-        self.text("timeout", "RANCHER_TIMEOUT")
-            .map_or(Ok(DEFAULT_TIMEOUT), |text| {
-                duration::parse(&text).ok_or_else(|| {
-                    invalid(
-                        "timeout",
-                        "Set timeout (RANCHER_TIMEOUT) to a duration with its unit, such as 120s \
-                         or 5m.",
-                    )
-                })
-            })
+        let advice =
+            "Set timeout (RANCHER_TIMEOUT) to a duration with its unit, such as 120s or 5m.";
+        duration::parse(&text).ok_or_else(|| invalid("timeout", advice))
     }
 }
 
@@ -225,24 +196,15 @@ fn invalid(argument: &str, advice: &str) -> Diagnostic {
 mod tests {
     use super::*;
 
-    fn endpoint(
-        arguments: &[(&str, &str)],
-        variables: &[(&str, &str)],
-    ) -> Result<Endpoint, Diagnostic> {
-        let config = Value::object(
-            arguments
-                .iter()
-                .map(|(name, text)| (*name, Value::from(*text))),
-        );
-        let environment = |wanted: &str| {
-            variables
-                .iter()
-                .find(|(name, _)| *name == wanted)
-                .map(|(_, text)| text.to_string())
+    fn endpoint(arguments: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<Endpoint> {
+        let config = &Value::object(arguments.iter().map(|&(name, text)| (name, text.into())));
+        let environment = &|wanted: &str| {
+            let found = variables.iter().find(|(name, _)| *name == wanted);
+            found.map(|(_, text)| text.to_string())
         };
         Settings {
-            config: &config,
-            environment: &environment,
+            config,
+            environment,
         }
         .endpoint()
     }
@@ -257,15 +219,10 @@ mod tests {
             "https://r.test/dashboard/home",
             " https://r.test/v3/\r\n",
         ] {
-            let endpoint = endpoint(
-                &[("api_url", url)],
-                &[("RANCHER_TOKEN_KEY", "\u{feff}token-a:b\r\n")],
-            )
-            .unwrap();
-            assert_eq!(
-                (endpoint.url.as_str(), endpoint.token.as_str()),
-                ("https://r.test/", "token-a:b")
-            );
+            let token = ("RANCHER_TOKEN_KEY", "\u{feff}token-a:b\r\n");
+            let endpoint = endpoint(&[("api_url", url)], &[token]).unwrap();
+            assert_eq!(endpoint.url.as_str(), "https://r.test/");
+            assert_eq!(endpoint.token, "token-a:b");
         }
     }
 

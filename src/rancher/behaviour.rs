@@ -17,11 +17,9 @@ pub enum Behaviour {
     DropsArguments,
     /// The webhook fails on an empty `kube-apiserver-arg`.
     FailsOnNoArguments,
-    /// The webhook checks the snapshot that a restore names.
     ChecksRestores,
     /// A machine keeps its last health while its cluster is out of reach.
     FreezesHealth,
-    /// Snapshots and rotations drain nodes.
     OperationsDrain,
     /// No snapshot is listed while a rollout waits.
     ListsSnapshotsLate,
@@ -31,14 +29,12 @@ pub enum Behaviour {
     RejoinsWorkers,
     /// No stack preference means `dual`, and not `ipv4`.
     DualStackByDefault,
-    /// A pool of quantity 0 keeps its `MachineDeployment`.
     KeepsEmptyPools,
     /// The cluster's CRD limits lengths and ranges.
     LimitsValues,
     AgentScheduling,
     PoolAutoscaling,
     S3Retention,
-    /// A registration token has a `ttl`.
     TokenLifetimes,
     /// Registration tokens rotate unless a feature flag says otherwise.
     RotatesTokens,

@@ -2,17 +2,15 @@
 
 use std::ops::Deref;
 
-use super::{Pool, Rancher};
-use crate::kube::{Check, Error, Kind, Object, ObjectRef};
+use super::{Pool, Rancher, Role, messages};
+use crate::kube::{Error, Kind, Object, ObjectRef, WaitFor, WaitStatus, members};
 
-pub const CLUSTER: Kind = Kind {
-    group: "provisioning.cattle.io",
-    version: "v1",
-    plural: "clusters",
-    name: "Cluster",
-};
+pub const CLUSTER: Kind = Kind::new("provisioning.cattle.io", "v1", "clusters", "Cluster");
 
 pub const DEFAULT_NAMESPACE: &str = "fleet-default";
+
+/// Each `rke2_node_group` has an annotation on its cluster: this, and 16 hex digits.
+pub const NODE_GROUP_PREFIX: &str = "terraform-provider-rke2/node-group-";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster(pub Object);
@@ -50,9 +48,29 @@ impl Cluster {
         Pool::all(self)
     }
 
+    /// Whether it can come up without nodes that somebody else adds.
+    pub fn pools_fill_every_role(&self) -> bool {
+        let mut pools = self.pools();
+        pools.retain(|pool| pool.quantity() > 0 && !pool.is_paused());
+        let is_filled = |role| pools.iter().any(|pool| pool.roles().has(role));
+        Role::ALL.into_iter().all(is_filled)
+    }
+
+    /// The annotation of each `rke2_node_group` that replaces its dead instances.
+    pub fn node_groups(&self) -> impl Iterator<Item = &str> {
+        members(self.at("/metadata/annotations"))
+            .map(|(key, _)| key.as_str())
+            .filter(|key| key.starts_with(NODE_GROUP_PREFIX))
+    }
+
     /// Whether it has ever come up: `status.ready` never returns to false.
     pub fn has_been_ready(&self) -> bool {
         self.at("/status/ready") == true
+    }
+
+    /// All that tells of an imported cluster's health. A deletion forces the condition to true.
+    pub fn reports_ready(&self) -> bool {
+        self.is("Ready") && !self.is_terminating()
     }
 
     /// Whether Rancher had nothing left to do when it last looked. Stale just after a write.
@@ -65,6 +83,10 @@ impl Cluster {
                 .map_or(self.has_been_ready() && self.is("Ready"), |updated| {
                     updated.is_true()
                 })
+    }
+
+    pub fn is_draining(&self) -> bool {
+        messages::is_draining(&self.message())
     }
 
     /// Why Rancher cannot turn the spec into a control plane and pools.
@@ -81,14 +103,7 @@ impl Cluster {
         } else {
             &["RKECluster", "Created", "Updated", "Provisioned", "Ready"]
         };
-        let unmet = kinds
-            .iter()
-            .filter_map(|kind| self.condition(kind))
-            .filter(|condition| !condition.is_true());
-        unmet
-            .map(|condition| condition.message())
-            .find(|message| !message.is_empty())
-            .unwrap_or_default()
+        self.unmet_message(kinds).unwrap_or_default()
     }
 }
 
@@ -116,13 +131,13 @@ impl Rancher {
         let look = || async {
             let fresh = self.reread(cluster).await?;
             if !fresh.management_id().is_empty() {
-                return Ok(Check::Done(fresh));
+                return Ok(WaitStatus::Done(fresh));
             }
             let reason = format!(
                 "Rancher has not given the cluster an id yet. {}",
                 fresh.message()
             );
-            Ok(Check::Pending(reason.trim().into()))
+            Ok(WaitStatus::pending(WaitFor::Creation, reason.trim()))
         };
         self.until(&format!("the id of {}", cluster.reference()), look)
             .await

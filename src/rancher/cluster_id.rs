@@ -5,11 +5,10 @@ use std::fmt;
 use super::{CLUSTER, DEFAULT_NAMESPACE};
 use crate::kube::{LOCAL, ObjectRef};
 
-/// A cluster as a user may name it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ClusterId {
     Named(ObjectRef),
-    /// The id of the cluster's management twin: `c-m-…`, `c-` and five characters, or `local`.
+    /// The id of the management cluster: `c-m-…`, `c-` and five characters, or `local`.
     Management(String),
 }
 

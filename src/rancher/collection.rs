@@ -1,12 +1,12 @@
 //! Lists from Rancher's own APIs, which show a standard user what they may see instead of refusing.
 
 use futures_util::future::BoxFuture;
+use reqwest::Url;
 use serde_json::Value as Json;
 
-use super::Rancher;
-use super::paging::next_page;
 use super::shared_list::{Route, SharedList};
-use crate::kube::{Error, Kind, Object, Request};
+use super::{Rancher, messages};
+use crate::kube::{Error, Kind, LOCAL, Object, Request, text};
 
 /// Stops a server whose pages never end.
 const MOST_PAGES: usize = 1_000;
@@ -28,34 +28,31 @@ impl Rancher {
     ) -> BoxFuture<'a, Result<Listing, Error>> {
         Box::pin(async move {
             let selector = label.map(|(key, value)| format!("{key}={value}"));
-            let refusal = match self
-                .client
-                .list(kind, namespace, selector.as_deref(), &self.deadline)
-                .await
-            {
-                Ok(objects) => {
-                    return Ok(Listing {
-                        objects,
-                        filtered: false,
-                    });
-                }
+            let selector = selector.as_deref().map(|it| ("labelSelector", it));
+            let request = Request::get(kind.path(LOCAL, namespace))
+                .queries(selector)
+                .optional();
+            let refusal = match self.send(&request).await {
+                Ok(mut reply) => match reply.get_mut("items").map(Json::take) {
+                    Some(Json::Array(items)) => {
+                        return Ok(Listing {
+                            objects: items.into_iter().map(Object).collect(),
+                            filtered: false,
+                        });
+                    }
+                    _ => request.unanswered("a list"),
+                },
                 Err(error) if error.is_invisible() => error,
                 Err(error) => return Err(error),
             };
             let collection = kind.v1_name();
-            let request = || {
-                let request =
-                    Request::get(["v1", collection.as_str()].into_iter().chain(namespace))
-                        .optional();
-                selector.iter().fold(request, |request, selector| {
-                    request.query("labelSelector", selector)
-                })
-            };
+            let path = ["v1", &collection].into_iter().chain(namespace);
+            let request = || Request::get(path.clone()).queries(selector).optional();
             let items = match self.collection(request).await {
                 Ok(items) => items,
                 // These are Rancher's ways of saying that the user may see no object of the kind.
                 Err(Error::NotServed(_)) if matches!(refusal, Error::Forbidden(_)) => Vec::new(),
-                Err(Error::Forbidden(reason)) if reason.contains("not supported") => Vec::new(),
+                Err(Error::Forbidden(reason)) if messages::is_hidden_kind(&reason) => Vec::new(),
                 Err(error) => return Err(error),
             };
             let wanted =
@@ -79,36 +76,45 @@ impl Rancher {
             match reply.get_mut("data").map(Json::take) {
                 Some(Json::Array(data)) => items.extend(data),
                 Some(Json::Null) => {}
-                _ => {
-                    return Err(Error::NotServed(format!(
-                        "{page} did not answer with a list"
-                    )));
-                }
+                _ => return Err(page.unanswered("a list")),
             }
             let Some(cursor) = next_page(&reply["pagination"], "limit") else {
                 return Ok(items);
             };
-            page = (cursor.iter()).fold(request(), |page, (name, value)| page.query(name, value));
+            page = request().queries(cursor);
         }
         Err(Error::NotServed(format!("{page} has no last page")))
     }
 
-    /// An item of a `/v3` collection, for a refresh.
+    /// Like [`Rancher::item`], for a refresh.
     pub(super) async fn shared_item(
         &self,
-        (collection, shared): (&'static str, &SharedList),
+        collection: &str,
+        shared: &SharedList,
         id: &str,
     ) -> Result<Json, Error> {
         let routes = [Route {
             path: vec!["v3", collection],
             size: "limit",
         }];
-        match shared.take(&self.client, &self.deadline, &routes, id).await {
+        match shared.take(self, &routes, id).await {
             Some(item) => Ok(item),
-            None => {
-                self.send(&Request::get(["v3", collection, id]).optional())
-                    .await
-            }
+            None => self.item(collection, id).await,
         }
     }
+
+    /// An item of a `/v3` collection.
+    pub(super) async fn item(&self, collection: &str, id: &str) -> Result<Json, Error> {
+        let request = Request::get(["v3", collection, id]).optional();
+        self.send(&request).await
+    }
+}
+
+/// The cursor in Rancher's link to the next page, with the `other` parameter that the caller pages
+/// by. The rest of the link is not used, so the token goes to no address that a reply names.
+pub(super) fn next_page(pagination: &Json, other: &str) -> Option<Vec<(String, String)>> {
+    let link = Url::parse(text(&pagination["next"])).ok()?;
+    let pairs = link.query_pairs().into_owned();
+    let cursor = pairs.filter(|(name, _)| ["continue", "marker", other].contains(&name.as_str()));
+    Some(cursor.collect())
 }

@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::shared_list::SharedList;
 use super::{Releases, ServerVersion};
 use crate::kube::{
-    Check, Client, Deadline, Endpoint, Error, Object, ObjectRef, Request, Retry, Wait, until,
+    Api, Client, Deadline, Endpoint, Error, Object, ObjectRef, Poller, Reporter, Request, Retry,
+    WaitStatus,
 };
 use crate::terraform::Diagnostic;
 
@@ -74,35 +75,57 @@ impl Rancher {
 
     /// How long a request is retried through an outage.
     pub fn patience(&self) -> Duration {
-        self.client.patience()
+        self.client.patience
     }
 
     pub fn retry(&self) -> Retry<'_> {
-        Retry::new(&self.client, &self.deadline)
+        Retry::new(self.api())
     }
 
     pub fn url(&self) -> &Url {
-        self.client.url()
+        &self.client.url
     }
 
-    pub fn wait<'a>(&'a self, what: &'a str) -> Wait<'a> {
-        Wait::new(what, &self.deadline)
+    pub fn poller<'a>(&'a self, reporter: Reporter<'a>) -> Poller<'a> {
+        Poller::new(&self.deadline, reporter)
     }
 
-    /// Polls until `check` is done, the deadline passes or the user interrupts.
-    pub async fn until<T, F>(&self, what: &str, check: impl FnMut() -> F) -> Result<T, Error>
+    /// Polls until `look` is done. `subject` names what is waited for, in the progress report.
+    pub async fn until<T: Send, L>(
+        &self,
+        subject: &str,
+        look: impl FnMut() -> L + Send,
+    ) -> Result<T, Error>
     where
-        F: Future<Output = Result<Check<T>, Error>>,
+        L: Future<Output = Result<WaitStatus<T>, Error>> + Send,
     {
-        until(what, &self.deadline, check).await
+        self.poller(Reporter::new(subject)).until(look).await
     }
 
-    /// An object that must exist.
     pub async fn get(&self, reference: &ObjectRef) -> Result<Object, Error> {
-        self.client.get(reference, &self.deadline).await
+        self.api().get(reference).await
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Json, Error> {
-        self.client.send(request, &self.deadline).await
+        self.api().send(request).await
+    }
+
+    pub(super) fn api(&self) -> Api<'_> {
+        let (client, deadline) = (&self.client, &self.deadline);
+        Api { client, deadline }
+    }
+}
+
+#[cfg(test)]
+impl Rancher {
+    /// For a test that sends nothing.
+    pub fn unconnected() -> Self {
+        let endpoint = Endpoint {
+            url: "https://127.0.0.1:1".parse().unwrap(),
+            token: String::new(),
+            trust: crate::kube::Trust::Anyone,
+            patience: Duration::ZERO,
+        };
+        Self::new(endpoint, CancellationToken::new()).unwrap()
     }
 }

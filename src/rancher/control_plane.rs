@@ -7,15 +7,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
-use super::{Cluster, Rancher};
-use crate::kube::{Error, Kind, Lookup, Object};
+use super::{Cluster, Rancher, messages};
+use crate::kube::{Condition, Error, Kind, Lookup, Object};
 
-pub const CONTROL_PLANE: Kind = Kind {
-    group: "rke.cattle.io",
-    version: "v1",
-    plural: "rkecontrolplanes",
-    name: "RKEControlPlane",
-};
+pub const CONTROL_PLANE: Kind =
+    Kind::new("rke.cattle.io", "v1", "rkecontrolplanes", "RKEControlPlane");
 
 /// Far above what Kubernetes stores, and far below what a hostile archive unpacks to.
 const LARGEST_SPEC: u64 = 32 << 20;
@@ -43,17 +39,31 @@ impl ControlPlane {
         decode_spec(self.annotation("rke.cattle.io/cluster-spec"))
     }
 
-    /// What the planner is waiting for; empty if nothing.
-    pub fn message(&self) -> String {
-        self.condition("Ready")
-            .filter(|ready| !ready.is_true())
-            .map(|ready| ready.message())
-            .unwrap_or_default()
+    /// Whether the planner's last pass had nothing to wait for.
+    pub fn is_ready(&self) -> bool {
+        self.is("Ready")
     }
 
-    /// Whether the cluster's agent has a tunnel to Rancher.
-    pub fn is_connected(&self) -> bool {
-        self.at("/status/agentConnected") == true
+    /// When it last turned ready, as Rancher spells the time; `None` while it is not.
+    pub fn ready_since(&self) -> Option<&str> {
+        let ready = self.condition("Ready").filter(Condition::is_true);
+        ready.map(|ready| ready.since())
+    }
+
+    /// An error of the planner's own.
+    pub fn error(&self) -> Option<String> {
+        let ready = self.condition("Ready").filter(Condition::is_false);
+        ready.map(|ready| ready.message())
+    }
+
+    /// What the planner is waiting for; empty if nothing.
+    pub fn message(&self) -> String {
+        self.unmet_message(&["Ready"]).unwrap_or_default()
+    }
+
+    /// Whether the planner waits only for workers, or for machines that are joining or leaving.
+    pub fn is_past_servers(&self) -> bool {
+        messages::is_past_servers(&self.message())
     }
 
     /// Whether a server has ever run.
@@ -68,8 +78,7 @@ impl ControlPlane {
 
     /// Whether anything here shows that machines exist, or once did.
     pub fn shows_machines(&self) -> bool {
-        let message = self.message();
-        self.has_come_up() || message.contains("node(s)") || message.contains("machine(s)")
+        self.has_come_up() || messages::names_machines(&self.message())
     }
 }
 

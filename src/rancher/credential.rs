@@ -7,9 +7,13 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use super::Rancher;
 use super::secret::{self, SECRET};
-use super::{Pen, Rancher};
-use crate::kube::{Check, CreateError, Error, Marker, Object, ObjectRef, Request, Written, text};
+use super::write_client::WriteClient;
+use crate::kube::{
+    CreateError, CreateId, Error, Object, ObjectRef, Request, WaitFor, WaitStatus, Written,
+    members, text,
+};
 
 const NAMESPACE: &str = "cattle-global-data";
 const COLLECTION: [&str; 2] = ["v3", "cloudcredentials"];
@@ -34,11 +38,8 @@ pub fn id(reference: &ObjectRef) -> String {
 /// The flat form of a Secret, passwords included. The key `aConfig-b` becomes the member `b` of
 /// `aConfig`.
 pub fn flatten(secret: &Object) -> Json {
-    let mut annotations = secret
-        .at("/metadata/annotations")
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
+    let annotations = secret.at("/metadata/annotations").as_object();
+    let mut annotations = annotations.cloned().unwrap_or_default();
     let mut flat = json!({"labels": secret.at("/metadata/labels")});
     for (member, annotation) in ANNOTATED {
         flat[member] = annotations.remove(annotation).unwrap_or_default();
@@ -55,20 +56,17 @@ pub fn flatten(secret: &Object) -> Json {
 /// The Secret with an edited flat form put back into it.
 pub fn unflatten(flat: &Json, secret: &Object) -> Object {
     let mut annotations = flat["annotations"].as_object().cloned().unwrap_or_default();
-    for (member, annotation) in ANNOTATED
-        .into_iter()
-        .filter(|(member, _)| flat[member].is_string())
-    {
-        annotations.insert(annotation.into(), flat[member].clone());
+    for (member, annotation) in ANNOTATED {
+        if flat[member].is_string() {
+            annotations.insert(annotation.into(), flat[member].clone());
+        }
     }
     let mut data = secret::data(secret);
     data.retain(|key, _| split_key(key).is_none());
-    let members = flat.as_object().into_iter().flatten();
-    for (config, options) in members.filter(|(member, _)| member.ends_with("Config")) {
-        let options = options.as_object().into_iter().flatten();
-        data.extend(
-            options.map(|(option, value)| (format!("{config}-{option}"), text(value).to_owned())),
-        );
+    for (config, options) in members(flat).filter(|(member, _)| member.ends_with("Config")) {
+        for (option, value) in members(options) {
+            data.insert(format!("{config}-{option}"), text(value).to_owned());
+        }
     }
 
     let mut edited = secret.clone();
@@ -120,58 +118,51 @@ impl Rancher {
         self.collection(|| Request::get(COLLECTION)).await
     }
 
-    async fn await_marked(&self, marker: &Marker) -> Result<Option<String>, Error> {
+    async fn await_marked(&self, create_id: &CreateId) -> Result<Option<String>, Error> {
         let look = || async {
-            let found = self.marked_credential(marker).await;
+            let found = self.marked_credential(create_id).await;
             // Wrapped, so that a list that fails does not pass for one that lacks the credential.
             Ok(match found {
-                Ok(None) => Check::Pending("it is not in the list".into()),
-                other => Check::Done(other),
+                Ok(None) => WaitStatus::pending(WaitFor::Creation, "it is not in the list"),
+                other => WaitStatus::Done(other),
             })
         };
-        match self
-            .renewed(LIST_LAG)
-            .until("the new cloud credential", look)
-            .await
-        {
+        let rancher = self.renewed(LIST_LAG);
+        match rancher.until("the new cloud credential", look).await {
             Err(Error::TimedOut(_)) => Ok(None),
             looked => looked?,
         }
     }
 
-    /// The id of the credential that carries the marker.
-    pub async fn marked_credential(&self, marker: &Marker) -> Result<Option<String>, Error> {
+    pub async fn marked_credential(&self, create_id: &CreateId) -> Result<Option<String>, Error> {
         let credentials = self.credentials().await?;
         let found = credentials
             .iter()
-            .find(|flat| marker.is_among(&flat["annotations"]));
+            .find(|flat| create_id.is_among(&flat["annotations"]));
         Ok(found.map(|flat| text(&flat["id"]).to_owned()))
     }
 }
 
-impl Pen {
+impl WriteClient {
     /// Creates a credential from its flat form. Rancher picks the name, so
-    /// after a lost reply only the marker can tell whether to send the request again.
+    /// after a lost reply only the create id can tell whether to send the request again.
     pub async fn create_credential(&self, mut flat: Json) -> Result<Written, CreateError> {
-        let marker = Marker::random();
-        marker.add_to(&mut flat["annotations"]);
+        let create_id = CreateId::random();
+        create_id.add_to(&mut flat["annotations"]);
         let request = Request::post(COLLECTION, &flat);
         let mut retry = self.retry();
         let mut unconfirmed = None;
         loop {
-            let error = match self.client.send_once(&request, &self.deadline).await {
+            let error = match self.api().send_once(&request).await {
                 Ok(created) if !text(&created["id"]).is_empty() => {
                     return Ok(created_as(text(&created["id"])));
                 }
-                Ok(_) => Error::Transient {
-                    message: format!("{request} answered without an id"),
-                    retry_after: None,
-                },
+                Ok(_) => Error::transient(format!("{request} answered without an id")),
                 Err(error) => error,
             };
             if matches!(error, Error::Transient { .. } | Error::Interrupted) {
-                unconfirmed = Some(marker.clone());
-                match self.await_marked(&marker).await {
+                unconfirmed = Some(create_id.clone());
+                match self.await_marked(&create_id).await {
                     Ok(Some(id)) => return Ok(created_as(&id)),
                     Ok(None) => unconfirmed = None,
                     Err(error) => return Err(CreateError { error, unconfirmed }),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::shared_list::Route;
 use super::{CLUSTER, Cluster, ClusterId, DEFAULT_NAMESPACE, Rancher};
-use crate::kube::{Error, LOCAL, Lookup, Object, ObjectRef};
+use crate::kube::{Error, LOCAL, Lookup, Object, ObjectRef, Request};
 
 /// The annotation in which Rancher's webhook records who created an object.
 pub const CREATOR_ANNOTATION: &str = "field.cattle.io/creatorId";
@@ -13,7 +13,7 @@ pub const CREATOR_ANNOTATION: &str = "field.cattle.io/creatorId";
 impl Rancher {
     /// One read, so a standard user's deleted object is unseen.
     pub async fn look(&self, reference: &ObjectRef) -> Result<Lookup<Object>, Error> {
-        self.client.look(reference, &self.deadline).await
+        self.api().look(reference).await
     }
 
     /// A standard user gets 403 both for a deleted object and for one that they lost access to.
@@ -37,6 +37,22 @@ impl Rancher {
         })
     }
 
+    /// Whether a name is taken, and by what if the user may read it. An outage is an error.
+    pub async fn find_name(&self, reference: &ObjectRef) -> Result<Lookup<Option<Object>>, Error> {
+        let refusal = match Lookup::from_read(self.get(reference).await)? {
+            Lookup::Unseen(refusal @ Error::Forbidden(_)) => refusal,
+            Lookup::Unseen(error) => return Err(error),
+            answer => return Ok(answer.map(Some)),
+        };
+        match self.probe_name(reference).await {
+            // It is the namespace that is not found.
+            Ok(()) | Err(Error::NotFound(_)) => Ok(Lookup::Gone),
+            Err(Error::AlreadyExists(_)) => Ok(Lookup::Present(None)),
+            Err(Error::Forbidden(_) | Error::Invalid(_)) => Ok(Lookup::Unseen(refusal)),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Like [`Rancher::find`], from a list that a fleet's refreshes share. A standard user's comes
     /// from a cache, so a copy is taken only if it has the write that left `version` in state.
     pub async fn refresh_cluster(
@@ -56,10 +72,7 @@ impl Rancher {
             },
         ];
         let (shared, id) = (&self.cache.clusters, reference.to_string());
-        let listed = shared
-            .take(&self.client, &self.deadline, &routes, &id)
-            .await
-            .map(Object);
+        let listed = shared.take(self, &routes, &id).await.map(Object);
         let is_current =
             |listed: &Object| match [version, listed.resource_version()].map(str::parse::<u64>) {
                 [Ok(written), Ok(listed)] => listed >= written,
@@ -101,8 +114,7 @@ impl Rancher {
         if reference.kind == CLUSTER {
             probe["spec"] = json!({});
         }
-        self.client
-            .dry_run_create(reference, &probe, &self.deadline)
-            .await
+        let request = Request::post(reference.collection_path(), &probe);
+        self.send(&request.query("dryRun", "All")).await.map(drop)
     }
 }

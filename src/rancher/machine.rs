@@ -4,42 +4,82 @@ use std::ops::Deref;
 
 use jiff::Timestamp;
 
-use super::Roles;
+use super::health::node_condition;
 use super::pool::is_positive;
-use crate::kube::{Condition, Error, Lookup, Object};
+use super::{HealthEvidence, NodeHealth, Role, Roles, messages};
+use crate::kube::{Condition, Error, Lookup, Object, items};
 
 pub const EXCLUDE_DRAINING: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
-/// The second edition of `user_data` registers a node with this label.
+/// `user_data` registers a node with this label.
 pub const INSTANCE_LABEL: &str = "terraform-provider-rke2/instance-id";
+/// On a machine that an `rke2_node` stands for. A second one would lose it to the first's destroy.
+pub const HELD_ANNOTATION: &str = "terraform-provider-rke2/held";
 /// Cluster API puts it on a Node.
 pub(super) const MACHINE_ANNOTATION: &str = "cluster.x-k8s.io/machine";
 pub(super) const POOL_LABEL: &str = "rke.cattle.io/rke-machine-pool-name";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
-    NotJoined,
-    Up,
-    /// Its kubelet reports trouble.
-    NotReady,
-    /// Its kubelet has stopped reporting, or its Node is deleted.
-    Gone,
-    Unknown,
+/// How far Rancher's planner has got with a machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum PlanStatus {
+    /// It has not been given a plan.
+    Unreported,
+    Applied,
+    /// With what the planner waits for.
+    Pending(String),
 }
 
+/// Three questions are asked of it: [`is_up`](Self::is_up), [`is_dead`](Self::is_dead) and
+/// [`is_ready`](Self::is_ready). A node whose health is unknown is none of these.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Machine(pub Object);
+pub struct Machine {
+    object: Object,
+    roles: Roles,
+    health: NodeHealth,
+    /// Why its health is not what the object says.
+    correction: Option<&'static str>,
+    plan: PlanStatus,
+}
 
 impl Deref for Machine {
     type Target = Object;
 
     fn deref(&self) -> &Object {
-        &self.0
+        &self.object
     }
 }
 
 impl Machine {
+    pub fn new(object: Object, evidence: &HealthEvidence) -> Self {
+        let (health, correction) = evidence.health_of(&object);
+        Self {
+            roles: Roles::those(|role| object.label(&role.label()) == "true"),
+            health,
+            correction,
+            plan: match object.condition("Reconciled") {
+                None => PlanStatus::Unreported,
+                Some(plan) if plan.is_true() => PlanStatus::Applied,
+                Some(plan) => PlanStatus::Pending(plan.message()),
+            },
+            object,
+        }
+    }
+
+    /// One that was read by itself, so that its node is not known to be up.
+    pub fn unconfirmed(object: Object) -> Self {
+        Self::new(object, &HealthEvidence::default())
+    }
+
+    pub fn with_evidence(self, evidence: &HealthEvidence) -> Self {
+        Self::new(self.object, evidence)
+    }
+
+    /// Notes a write that a list may not show yet.
+    pub fn set_annotation(&mut self, key: &str, value: Option<String>) {
+        (self.object).set(&["metadata", "annotations", key], value.map(Into::into));
+    }
+
     pub fn roles(&self) -> Roles {
-        Roles::those(|role| self.label(&role.label()) == "true")
+        self.roles.clone()
     }
 
     /// `None` for a custom node.
@@ -62,11 +102,8 @@ impl Machine {
 
     /// The EC2 instance that it runs on, where that can be told.
     pub fn instance_id(&self) -> Option<&str> {
-        instance_in(
-            self.label(INSTANCE_LABEL),
-            self.text("/spec/providerID"),
-            self.host_name(),
-        )
+        let provider_id = self.text("/spec/providerID");
+        instance_in(self.label(INSTANCE_LABEL), provider_id, self.host_name())
     }
 
     /// Whether a Node of its node's name is not a later host's.
@@ -78,23 +115,82 @@ impl Machine {
         self.text("/metadata/creationTimestamp").parse().ok()
     }
 
-    /// When its [`Machine::health`] last changed.
+    /// When its [`Machine::health`] last changed, if that is known.
     pub fn health_since(&self) -> Option<Timestamp> {
-        self.node_condition()?.since().parse().ok()
+        let condition = node_condition(self).filter(|_| self.correction.is_none());
+        condition?.since().parse().ok()
     }
 
     /// Whether Rancher is restarting it, or has yet to.
     pub fn is_being_configured(&self) -> bool {
-        let plan = self.condition("Reconciled");
-        self.health() == Health::Up
-            && !self.is_terminating()
-            && plan.is_some_and(|plan| !plan.is_true())
+        self.health == NodeHealth::Up && !self.is_terminating() && self.has_pending_plan()
     }
 
-    /// `v1beta1` has only the second, which also sums up pressure on disk, memory and pids.
-    fn node_condition(&self) -> Option<Condition<'_>> {
-        self.condition("NodeReady")
-            .or_else(|| self.condition("NodeHealthy"))
+    /// The plan is what installs RKE2, so a machine has one before it has a node.
+    pub fn has_plan(&self) -> bool {
+        self.has_joined() || self.plan != PlanStatus::Unreported
+    }
+
+    pub fn has_applied_plan(&self) -> bool {
+        self.plan == PlanStatus::Applied
+    }
+
+    pub fn has_pending_plan(&self) -> bool {
+        matches!(self.plan, PlanStatus::Pending(_))
+    }
+
+    /// When its plan was last applied or handed out, as Rancher spells the time.
+    pub fn plan_changed_at(&self) -> &str {
+        self.condition("Reconciled").map_or("", |plan| plan.since())
+    }
+
+    /// Why it could not apply its plan.
+    pub fn plan_failure(&self) -> Option<String> {
+        let applied = self.condition("PlanApplied").filter(Condition::is_false);
+        applied.map(|failed| failed.message())
+    }
+
+    fn plan_message(&self) -> &str {
+        match &self.plan {
+            PlanStatus::Pending(message) => message,
+            PlanStatus::Unreported | PlanStatus::Applied => "",
+        }
+    }
+
+    /// Whether the planner waits for the machine itself, and not only for the cluster's agent.
+    pub fn has_work_left(&self) -> bool {
+        !self.plan_message().is_empty() && !messages::awaits_cluster_agent(self.plan_message())
+    }
+
+    /// Whether the planner has its node cordoned.
+    pub fn is_in_drain(&self) -> bool {
+        messages::mentions_drain(self.plan_message())
+    }
+
+    pub fn is_draining(&self) -> bool {
+        messages::is_draining(self.plan_message())
+    }
+
+    /// It keeps this condition after the pause, until something wakes it.
+    pub fn has_met_pause(&self) -> bool {
+        self.is("Paused")
+    }
+
+    /// Whether an `rke2_node` stands for it.
+    pub fn is_held(&self) -> bool {
+        !self.annotation(HELD_ANNOTATION).is_empty()
+    }
+
+    /// Whether its agent reports a failing probe, and so still runs.
+    pub fn fails_a_probe(&self) -> bool {
+        messages::failing_probes(self.plan_message())
+            .next()
+            .is_some()
+    }
+
+    /// Its kubelet can still be ready.
+    pub fn fails_etcd_probe(&self) -> bool {
+        messages::failing_probes(self.plan_message()).any(|probe| probe == "etcd")
     }
 
     pub fn kubelet_version(&self) -> &str {
@@ -105,29 +201,34 @@ impl Machine {
         self.text("/status/phase")
     }
 
-    /// Its addresses of one type, such as `InternalIP`.
     pub fn addresses(&self, kind: &str) -> impl Iterator<Item = &str> {
-        let all = self.at("/status/addresses").as_array().into_iter();
-        all.flatten()
+        items(self.at("/status/addresses"))
+            .iter()
             .filter(move |address| address["type"] == kind)
             .filter_map(|address| address["address"].as_str())
     }
 
-    /// What Cluster API last saw of its node. That can be old: see [`Rancher::survey`].
-    pub fn health(&self) -> Health {
-        let is_only_pressure =
-            |message: String| message.contains("Pressure is True") && !message.contains("Ready is");
-        match self.node_condition() {
-            _ if self.node_name().is_empty() => Health::NotJoined,
-            None => Health::Unknown,
-            Some(node) if node.is_true() || is_only_pressure(node.message()) => Health::Up,
-            Some(node) => match node.reason() {
-                "ConnectionDown" | "InternalError" | "InspectionFailed" => Health::Unknown,
-                "NodeDeleted" | "NodeNotFound" => Health::Gone,
-                _ if node.is_false() => Health::NotReady,
-                _ => Health::Gone,
-            },
-        }
+    pub fn health(&self) -> NodeHealth {
+        self.health
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.health != NodeHealth::NotJoined
+    }
+
+    /// Whether its node is seen to work.
+    pub fn is_up(&self) -> bool {
+        self.health == NodeHealth::Up && !self.is_dead()
+    }
+
+    /// Whether it does the work of this role. etcd can be down under a kubelet that is ready.
+    pub fn serves(&self, role: Role) -> bool {
+        self.roles.has(role) && self.is_up() && !(role == Role::Etcd && self.fails_etcd_probe())
+    }
+
+    /// A machine that has registered but not joined has no vote.
+    pub fn is_etcd_member(&self) -> bool {
+        self.roles.has(Role::Etcd) && self.has_joined()
     }
 
     pub fn skips_drain(&self) -> bool {
@@ -140,9 +241,8 @@ impl Machine {
             || self.at("/spec/deletion/nodeDrainTimeoutSeconds").as_u64() > Some(0)
     }
 
-    /// What its deletion is waiting for.
     pub fn deletion_message(&self) -> String {
-        if self.is("Paused") {
+        if self.has_met_pause() {
             return "its cluster is paused".into();
         }
         let v1beta1 = [
@@ -150,33 +250,25 @@ impl Machine {
             "VolumeDetachSucceeded",
             "PreTerminateDeleteHookSucceeded",
         ];
-        let unmet = v1beta1
-            .iter()
-            .filter_map(|kind| self.condition(kind))
-            .filter(|condition| !condition.is_true());
-        unmet
-            .chain(self.condition("Deleting"))
-            .map(|condition| condition.message())
-            .find(|message| !message.is_empty())
+        self.unmet_message(&v1beta1)
+            .or_else(|| Some(self.condition("Deleting")?.message()))
+            .filter(|message| !message.is_empty())
             .unwrap_or_else(|| "the machine is still being deleted".into())
     }
 
     /// Whether it once had a node that is seen not to work, or has failed outright.
     pub fn is_dead(&self) -> bool {
-        self.phase() == "Failed" || matches!(self.health(), Health::NotReady | Health::Gone)
+        self.phase() == "Failed"
+            || matches!(self.health, NodeHealth::NotReady | NodeHealth::NotReporting)
     }
 
     /// Whether it is up, and Rancher has nothing left to do on it.
     pub fn is_ready(&self) -> bool {
-        let holds = |kind| {
-            self.condition(kind)
-                .is_none_or(|condition| condition.is_true())
-        };
         self.phase() == "Running"
             && !self.is_terminating()
-            && self.health() == Health::Up
-            && holds("Ready")
-            && holds("Reconciled")
+            && self.is_up()
+            && self.condition("Ready").is_none_or(|ready| ready.is_true())
+            && !self.has_pending_plan()
     }
 
     /// Why it is not ready; empty if it is.
@@ -187,6 +279,9 @@ impl Machine {
         if self.is_terminating() {
             return "being deleted".into();
         }
+        if let Some(reason) = self.correction.filter(|_| self.health != NodeHealth::Up) {
+            return reason.into();
+        }
         let kinds = [
             "NodeHealthy",
             "NodeReady",
@@ -194,17 +289,10 @@ impl Machine {
             "InfrastructureReady",
             "Ready",
         ];
-        let relevant = kinds
-            .iter()
-            .skip(if self.node_name().is_empty() { 2 } else { 0 });
-        let unmet = relevant
-            .filter_map(|kind| self.condition(kind))
-            .filter(|condition| !condition.is_true());
-        unmet
-            .map(|condition| condition.message())
-            .find(|message| !message.is_empty())
+        let skipped = if self.node_name().is_empty() { 2 } else { 0 };
+        self.unmet_message(&kinds[skipped..])
             .unwrap_or_else(|| match self.phase() {
-                "" | "Running" => "not ready".into(),
+                "" | "Running" => "Rancher gives no reason".into(),
                 phase => phase.to_lowercase(),
             })
     }
@@ -230,12 +318,14 @@ pub(super) fn instance_in<'a>(
     provider_id: &'a str,
     name: &'a str,
 ) -> Option<&'a str> {
-    let clues = [
-        Some(label),
-        provider_id.rsplit('/').next(),
-        name.split('.').next(),
-    ];
-    clues.into_iter().flatten().find(|id| is_instance_id(id))
+    let named = provider_id
+        .rsplit('/')
+        .take(1)
+        .chain(name.split('.').take(1));
+    [label]
+        .into_iter()
+        .chain(named)
+        .find(|id| is_instance_id(id))
 }
 
 /// EC2 never gives one to a later instance, as it does with an address or a host's name.
@@ -280,13 +370,14 @@ impl Machines {
 
 #[cfg(test)]
 pub mod fixtures {
-    use serde_json::json;
+    use serde_json::{Value as Json, json};
 
     use super::*;
-    use crate::rancher::Role;
+    use crate::rancher::Reachability;
 
-    /// Roles `e`, `c` and `w`; then `-` if not ready, `!` if silent, `~` if out of reach, `^` if
-    /// short of disk, `?` if not joined, `p` if the planner waits for it, and `x` if being deleted.
+    /// Roles `e`, `c` and `w`; then `-` if not ready, `!` if not reporting, `~` if out of reach, `^` if
+    /// short of disk, `?` if not joined, `p` if the planner waits for it, `#` if for its etcd
+    /// probe, and `x` if being deleted.
     pub fn machine(code: &str) -> Machine {
         let mut machine = json!({"metadata": {"name": code}});
         for (letter, role) in ['e', 'c', 'w'].into_iter().zip(Role::ALL) {
@@ -307,11 +398,31 @@ pub mod fixtures {
         };
         let node =
             json!({"type": "NodeHealthy", "status": status, "reason": reason, "message": message});
-        let plan =
-            json!({"type": "Reconciled", "status": "Unknown", "message": "waiting for plan"});
-        let conditions = [Some(node), Some(plan).filter(|_| code.contains('p'))];
+        let awaited = match code.contains('#') {
+            true => "waiting for probes: calico, etcd",
+            false => "waiting for plan",
+        };
+        let plan = json!({"type": "Reconciled", "status": "Unknown", "message": awaited});
+        let conditions = [Some(node), Some(plan).filter(|_| code.contains(['p', '#']))];
         machine["status"]["conditions"] = conditions.into_iter().flatten().collect();
-        Machine(Object(machine))
+        parse(machine)
+    }
+
+    /// A machine of a cluster that Rancher can reach.
+    pub fn parse(json: Json) -> Machine {
+        let evidence = HealthEvidence {
+            reachability: Reachability::Ready,
+            ..HealthEvidence::default()
+        };
+        Machine::new(Object(json), &evidence)
+    }
+
+    impl Machine {
+        pub fn edit(&mut self, edit: impl FnOnce(&mut Json)) {
+            let mut json = self.object.0.clone();
+            edit(&mut json);
+            *self = parse(json);
+        }
     }
 
     pub fn machines(codes: &str) -> Vec<Machine> {

@@ -1,16 +1,15 @@
-//! A cluster's management twin, with the nodes, projects and catalogs that hang off its id.
+//! The management cluster that Rancher keeps beside each cluster, with the nodes, projects and catalogs that hang off its id.
 
 use serde_json::Value as Json;
 
 use super::machine::{INSTANCE_LABEL, MACHINE_ANNOTATION, instance_in};
 use super::{Cluster, Machines, Rancher, Role};
-use crate::kube::{Check, Error, Object, Request, items, text};
+use crate::kube::{Error, Object, Request, WaitFor, WaitStatus, items, text};
 
-/// A Kubernetes node as Rancher mirrors it.
 #[derive(Clone, Debug)]
-pub struct Node(pub Json);
+pub struct ManagementNode(pub Json);
 
-impl Node {
+impl ManagementNode {
     pub fn name(&self) -> &str {
         text(&self.0["nodeName"])
     }
@@ -47,18 +46,36 @@ impl Node {
     }
 }
 
-/// A management cluster, as `/v3` has it.
-pub struct Twin(Json);
+/// Whether Rancher can reach a cluster's API. It takes some seconds to notice a change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reachability {
+    /// Rancher has not said, or the agent is connected and the API does not answer.
+    #[default]
+    Unknown,
+    /// The cluster's agent has no tunnel to Rancher.
+    Disconnected,
+    /// The API answers, and Rancher is still setting the cluster up.
+    Provisioning,
+    Ready,
+}
 
-impl Twin {
-    /// Whether Rancher says so. It takes some seconds to notice.
-    pub fn is_disconnected(&self) -> bool {
-        condition(&self.0, "Connected") == "False"
+impl Reachability {
+    pub fn is_reachable(self) -> bool {
+        matches!(self, Self::Provisioning | Self::Ready)
     }
+}
 
-    /// Whether the cluster's API answers. `Ready` is unknown, not false, while a cluster is built.
-    pub fn is_reachable(&self) -> bool {
-        condition(&self.0, "Connected") == "True" && condition(&self.0, "Ready") != "False"
+/// A management cluster, as `/v3` has it.
+pub struct ManagementCluster(Json);
+
+impl ManagementCluster {
+    pub fn reachability(&self) -> Reachability {
+        match ["Connected", "Ready"].map(|kind| condition(&self.0, kind)) {
+            ["False", _] => Reachability::Disconnected,
+            ["True", "True"] => Reachability::Ready,
+            ["True", ready] if ready != "False" => Reachability::Provisioning,
+            _ => Reachability::Unknown,
+        }
     }
 
     pub fn is_being_removed(&self) -> bool {
@@ -82,56 +99,45 @@ pub struct Projects {
 
 impl Rancher {
     /// A standard user is forbidden one that does not exist.
-    pub async fn twin(&self, management_id: &str) -> Result<Twin, Error> {
-        let request = Request::get(["v3", "clusters", management_id]).optional();
-        self.send(&request).await.map(Twin)
+    pub async fn management_cluster(&self, id: &str) -> Result<ManagementCluster, Error> {
+        self.item("clusters", id).await.map(ManagementCluster)
     }
 
-    /// Whether the cluster's agent is connected, so that its API can be reached through Rancher.
-    pub async fn check_connection(&self, management_id: &str) -> Result<Check<()>, Error> {
-        let twin = self.twin(management_id).await?;
-        let holds = |kind| condition(&twin.0, kind) == "True";
-        Ok(if holds("Connected") && holds("Ready") {
-            Check::Done(())
-        } else {
-            Check::Pending("Rancher cannot reach the cluster's API".into())
-        })
+    pub async fn reachability(&self, cluster: &Cluster) -> Result<Reachability, Error> {
+        match cluster.management_id() {
+            "" => Ok(Reachability::Unknown),
+            id => Ok(self.management_cluster(id).await?.reachability()),
+        }
     }
 
     /// Whether every enabled chart repository in the cluster has been downloaded.
-    pub async fn check_catalogs(&self, management_id: &str) -> Result<Check<()>, Error> {
-        let path = [
-            "k8s",
-            "clusters",
-            management_id,
-            "v1",
-            "catalog.cattle.io.clusterrepos",
-        ];
+    pub async fn check_catalogs(&self, management_id: &str) -> Result<WaitStatus<()>, Error> {
+        let kind = "catalog.cattle.io.clusterrepos";
+        let path = ["k8s", "clusters", management_id, "v1", kind];
         let repositories = match self.collection(|| Request::get(path).optional()).await {
             // Rancher's agent installs the kind, and then its own repositories.
             Err(Error::NotServed(_)) => Vec::new(),
             listed => listed?,
         };
-        if repositories.is_empty() {
-            return Ok(Check::Pending("the cluster has no catalogs yet".into()));
-        }
-        let missing = repositories.into_iter().map(Object).find(|repository| {
+        let is_missing = |repository: &Object| {
             repository.spec()["enabled"] != false
                 && !repository.is("Downloaded")
                 && !repository.is("OCIDownloaded")
-        });
-        Ok(missing.map_or(Check::Done(()), |repository| {
-            Check::Pending(format!(
-                "catalog {} has not been downloaded",
-                repository.name()
-            ))
-        }))
+        };
+        let reason = if repositories.is_empty() {
+            "the cluster has no catalogs yet".into()
+        } else if let Some(missing) = repositories.into_iter().map(Object).find(is_missing) {
+            format!("catalog {} has not been downloaded", missing.name())
+        } else {
+            return Ok(WaitStatus::Done(()));
+        };
+        Ok(WaitStatus::pending(WaitFor::Catalog, reason))
     }
 
     /// In order of name.
-    pub async fn nodes(&self, management_id: &str) -> Result<Vec<Node>, Error> {
+    pub async fn nodes(&self, management_id: &str) -> Result<Vec<ManagementNode>, Error> {
         let listed = self.belonging_to("nodes", management_id).await?;
-        let mut nodes: Vec<_> = listed.into_iter().map(Node).collect();
+        let mut nodes: Vec<_> = listed.into_iter().map(ManagementNode).collect();
         nodes.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(nodes)
     }
@@ -142,7 +148,7 @@ impl Rancher {
         &self,
         cluster: &Cluster,
         machines: &Machines,
-    ) -> Result<Vec<Node>, Error> {
+    ) -> Result<Vec<ManagementNode>, Error> {
         if !machines.may_be_incomplete || cluster.management_id().is_empty() {
             return Ok(Vec::new());
         }
@@ -155,9 +161,7 @@ impl Rancher {
     pub async fn projects(&self, management_id: &str) -> Result<Projects, Error> {
         let projects = self.belonging_to("projects", management_id).await?;
         let labelled = |label: &str| {
-            let found = projects
-                .iter()
-                .find(|project| project["labels"][label] == "true");
+            let found = projects.iter().find(|one| one["labels"][label] == "true");
             found.map_or("", |project| text(&project["id"])).to_owned()
         };
         Ok(Projects {

@@ -1,12 +1,12 @@
 //! Machine pools and the roles of nodes.
 
-use std::fmt;
-
 use serde_json::Value as Json;
+use strum::{Display, IntoStaticStr};
 
-use crate::kube::{Object, text};
+use crate::kube::{Object, items, members, text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Role {
     Etcd,
     ControlPlane,
@@ -17,18 +17,13 @@ impl Role {
     pub const ALL: [Self; 3] = [Self::Etcd, Self::ControlPlane, Self::Worker];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Etcd => "etcd",
-            Self::ControlPlane => "control-plane",
-            Self::Worker => "worker",
-        }
+        self.into()
     }
 
     pub fn parse(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|role| role.name() == name)
     }
 
-    /// The label that a machine with this role carries.
     pub fn label(self) -> String {
         format!("rke.cattle.io/{self}-role")
     }
@@ -39,12 +34,6 @@ impl Role {
             Self::ControlPlane => "controlPlaneRole",
             Self::Worker => "workerRole",
         }
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 
@@ -75,15 +64,9 @@ impl Roles {
 pub struct Pool<'a>(pub &'a Json);
 
 impl<'a> Pool<'a> {
-    /// The pools of a cluster, or of what a cluster is about to become.
     pub fn all(cluster: &'a Object) -> Vec<Self> {
-        cluster
-            .at("/spec/rkeConfig/machinePools")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(Self)
-            .collect()
+        let pools = items(cluster.at("/spec/rkeConfig/machinePools"));
+        pools.iter().map(Self).collect()
     }
 
     pub fn find(cluster: &'a Object, name: &str) -> Option<Self> {
@@ -119,6 +102,11 @@ impl<'a> Pool<'a> {
         is_positive(text(&self.0["drainBeforeDeleteTimeout"]))
     }
 
+    /// Whether Rancher gives it a health check, which deletes a machine that stays unhealthy.
+    pub fn replaces_unhealthy_nodes(&self) -> bool {
+        is_positive(text(&self.0["unhealthyNodeTimeout"]))
+    }
+
     /// The most machines that the autoscaler may give it.
     pub fn largest(&self) -> Option<usize> {
         self.0["autoscalingMaxSize"].as_u64()?.try_into().ok()
@@ -137,7 +125,6 @@ impl<'a> Pool<'a> {
             .unwrap_or_default()
     }
 
-    /// The kind and name of its machine config.
     pub fn machine_config(&self) -> (&'a str, &'a str) {
         let reference = &self.0["machineConfigRef"];
         (text(&reference["kind"]), text(&reference["name"]))
@@ -145,13 +132,10 @@ impl<'a> Pool<'a> {
 
     /// Whether an autoscaler decides its size, by limits or by the older annotations.
     pub fn is_autoscaled(&self) -> bool {
-        let mut annotations = self.0["machineDeploymentAnnotations"]
-            .as_object()
-            .into_iter()
-            .flat_map(|map| map.keys());
+        let mut annotations = members(&self.0["machineDeploymentAnnotations"]);
         !self.0["autoscalingMaxSize"].is_null()
             || !self.0["autoscalingMinSize"].is_null()
-            || annotations.any(|key| {
+            || annotations.any(|(key, _)| {
                 key.contains("autoscaler")
                     && (key.ends_with("-min-size") || key.ends_with("-max-size"))
             })

@@ -3,12 +3,10 @@
 //! These are read from `/v3`: the Kubernetes proxy refuses standard users, and from Rancher 2.15
 //! it shows the placeholder `{token}` where the token should be.
 
-use std::time::Duration;
-
 use serde_json::{Value as Json, json};
 
 use super::Rancher;
-use crate::kube::{Check, Error, Request, text};
+use crate::kube::{Error, Request, WaitFor, WaitStatus, text};
 
 pub const COLLECTION: &str = "clusterregistrationtokens";
 
@@ -48,7 +46,6 @@ impl RegistrationToken {
     }
 }
 
-/// A token's id in `/v3`.
 pub fn id(management_id: &str, name: &str) -> String {
     format!("{management_id}:{name}")
 }
@@ -69,16 +66,15 @@ impl Rancher {
             "ttl": ttl_minutes,
         });
         let request = Request::post(["v3", COLLECTION], &token);
-        loop {
+        let attempt = || async {
             match self.send(&request).await {
-                Ok(_) | Err(Error::AlreadyExists(_)) => return Ok(()),
+                Ok(_) | Err(Error::AlreadyExists(_)) => Ok(WaitStatus::Done(Ok(()))),
                 // A standard user gets the right a moment after creating the cluster.
-                Err(Error::Forbidden(_)) if !self.deadline.has_passed() => {
-                    self.deadline.pause(Duration::from_millis(500)).await?;
-                }
-                Err(error) => return Err(error),
+                Err(error @ Error::Forbidden(_)) if !self.deadline.has_passed() => Err(error),
+                Err(error) => Ok(WaitStatus::Done(Err(error))),
             }
-        }
+        };
+        self.until("a new registration token", attempt).await?
     }
 
     pub async fn revoke_registration_token(&self, id: &str) -> Result<(), Error> {
@@ -90,34 +86,27 @@ impl Rancher {
     pub async fn check_registration_token(
         &self,
         id: &str,
-    ) -> Result<Check<RegistrationToken>, Error> {
-        match self
-            .send(&Request::get(["v3", COLLECTION, id]).optional())
-            .await
-        {
-            Ok(reply) => Ok(RegistrationToken::complete(reply).map_or_else(
-                || {
-                    Check::Pending(
-                        "the registration token has no commands yet, which lasts while Rancher's \
+    ) -> Result<WaitStatus<RegistrationToken>, Error> {
+        let found = self.item(COLLECTION, id).await;
+        let reason = match found.map(RegistrationToken::complete) {
+            Ok(Some(token)) => return Ok(WaitStatus::Done(token)),
+            Ok(None) => {
+                "the registration token has no commands yet, and gets none while Rancher's \
                          server-url setting is empty"
-                            .into(),
-                    )
-                },
-                Check::Done,
-            )),
-            Err(error) if error.is_invisible() => Ok(Check::Pending(format!(
-                "the registration token cannot be read yet ({error})"
-            ))),
-            Err(error) => Err(error),
-        }
+                    .into()
+            }
+            Err(error) if error.is_invisible() => {
+                format!("the registration token cannot be read yet ({error})")
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(WaitStatus::pending(WaitFor::Creation, reason))
     }
 
     /// Waits for a token that has just been made.
     pub async fn new_registration_token(&self, id: &str) -> Result<RegistrationToken, Error> {
-        self.until("the registration token", || {
-            self.check_registration_token(id)
-        })
-        .await
+        let look = || self.check_registration_token(id);
+        self.until("the registration token", look).await
     }
 
     /// Fails at once if there is no such token, and waits only for blank commands.
@@ -134,7 +123,7 @@ impl Rancher {
         &self,
         id: &str,
     ) -> Result<Option<RegistrationToken>, Error> {
-        self.shared_item((COLLECTION, &self.cache.registration_tokens), id)
+        self.shared_item(COLLECTION, &self.cache.registration_tokens, id)
             .await
             .map(RegistrationToken::complete)
     }

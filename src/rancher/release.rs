@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::Version;
-use crate::kube::{items, text};
+use crate::kube::{items, members, text};
 
-/// The nodes that Rancher gives a setting to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Audience {
+pub enum SettingScope {
     Servers,
     AllNodes,
 }
@@ -18,7 +17,7 @@ pub enum Audience {
 pub struct Release {
     pub version: Version,
     /// Rancher drops every other key without a word.
-    pub settings: BTreeMap<String, Audience>,
+    pub settings: BTreeMap<String, SettingScope>,
     /// The values that the dashboard offers for a key. Rancher does not enforce them.
     options: Vec<(String, String)>,
     key_rotation_version: String,
@@ -31,8 +30,8 @@ impl Release {
     }
 
     pub fn parse(entry: &Json) -> Option<Self> {
-        let fields = |member: &str| entry[member].as_object().into_iter().flatten();
-        let keys = |member, audience| fields(member).map(move |(key, _)| (key.clone(), audience));
+        let fields = |member: &str| members(&entry[member]);
+        let keys = |member, scope| fields(member).map(move |(key, _)| (key.clone(), scope));
         let options = fields("serverArgs").chain(fields("agentArgs"));
         let options = options.flat_map(|(key, field)| {
             let values = items(&field["options"]).iter();
@@ -40,8 +39,8 @@ impl Release {
         });
         Some(Self {
             version: Version::parse(text(&entry["version"]))?,
-            settings: keys("serverArgs", Audience::Servers)
-                .chain(keys("agentArgs", Audience::AllNodes))
+            settings: keys("serverArgs", SettingScope::Servers)
+                .chain(keys("agentArgs", SettingScope::AllNodes))
                 .collect(),
             options: options.collect(),
             key_rotation_version: text(&entry["featureVersions"]["encryption-key-rotation"])
@@ -69,13 +68,13 @@ impl Releases {
     }
 
     /// For a version that is not listed, Rancher takes the settings of all that are.
-    pub fn settings(&self, version: &Version) -> BTreeMap<String, Audience> {
+    pub fn settings(&self, version: &Version) -> BTreeMap<String, SettingScope> {
         match self.get(version) {
             Some(release) => release.settings.clone(),
             None => {
                 let all = self.0.iter().flat_map(|release| release.settings.clone());
                 let mut all: Vec<_> = all.collect();
-                // Of the audiences of one key, the widest comes last and stays.
+                // Of the scopes of one key, the widest comes last and stays.
                 all.sort();
                 all.into_iter().collect()
             }

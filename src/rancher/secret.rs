@@ -6,22 +6,30 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
-use crate::kube::{Kind, Object, text};
+use crate::kube::{Kind, Object, members, text};
 
-pub const SECRET: Kind = Kind {
-    group: "",
-    version: "v1",
-    plural: "secrets",
-    name: "Secret",
-};
+pub const SECRET: Kind = Kind::new("", "v1", "secrets", "Secret");
+
+/// The annotations that name the clusters which may use a Secret. Rancher looks at the first for
+/// selector files, and at the second for `secret://` settings.
+pub const AUTHORIZING: [&str; 2] = [
+    "rke.cattle.io/object-authorized-for-clusters",
+    "v2prov-secret-authorized-for-cluster",
+];
+
+/// The names of the clusters that such an annotation has in `before`, and lacks in `after`.
+pub fn deauthorized<'a>(before: &'a Object, after: &Object, key: &str) -> Vec<&'a str> {
+    let kept = Vec::from_iter(after.annotation(key).split(','));
+    let names = before.annotation(key).split(',');
+    Vec::from_iter(names.filter(|name| !name.is_empty() && !kept.contains(name)))
+}
 
 /// A Secret's values as text.
 pub type Data = BTreeMap<String, String>;
 
 /// Bytes that are not UTF-8 read as replacement characters, as Terraform has only text.
 pub fn data(secret: &Object) -> Data {
-    let entries = secret.at("/data").as_object().into_iter().flatten();
-    entries
+    members(secret.at("/data"))
         .map(|(key, encoded)| (key.clone(), decode(encoded)))
         .collect()
 }

@@ -3,6 +3,10 @@
 use super::{Distribution, Rancher, Release, Releases, ServerVersion};
 use crate::kube::{Error, Request, text};
 
+const DISTRUST: &str = "agent-tls-mode is strict and cacerts is empty, so the installer on a new \
+                        node stops because it has no CA checksum. An administrator must set \
+                        agent-tls-mode to system-store, or give Rancher its certificate's CA";
+
 impl Rancher {
     /// Read once per command.
     pub async fn version(&self) -> Result<&ServerVersion, Error> {
@@ -22,10 +26,19 @@ impl Rancher {
     }
 
     pub async fn setting(&self, name: &str) -> Result<String, Error> {
-        let request = Request::get(["v3", "settings", name]).optional();
-        let setting = self.send(&request).await?;
+        let setting = self.item("settings", name).await?;
         let value = Some(text(&setting["value"])).filter(|value| !value.is_empty());
         Ok(value.unwrap_or(text(&setting["default"])).trim().to_owned())
+    }
+
+    /// Why no node can join, with the way out; `None` if TLS is no obstacle.
+    pub async fn agent_distrust(&self) -> Result<Option<&'static str>, Error> {
+        let is_strict = match self.setting("agent-tls-mode").await {
+            // Before the setting existed, agents used the system's certificates too.
+            Err(Error::NotFound(_)) => false,
+            mode => mode? == "strict",
+        };
+        Ok((is_strict && self.setting("cacerts").await?.is_empty()).then_some(DISTRUST))
     }
 
     /// Read once per command, success or not, so that a fleet does not repeat one failure.
@@ -35,9 +48,8 @@ impl Rancher {
             Distribution::K3s => (&self.cache.k3s_releases, "v1-k3s-release"),
         };
         let fetch = || async {
-            let entries = self
-                .collection(|| Request::get([route, "releases"]).optional())
-                .await?;
+            let request = || Request::get([route, "releases"]).optional();
+            let entries = self.collection(request).await?;
             let mut releases: Vec<_> = entries.iter().filter_map(Release::parse).collect();
             if releases.is_empty() {
                 return Err(Error::NotServed(format!(
@@ -48,19 +60,15 @@ impl Rancher {
             releases.sort_by_key(|release| release.version);
             Ok(Releases(releases))
         };
-        cache
-            .get_or_init(fetch)
-            .await
-            .as_ref()
-            .map_err(Clone::clone)
+        let releases = cache.get_or_init(fetch).await;
+        releases.as_ref().map_err(Clone::clone)
     }
 
     /// The id of the token's user, such as `u-abc12`.
     pub async fn user_id(&self) -> Result<&str, Error> {
         let look_up = || async {
-            let users = self
-                .collection(|| Request::get(["v3", "users"]).query("me", "true"))
-                .await?;
+            let request = || Request::get(["v3", "users"]).query("me", "true");
+            let users = self.collection(request).await?;
             let me = users
                 .iter()
                 .find(|user| user["me"] == true)
@@ -68,11 +76,7 @@ impl Rancher {
             me.map(|user| text(&user["id"]).to_owned())
                 .ok_or_else(|| Error::NotServed("Rancher does not say whose token this is".into()))
         };
-        self.cache
-            .user_id
-            .get_or_try_init(look_up)
-            .await
-            .map(String::as_str)
+        Ok(self.cache.user_id.get_or_try_init(look_up).await?)
     }
 
     /// Whether the token may read a `/v3` collection.

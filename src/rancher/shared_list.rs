@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
-use super::paging::next_page;
-use crate::kube::{Client, Deadline, Error, Request, text};
+use super::Rancher;
+use super::collection::next_page;
+use crate::kube::{Error, Request, text};
 
 /// Up to here, single reads cost less than a page.
 const READS_BEFORE_LISTING: usize = 3;
@@ -29,11 +30,11 @@ pub struct Route<'a> {
 #[derive(Default)]
 pub struct SharedList {
     reads: AtomicUsize,
-    shelf: Mutex<Shelf>,
+    pages: Mutex<CachedPages>,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct CachedPages {
     /// As text, which takes a fraction of the memory.
     by_id: HashMap<String, String>,
     route: usize,
@@ -75,47 +76,38 @@ impl From<Json> for Item {
 impl SharedList {
     /// Gives each item once. `None` says nothing of the item: read it by itself. The first of the
     /// `routes` that the user has is taken.
-    pub async fn take(
-        &self,
-        client: &Client,
-        deadline: &Deadline,
-        routes: &[Route<'_>],
-        id: &str,
-    ) -> Option<Json> {
+    pub async fn take(&self, rancher: &Rancher, routes: &[Route<'_>], id: &str) -> Option<Json> {
         if self.reads.fetch_add(1, Ordering::Relaxed) < READS_BEFORE_LISTING {
             return None;
         }
-        let mut shelf = self.shelf.lock().await;
+        let mut pages = self.pages.lock().await;
         loop {
-            if let Some(item) = shelf.by_id.remove(id) {
+            if let Some(item) = pages.by_id.remove(id) {
                 return serde_json::from_str(&item).ok();
             }
             let affordable = self.reads.load(Ordering::Relaxed) * ITEMS_PER_READ;
             let route = routes
-                .get(shelf.route)
-                .filter(|_| !shelf.has_ended && shelf.total <= affordable)?;
-            let request = Request::get(route.path.clone())
-                .optional()
-                .query(route.size, PAGE);
-            let request =
-                (shelf.cursor.iter()).fold(request, |page, (name, value)| page.query(name, value));
+                .get(pages.route)
+                .filter(|_| !pages.has_ended && pages.total <= affordable)?;
+            let request = Request::get(route.path.clone()).query(route.size, PAGE);
+            let request = request.queries(pages.cursor.clone()).optional();
             // One attempt, since each item can be read by itself.
-            let once = deadline.renewed(Duration::ZERO);
-            let page = client.download(&request, &once).await;
+            let once = rancher.renewed(Duration::ZERO);
+            let page = once.api().download(&request).await;
             match page.map(|bytes| serde_json::from_slice(&bytes)) {
-                Ok(Ok(page)) => shelf.add(page),
-                Err(Error::Forbidden(_)) if shelf.listed == 0 => shelf.route += 1,
-                _ => shelf.has_ended = true,
+                Ok(Ok(page)) => pages.add(page),
+                Err(Error::Forbidden(_)) if pages.listed == 0 => pages.route += 1,
+                _ => pages.has_ended = true,
             }
         }
     }
 }
 
-impl Shelf {
+impl CachedPages {
     fn add(&mut self, page: Page) {
         let cursor = match text(&page.metadata["continue"]) {
             "" => next_page(&page.pagination, "page").unwrap_or_default(),
-            bookmark => vec![("continue".into(), bookmark.into())],
+            cursor => vec![("continue".into(), cursor.into())],
         };
         self.has_ended = cursor.is_empty() || cursor == self.cursor || page.items.is_empty();
         self.listed += page.items.len();

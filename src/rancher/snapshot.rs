@@ -1,5 +1,6 @@
 //! ETCDSnapshot objects, which mirror a cluster's own list of snapshots.
 
+use std::cmp::Reverse;
 use std::ops::Deref;
 
 use base64::Engine;
@@ -7,15 +8,11 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::{Cluster, Machine, Rancher, decode_spec};
-use crate::kube::{Error, Kind, Lookup, Object, text};
+use super::control_plane::decode_spec;
+use super::{Cluster, Machine, Rancher};
+use crate::kube::{Error, Kind, Lookup, Object, items, text};
 
-const SNAPSHOT: Kind = Kind {
-    group: "rke.cattle.io",
-    version: "v1",
-    plural: "etcdsnapshots",
-    name: "ETCDSnapshot",
-};
+const SNAPSHOT: Kind = Kind::new("rke.cattle.io", "v1", "etcdsnapshots", "ETCDSnapshot");
 const CLUSTER_LABEL: &str = "rke.cattle.io/cluster-name";
 const MACHINE_ID_LABEL: &str = "rke.cattle.io/machine-id";
 
@@ -61,18 +58,11 @@ impl Snapshot {
         }
     }
 
-    /// Whether a local snapshot's file is on this machine.
     pub fn is_on(&self, machine: &Machine) -> bool {
-        let mut owners = self
-            .at("/metadata/ownerReferences")
-            .as_array()
-            .into_iter()
-            .flatten();
+        let mut owners = items(self.at("/metadata/ownerReferences")).iter();
+        let owner = owners.find(|owner| owner["kind"] == "Machine");
         // Node names recur in an autoscaling group, so they are the last resort.
-        match (
-            owners.find(|owner| owner["kind"] == "Machine"),
-            self.label(MACHINE_ID_LABEL),
-        ) {
+        match (owner, self.label(MACHINE_ID_LABEL)) {
             (Some(owner), _) => owner["name"] == machine.name(),
             (None, "") => self.node_name() == machine.node_name(),
             (None, id) => id == machine.label(MACHINE_ID_LABEL),
@@ -81,12 +71,8 @@ impl Snapshot {
 
     /// The cluster's spec when the snapshot was taken. Old snapshots can lack it.
     pub fn cluster_spec(&self) -> Option<Json> {
-        let metadata: Json = serde_json::from_slice(
-            &BASE64_STANDARD
-                .decode(self.text("/snapshotFile/metadata"))
-                .ok()?,
-        )
-        .ok()?;
+        let decoded = BASE64_STANDARD.decode(self.text("/snapshotFile/metadata"));
+        let metadata: Json = serde_json::from_slice(&decoded.ok()?).ok()?;
         decode_spec(text(&metadata["provisioning-cluster-spec"])).filter(Json::is_object)
     }
 }
@@ -94,27 +80,17 @@ impl Snapshot {
 impl Rancher {
     /// A cluster's snapshots, newest first.
     pub async fn snapshots(&self, cluster: &Cluster) -> Result<Vec<Snapshot>, Error> {
-        let listing = self
-            .list(
-                SNAPSHOT,
-                Some(cluster.namespace()),
-                Some((CLUSTER_LABEL, cluster.name())),
-            )
-            .await?;
+        let label = Some((CLUSTER_LABEL, cluster.name()));
+        let listing = self.list(SNAPSHOT, Some(cluster.namespace()), label);
+        let listing = listing.await?;
         let mut snapshots: Vec<_> = listing.objects.into_iter().map(Snapshot).collect();
-        snapshots.sort_by(|a, b| {
-            b.created_at()
-                .cmp(&a.created_at())
-                .then_with(|| a.name().cmp(b.name()))
-        });
+        snapshots.sort_by_key(|one| (Reverse(one.created_at()), one.name().to_owned()));
         Ok(snapshots)
     }
 
     /// A snapshot in the cluster's namespace, whichever cluster it is of.
     pub async fn snapshot(&self, cluster: &Cluster, name: &str) -> Result<Lookup<Snapshot>, Error> {
-        let found = self
-            .look(&SNAPSHOT.named(cluster.namespace(), name))
-            .await?;
-        Ok(found.map(Snapshot))
+        let reference = SNAPSHOT.named(cluster.namespace(), name);
+        Ok(self.look(&reference).await?.map(Snapshot))
     }
 }

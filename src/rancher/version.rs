@@ -58,12 +58,8 @@ impl Version {
             Some((numbers, candidate)) => (numbers, Stage::Candidate(number(candidate)?)),
             None => (kubernetes, Stage::Released),
         };
-        let [major, minor, patch] = numbers
-            .split('.')
-            .map(number)
-            .collect::<Option<Vec<_>>>()?
-            .try_into()
-            .ok()?;
+        let numbers: Option<Vec<_>> = numbers.split('.').map(number).collect();
+        let [major, minor, patch] = numbers?.try_into().ok()?;
         let revision = number(build.strip_prefix(distribution.revision_prefix())?)?;
         Some(Self {
             major,
@@ -102,12 +98,8 @@ impl fmt::Display for Version {
         if let Stage::Candidate(candidate) = self.stage {
             write!(f, "-rc{candidate}")?;
         }
-        write!(
-            f,
-            "+{}{}",
-            self.distribution.revision_prefix(),
-            self.revision
-        )
+        let prefix = self.distribution.revision_prefix();
+        write!(f, "+{prefix}{}", self.revision)
     }
 }
 
@@ -127,11 +119,8 @@ mod tests {
             "v1.28.9+rke2r10",
             "v1.28.10+rke2r1",
         ];
-        assert!(
-            oldest_first
-                .map(|text| Version::parse(text).unwrap())
-                .is_sorted_by(|a, b| a < b)
-        );
+        let versions = oldest_first.map(|text| Version::parse(text).unwrap());
+        assert!(versions.is_sorted_by(|a, b| a < b));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The right to change objects.
+//! `WriteClient`, the connection that can change objects.
 
 use std::ops::Deref;
 use std::time::Duration;
@@ -9,11 +9,11 @@ use tokio_util::sync::CancellationToken;
 use super::Rancher;
 use crate::kube::{CreateError, Deadline, Endpoint, Error, Object, ObjectRef, Written};
 
-/// A [`Rancher`] that can write. Only connecting makes one, and `cluster::commit` keeps that.
+/// A [`Rancher`] that can write. Only connecting makes one, and `cluster::apply` keeps that.
 #[derive(Clone)]
-pub struct Pen(Rancher);
+pub struct WriteClient(Rancher);
 
-impl Deref for Pen {
+impl Deref for WriteClient {
     type Target = Rancher;
 
     fn deref(&self) -> &Rancher {
@@ -21,13 +21,12 @@ impl Deref for Pen {
     }
 }
 
-impl Pen {
+impl WriteClient {
     /// Sends nothing.
     pub fn connect(endpoint: Endpoint, stop: CancellationToken) -> Result<Self, Error> {
         Rancher::new(endpoint, stop).map(Self)
     }
 
-    /// See [`Rancher::within`].
     pub fn within(&self, limit: Duration) -> Self {
         Self(self.0.within(limit))
     }
@@ -41,17 +40,17 @@ impl Pen {
         reference: &ObjectRef,
         object: Json,
     ) -> Result<Written, CreateError> {
-        self.client.create(reference, object, &self.deadline).await
+        self.api().create(reference, object).await
     }
 
-    /// See [`Client::update`](crate::kube::Client::update).
+    /// See [`Api::update`](crate::kube::Api::update).
     pub async fn update<E: From<Error>>(
         &self,
         reference: &ObjectRef,
         uid: &str,
         edit: impl FnMut(&Object) -> Result<Object, E>,
     ) -> Result<Written, E> {
-        (self.client.update(reference, uid, &self.deadline, edit)).await
+        self.api().update(reference, uid, edit).await
     }
 
     pub async fn annotate(
@@ -60,13 +59,11 @@ impl Pen {
         uid: &str,
         annotations: &[(&str, Option<&str>)],
     ) -> Result<(), Error> {
-        (self.client)
-            .annotate(reference, uid, annotations, &self.deadline)
-            .await
+        self.api().annotate(reference, uid, annotations).await
     }
 
     /// Starts deleting the object if it still has this UID. One that is already gone is no error.
     pub async fn delete(&self, reference: &ObjectRef, uid: &str) -> Result<(), Error> {
-        self.client.delete(reference, uid, &self.deadline).await
+        self.api().delete(reference, uid).await
     }
 }

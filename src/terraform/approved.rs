@@ -68,7 +68,6 @@ impl<'a> Outline<'a> {
         self.0.items().len()
     }
 
-    /// The block that has the same `key` as `item`.
     pub fn matching(self, key: &str, item: &Value) -> Self {
         let mut blocks = self.0.items().iter();
         let found = blocks.find(|block| block.get(key).text() == item.get(key).text());

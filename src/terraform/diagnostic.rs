@@ -76,6 +76,11 @@ impl Diagnostic {
         }
     }
 
+    /// The error for a top-level argument's value.
+    pub fn invalid(name: &str, detail: impl Into<String>) -> Self {
+        Self::error(format!("Invalid {name}"), detail).at(name)
+    }
+
     pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Self {
         Self::error(summary, detail).into_warning()
     }
@@ -100,5 +105,7 @@ impl Diagnostic {
         self.severity == Severity::Error
     }
 }
+
+pub type Result<T = (), E = Diagnostic> = std::result::Result<T, E>;
 
 pub type Diagnostics = Vec<Diagnostic>;

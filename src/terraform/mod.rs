@@ -8,10 +8,10 @@ mod schema;
 mod value;
 
 pub use approved::{Approved, Outline};
-pub use diagnostic::{Diagnostic, Diagnostics, Path, Severity, Step};
+pub use diagnostic::{Diagnostic, Diagnostics, Path, Result, Severity, Step};
 pub use provider::{
-    Action, Catalog, DataSource, Ephemeral, Function, FunctionError, Listed, Lister, Progress,
-    Provider,
+    Action, Catalog, DataSource, Ephemeral, Function, FunctionError, Listed, Lister, Provider,
+    SendProgress,
 };
 pub use resource::{Import, Outcome, Plan, Resource, State, Stored};
 pub use schema::{Attribute, Block, NestedBlock, Nesting, Presence, Schema, Type};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::{Attribute, Block, Diagnostic, Diagnostics, Resource, Type, Value};
+use super::{Attribute, Block, Diagnostics, Resource, Result, Type, Value};
 
 pub trait Provider: Send + Sync {
     fn schema(&self) -> Block;
@@ -12,7 +12,7 @@ pub trait Provider: Send + Sync {
     fn validate(&self, _config: &Value, _diagnostics: &mut Diagnostics) {}
 
     /// Takes the settings, which may hold unknowns during a plan. Uses no network.
-    fn configure(&self, config: &Value) -> Result<(), Diagnostic>;
+    fn configure(&self, config: &Value) -> Result;
 
     /// Ends every wait, so that running calls return what they have.
     fn stop(&self);
@@ -37,11 +37,7 @@ pub trait DataSource: Send + Sync {
 
     fn validate(&self, _config: &Value, _diagnostics: &mut Diagnostics) {}
 
-    async fn read(
-        &self,
-        config: &Value,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<Value, Diagnostic>;
+    async fn read(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<Value>;
 }
 
 /// A value that lives for one Terraform command and is never stored.
@@ -50,13 +46,13 @@ pub trait Ephemeral: Send + Sync {
     fn schema(&self) -> Block;
 
     /// Returns the result, and private bytes that come back to [`Ephemeral::close`].
-    async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>), Diagnostic>;
+    async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>)>;
 
-    async fn close(&self, private: &[u8]) -> Result<(), Diagnostic>;
+    async fn close(&self, private: &[u8]) -> Result;
 }
 
 /// Shows the user one line while an action runs.
-pub type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
+pub type SendProgress<'a> = &'a (dyn Fn(&str) + Send + Sync);
 
 /// A one-off operation with no state.
 #[async_trait]
@@ -66,14 +62,14 @@ pub trait Action: Send + Sync {
     fn validate(&self, _config: &Value, _diagnostics: &mut Diagnostics) {}
 
     /// Warns or refuses ahead of time. The configuration may hold unknowns.
-    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic>;
+    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result;
 
     async fn invoke(
         &self,
         config: &Value,
-        progress: Progress<'_>,
+        progress: SendProgress<'_>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic>;
+    ) -> Result;
 }
 
 /// Finds objects for `terraform query`. It has the name of the resource that it lists.
@@ -81,7 +77,7 @@ pub trait Action: Send + Sync {
 pub trait Lister: Send + Sync {
     fn schema(&self) -> Block;
 
-    async fn list(&self, config: &Value) -> Result<Vec<Listed>, Diagnostic>;
+    async fn list(&self, config: &Value) -> Result<Vec<Listed>>;
 }
 
 #[derive(Clone, Debug)]

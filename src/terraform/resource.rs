@@ -6,9 +6,8 @@
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::{Approved, Diagnostic, Diagnostics, Path, Schema, Value};
+use super::{Approved, Diagnostic, Diagnostics, Path, Result, Schema, Value};
 
-/// One object in Terraform's state.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub value: Value,
@@ -29,6 +28,16 @@ pub struct Plan {
     pub value: Value,
     /// Attributes whose change means destroying the object and creating another.
     pub replace: Vec<Path>,
+}
+
+impl Plan {
+    /// A plan that replaces nothing.
+    pub fn new(value: Value) -> Self {
+        Self {
+            value,
+            replace: Vec::new(),
+        }
+    }
 }
 
 /// What an apply has achieved so far.
@@ -59,6 +68,12 @@ pub trait Resource: Send + Sync {
         &[]
     }
 
+    /// The string arguments that say which real thing an object stands for. A replacement is told
+    /// from a create by them where Terraform gives no other sign.
+    fn named_by(&self) -> &'static [&'static str] {
+        self.identity()
+    }
+
     /// Checks a configuration that may hold unknowns, without the network.
     fn validate(&self, _config: &Value, _diagnostics: &mut Diagnostics) {}
 
@@ -68,38 +83,61 @@ pub trait Resource: Send + Sync {
         prior: Option<&State>,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Plan, Diagnostic>;
+    ) -> Result<Plan>;
 
     /// The chance to refuse a destroy before anything that depends on the object is destroyed.
-    async fn plan_destroy(
+    async fn plan_destroy(&self, _prior: &State, _diagnostics: &mut Diagnostics) -> Result {
+        Ok(())
+    }
+
+    /// Stands in for [`Resource::plan_destroy`] in a replacement, whatever its cause, and runs once.
+    /// `config` is what replaces the object. For `-replace` and `replace_triggered_by`, Terraform
+    /// shows its warnings only beside an error.
+    async fn plan_replace(
         &self,
-        _prior: &State,
+        prior: &State,
+        _config: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result {
+        self.plan_destroy(prior, diagnostics).await
+    }
+
+    /// Refuses the plan of a create whose name is taken, unless by an object that it replaces.
+    async fn check_name(
+        &self,
+        _planned: &Value,
+        _replaced: &[State],
         _diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
+    ) -> Result {
         Ok(())
     }
 
     /// `None` makes Terraform forget the object, so it is only for a definite "not found".
-    async fn read(
-        &self,
-        prior: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<Option<State>, Diagnostic>;
+    async fn read(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<Option<State>>;
 
-    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic>;
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result;
 
-    async fn update(
-        &self,
-        prior: &State,
-        change: &Approved,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic>;
+    async fn update(&self, prior: &State, change: &Approved, outcome: &mut Outcome) -> Result;
 
     /// On an error the prior state is kept.
-    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic>;
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result;
+
+    /// Stands in for [`Resource::delete`] in a replacement. `successor` has the new object's
+    /// [`Resource::named_by`], unknown where the plan did not know them.
+    ///
+    /// With `create_before_destroy`, that is only if this run has created an object of the same
+    /// names. A tainted object has no private state here if its plan did not refresh it.
+    async fn delete_replaced(
+        &self,
+        prior: &State,
+        _successor: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result {
+        self.delete(prior, diagnostics).await
+    }
 
     /// Finds an existing object. [`Resource::read`] follows.
-    async fn import(&self, _target: &Import) -> Result<State, Diagnostic> {
+    async fn import(&self, _target: &Import) -> Result<State> {
         Err(Diagnostic::error(
             "This resource cannot be imported",
             "Declare it and apply to create a new one.",
@@ -107,7 +145,7 @@ pub trait Resource: Send + Sync {
     }
 
     /// Takes over the state of a `moved` block's source, without the network.
-    fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
+    fn move_from(&self, source: &Stored) -> Result<State> {
         Err(source.unmovable())
     }
 
@@ -120,7 +158,7 @@ pub trait Resource: Send + Sync {
 
 impl Stored {
     /// Refuses state of another type, or of a schema version after `latest`.
-    pub fn require(&self, type_name: &str, latest: i64) -> Result<(), Diagnostic> {
+    pub fn require(&self, type_name: &str, latest: i64) -> Result {
         if self.type_name != type_name {
             return Err(self.unmovable());
         }

@@ -14,7 +14,7 @@ pub enum Type {
     List(Box<Type>),
     Set(Box<Type>),
     Map(Box<Type>),
-    /// Terraform is told only the members' names and types; the rest is for the manual.
+    /// Terraform is told the members' names and types, and in a list which are sensitive.
     Object(Vec<Attribute>),
 }
 
@@ -59,6 +59,29 @@ pub enum Presence {
     Computed,
 }
 
+/// Attributes of the usual types, as in `Optional.text(name, description)`.
+impl Presence {
+    pub fn text(self, name: &'static str, description: &str) -> Attribute {
+        Attribute::new(name, Type::String, self, description)
+    }
+
+    pub fn flag(self, name: &'static str, description: &str) -> Attribute {
+        Attribute::new(name, Type::Bool, self, description)
+    }
+
+    pub fn number(self, name: &'static str, description: &str) -> Attribute {
+        Attribute::new(name, Type::Number, self, description)
+    }
+
+    pub fn text_list(self, name: &'static str, description: &str) -> Attribute {
+        Attribute::new(name, Type::list(Type::String), self, description)
+    }
+
+    pub fn text_map(self, name: &'static str, description: &str) -> Attribute {
+        Attribute::new(name, Type::map(Type::String), self, description)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attribute {
     pub name: &'static str,
@@ -98,6 +121,11 @@ impl Attribute {
 
     pub fn sensitive(mut self) -> Self {
         self.sensitive = true;
+        self
+    }
+
+    pub fn deprecated(mut self) -> Self {
+        self.deprecated = true;
         self
     }
 
@@ -147,6 +175,13 @@ impl Block {
     pub fn with_block(mut self, block: NestedBlock) -> Self {
         self.blocks.push(block);
         self
+    }
+
+    pub fn into_schema(self, version: i64) -> Schema {
+        Schema {
+            version,
+            block: self,
+        }
     }
 
     /// Reads stored JSON as this block: extra attributes are dropped, and missing ones are null.

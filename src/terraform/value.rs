@@ -32,6 +32,12 @@ impl Value {
         Self::List(items.into_iter().map(Into::into).collect())
     }
 
+    /// A JSON object as a map of strings, with `""` for any other member.
+    pub fn text_map(json: &Json) -> Self {
+        let entries = json.as_object().into_iter().flatten();
+        Self::object(entries.map(|(k, v)| (k, v.as_str().unwrap_or_default().into())))
+    }
+
     /// An attribute or map entry: null when missing, unknown when the whole value is.
     pub fn get(&self, name: &str) -> &Value {
         match self {
@@ -76,6 +82,17 @@ impl Value {
         }
     }
 
+    /// Gives each of these attributes the value that it has in `source`.
+    pub fn copy_from<'a>(&mut self, source: &Value, names: impl IntoIterator<Item = &'a str>) {
+        for name in names {
+            self.set(name, source.get(name).clone());
+        }
+    }
+
+    pub fn set_unknown<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        self.copy_from(&UNKNOWN, names);
+    }
+
     /// The elements of a list; none for anything else.
     pub fn items(&self) -> &[Value] {
         match self {
@@ -117,6 +134,20 @@ impl Value {
     /// The string, or `""` for anything else.
     pub fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
+    }
+
+    /// The string, unless it is `""`, which modules pass for "not set".
+    pub fn non_empty(&self) -> Option<&str> {
+        self.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self, Self::Bool(true))
+    }
+
+    /// Null and unknown are neither true nor false.
+    pub fn is_false(&self) -> bool {
+        matches!(self, Self::Bool(false))
     }
 
     pub fn as_bool(&self) -> Option<bool> {

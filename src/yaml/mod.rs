@@ -7,8 +7,6 @@
 
 mod dialect;
 mod emit;
-mod error;
-mod limits;
 mod reader;
 mod scalar;
 #[cfg(test)]
@@ -18,10 +16,18 @@ mod tree;
 use serde_json::{Map, Value as Json};
 
 pub use emit::emit;
-pub use error::Error;
-use reader::LastLine;
 
-/// One document of a stream.
+use reader::{LastLine, Position};
+
+/// What is wrong and where, counting from 1. It never quotes the text, which may hold secrets.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+pub struct Error {
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Document {
     /// Where its content starts, counting from 1.
@@ -54,10 +60,6 @@ pub fn parse_mapping(text: &str) -> Result<Map<String, Json>, Error> {
 /// Reads a stream of manifests as RKE2's deploy controller does, leaving out empty documents.
 pub fn parse_documents(text: &str) -> Result<Vec<Document>, Error> {
     let documents = reader::read(text, LastLine::Terminated)?.into_iter();
-    Ok(documents
-        .map(|(start, value)| Document {
-            line: start.line,
-            value,
-        })
-        .collect())
+    let document = |(Position { line, .. }, value)| Document { line, value };
+    Ok(documents.map(document).collect())
 }

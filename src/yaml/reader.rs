@@ -6,11 +6,23 @@ use std::rc::Rc;
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScanError, StrInput};
 use serde_json::Value as Json;
 
+use super::Error;
 use super::dialect::{self, Edit};
-use super::error::Error;
-use super::limits::{MAX_ALIASED_BYTES, MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH};
 use super::scalar::Scalar;
 use super::tree::{Content, Entries, Node, Size};
+
+/// The longest text that is read. Kubernetes stores no object above about 1.5 MiB.
+pub const MAX_BYTES: usize = 8 << 20;
+
+/// The deepest nesting, aliases included. With the levels of the cluster object around it, a
+/// value stays under the 128 that `serde_json` reads when Rancher sends it back.
+pub const MAX_DEPTH: usize = 100;
+
+/// The most keys and values that all the aliases of a text may stand for.
+pub const MAX_ALIASED_VALUES: usize = 500_000;
+
+/// The most bytes of keys and values that all the aliases of a text may stand for.
+pub const MAX_ALIASED_BYTES: usize = 16 << 20;
 
 /// Each edit starts the parser again, so this keeps a text that is full of them quick.
 const MAX_REREAD_BYTES: usize = 4 << 20;
@@ -258,36 +270,34 @@ fn too_deep() -> String {
 }
 
 fn syntax_error(error: &ScanError) -> Error {
+    use ErrorKind::*;
+
     let message = match error.kind() {
-        ErrorKind::UnexpectedCharacter { character: '`' } => {
-            "remove the Markdown code fence, or put the value in quotes".to_owned()
+        UnexpectedCharacter { character: '`' } => {
+            "remove the Markdown code fence, or put the value in quotes"
         }
-        ErrorKind::SimpleKeyExpected | ErrorKind::InvalidSimpleKey => {
-            "expected a key, a colon and an ordinary (not a no-break) space".to_owned()
+        SimpleKeyExpected | InvalidSimpleKey => {
+            "expected a key, a colon and an ordinary (not a no-break) space"
         }
         // The parser's own message quotes the character.
-        ErrorKind::UnexpectedCharacter { .. } => {
-            "this character is not allowed here; put the value in double quotes".to_owned()
+        UnexpectedCharacter { .. } => {
+            "this character is not allowed here; put the value in double quotes"
         }
-        ErrorKind::RecursionLimitExceeded => too_deep(),
-        ErrorKind::UnknownAnchor => {
+        RecursionLimitExceeded => &too_deep(),
+        UnknownAnchor => {
             "this alias has no anchor before it; put a value that starts with `*` in quotes"
-                .to_owned()
         }
-        ErrorKind::MappingValueNotAllowed => {
+        MappingValueNotAllowed => {
             "a key cannot start here; check the indentation, or put a value with `: ` in quotes"
-                .to_owned()
         }
-        ErrorKind::ExpectedDocumentStart => {
-            "text follows the end of the document; check the indentation".to_owned()
-        }
-        ErrorKind::ExpectedBlockMappingKey => "expected a key; check the indentation".to_owned(),
-        ErrorKind::TabInBlockIndentation
-        | ErrorKind::TabInIndentation
-        | ErrorKind::TabInPlainScalar
-        | ErrorKind::TabAtBlockScalarStart
-        | ErrorKind::TabNotAllowed => "YAML is indented with spaces, not tabs".to_owned(),
-        other => other.to_string(),
+        ExpectedDocumentStart => "text follows the end of the document; check the indentation",
+        ExpectedBlockMappingKey => "expected a key; check the indentation",
+        TabInBlockIndentation
+        | TabInIndentation
+        | TabInPlainScalar
+        | TabAtBlockScalarStart
+        | TabNotAllowed => "YAML is indented with spaces, not tabs",
+        other => &other.to_string(),
     };
     Position::from(error.marker()).error(message)
 }

@@ -21,12 +21,10 @@ impl Scalar {
     /// Gives a scalar its type, or says why it has none. Unknown tags leave it a string.
     pub fn read(text: &str, unquoted: bool, tag: Option<&Tag>) -> Result<Self, String> {
         let string = || Self::String(text.to_owned());
-        let Some(tag) = tag else {
-            return if unquoted {
-                Ok(Self::resolve(text)?.unwrap_or_else(string))
-            } else {
-                Ok(string())
-            };
+        let tag = match tag {
+            Some(tag) => tag,
+            None if unquoted => return Ok(Self::resolve(text)?.unwrap_or_else(string)),
+            None => return Ok(string()),
         };
         match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
             Some("binary") => binary(text),

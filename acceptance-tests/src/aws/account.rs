@@ -1,14 +1,19 @@
 //! What a test holds of AWS: one region of one account.
 
+use std::process::Command;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 
+use super::fence;
 use super::front::{AwsCall, AwsFault, Front};
 use super::moto::Moto;
 use super::wire::{Message, encode_form};
+use crate::harness::go;
+use crate::harness::run::Running;
+use crate::harness::tools::Tool;
 use crate::harness::workspace::Workspace;
 
 /// An instance that an autoscaling group launched.
@@ -92,6 +97,20 @@ impl Aws {
         for (name, value) in self.environment() {
             workspace.env(name, value);
         }
+    }
+
+    /// Runs one AWS provider for all of a workspace's commands, since each start takes a second.
+    pub fn attach_provider(&self, workspace: &Workspace) -> Running {
+        let mut command = Command::new(Tool::AwsProvider.path());
+        command.arg("-debug").env_clear().envs(fence::environment());
+        command.envs(self.environment());
+        command.envs([("TF_LOG_SDK", "off"), ("TF_LOG_PROVIDER_AWS", "off")]);
+        go::tune_cli(command.env("TMPDIR", workspace.home()));
+        let mut provider = Running::spawn(&mut command);
+        let address = provider.printed_between("TF_REATTACH_PROVIDERS='", "'");
+        let address = address.replace("registry.terraform.io/", "");
+        workspace.env("TF_REATTACH_PROVIDERS", address);
+        provider
     }
 
     /// Creates a group of a fixed size, and a launch template of the same name.

@@ -1,38 +1,43 @@
 //! Moto's server, with the corrections in `moto/`.
 
-use std::net::SocketAddr;
+use std::io::Read;
+use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use super::wire::{self, Message};
-use crate::harness::eventually;
 use crate::harness::run::Running;
 use crate::harness::shared::checkout;
 use crate::harness::tools::Tool;
 
+/// The process that forks a server for each connection, and its port.
+static PARENT: LazyLock<(Running, u16)> = LazyLock::new(|| {
+    let mut command = Command::new(Tool::Moto.path());
+    command
+        .arg("-B")
+        .arg(checkout().join("acceptance-tests/src/aws/moto/server.py"))
+        .env_clear()
+        .env("AWS_EC2_METADATA_DISABLED", "true");
+    let mut process = Running::spawn(&mut command);
+    let port = process.printed_between("port ", "\n");
+    (process, port.parse().expect("moto's port"))
+});
+
+/// A server that belongs to one test, and ends with its connection.
 pub(super) struct Moto {
     pub address: SocketAddr,
-    process: Running,
+    _lease: TcpStream,
 }
 
 impl Moto {
     pub fn start() -> Self {
-        let mut command = Command::new(Tool::Moto.path());
-        command
-            .arg("-B")
-            .arg(checkout().join("acceptance-tests/src/aws/moto/server.py"))
-            .env_clear()
-            .env("AWS_EC2_METADATA_DISABLED", "true");
-        let mut process = Running::spawn(&mut command);
-        let mut port = None;
-        eventually("moto listens", || {
-            assert!(process.is_running(), "{}", process.printed());
-            let printed = process.printed();
-            let line = printed.split_once('\n').map(|(line, _)| line);
-            port = line.and_then(|line| line.strip_prefix("port ")?.parse().ok());
-            port.is_some()
-        });
-        let address = ([127, 0, 0, 1], port.unwrap_or_default()).into();
-        Self { address, process }
+        let mut lease = TcpStream::connect(("127.0.0.1", PARENT.1)).expect("reach moto");
+        let mut port = [0; 2];
+        lease.read_exact(&mut port).expect("read the port");
+        Self {
+            address: ([127, 0, 0, 1], u16::from_be_bytes(port)).into(),
+            _lease: lease,
+        }
     }
 
     /// The body of the reply to a request that must succeed.
@@ -44,7 +49,7 @@ impl Moto {
             "moto answered {} with {}\n{}",
             request.body,
             reply.body,
-            self.process.printed()
+            PARENT.0.printed()
         );
         reply.body
     }

@@ -50,7 +50,7 @@ pub(super) struct Host {
     pub flags: String,
 }
 
-struct Member {
+struct RegisteredInstance {
     host: Host,
     is_running: bool,
     is_harmed: bool,
@@ -70,7 +70,7 @@ pub(super) struct Crew<'a> {
     stage: &'a Stage,
     cluster: String,
     command: String,
-    members: BTreeMap<String, Member>,
+    members: BTreeMap<String, RegisteredInstance>,
     counts: [Count; 2],
     pub is_watched: bool,
     pub botches_next_boot: bool,
@@ -221,7 +221,7 @@ impl<'a> Crew<'a> {
             boot,
             ..host.clone()
         };
-        let member = Member {
+        let member = RegisteredInstance {
             host: host.clone(),
             is_running: true,
             is_harmed: false,

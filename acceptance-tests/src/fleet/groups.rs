@@ -81,6 +81,14 @@ impl<'a> Groups<'a> {
         self
     }
 
+    /// Takes a group's resource out of the configuration, and expects its nodes to go.
+    pub fn take_out(&self, tier: Tier) {
+        let mut settings = self.settings.borrow_mut();
+        settings.as_object_mut().expect("a map").remove(tier.name());
+        self.terraform.var("groups", settings.clone());
+        self.want(tier, 0);
+    }
+
     /// A group's attributes in state.
     pub fn state(&self, tier: Tier) -> Value {
         self.terraform.resource(&Self::address(tier))

@@ -13,11 +13,14 @@ resource "rke2_node_group" "this" {
   join_timeout               = try(each.value.join_timeout, null)
   drain_timeout              = try(each.value.drain_timeout, null)
   dead_after                 = try(each.value.dead_after, null)
+  deletion_protection        = try(each.value.deletion_protection, null)
+  remove_on_destroy          = try(each.value.remove_on_destroy, null)
   allow_unsafe_changes       = try(each.value.allow_unsafe_changes, null)
   ignored_disruption_budgets = try(each.value.ignored_disruption_budgets, null)
 
   timeouts {
     create = try(each.value.timeout, null)
     update = try(each.value.timeout, null)
+    delete = try(each.value.timeout, null)
   }
 }

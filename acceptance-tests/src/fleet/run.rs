@@ -35,7 +35,7 @@ enum Sent {
 }
 
 /// A request that is held until it is answered, or the answer's sender is dropped.
-type Held = (Sent, Sender<AwsFault>);
+type HeldRequest = (Sent, Sender<AwsFault>);
 
 /// A cluster's hosts and the workspace that manages their nodes.
 ///
@@ -270,7 +270,7 @@ impl Drop for Fleet<'_> {
     }
 }
 
-fn hold(to_test: &Sender<Held>, sent: Sent) -> Option<AwsFault> {
+fn hold(to_test: &Sender<HeldRequest>, sent: Sent) -> Option<AwsFault> {
     let (answer, answered) = mpsc::channel();
     to_test.send((sent, answer)).ok()?;
     answered.recv().ok()

@@ -7,11 +7,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use super::pki::PKI;
 use super::process::{Process, memory_directory};
 use super::tools::Tool;
-use super::{FRUGAL_GO, PATIENCE};
+use super::{PATIENCE, go};
 
 /// The Kubernetes user behind [`ApiServer::token`], who may do anything.
 pub(crate) const SYSTEM_USER: &str = "system:serviceaccount:cattle-system:rancher";
@@ -35,6 +36,8 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--max-requests-inflight=0",
     "--max-mutating-requests-inflight=0",
     "--etcd-compaction-interval=1m",
+    "--etcd-count-metric-poll-period=0",
+    "--etcd-db-metric-poll-interval=0",
     "--disable-admission-plugins=ResourceQuota,MutatingAdmissionPolicy,ValidatingAdmissionPolicy",
 ];
 
@@ -48,10 +51,18 @@ pub(crate) struct ApiServer {
 impl ApiServer {
     /// Returns once the server is ready.
     pub async fn start(more_flags: &[&str]) -> Self {
+        // A server's first start writes some hundred roles, which is a third of its work.
+        static BOOTSTRAPPED: OnceCell<TempDir> = OnceCell::const_new();
+        let bootstrap = async || Self::start_from(None, &[]).await.directory;
+        let seed = BOOTSTRAPPED.get_or_init(bootstrap).await;
+        Self::start_from(Some(seed.path()), more_flags).await
+    }
+
+    async fn start_from(seed: Option<&Path>, more_flags: &[&str]) -> Self {
         let mut logs = String::new();
         // Another process can take a port between our choosing it and the server binding it.
         for _ in 0..3 {
-            let mut server = Self::spawn(more_flags);
+            let mut server = Self::spawn(seed, more_flags);
             if server.becomes_ready().await {
                 return server;
             }
@@ -60,9 +71,17 @@ impl ApiServer {
         panic!("kube-apiserver did not start:\n{logs}");
     }
 
-    fn spawn(more_flags: &[&str]) -> Self {
+    fn spawn(seed: Option<&Path>, more_flags: &[&str]) -> Self {
         let (etcd, api_server) = (Tool::Etcd.path(), Tool::KubeApiserver.path());
         let directory = memory_directory();
+        if let Some(seed) = seed {
+            let mut copy = Command::new("cp");
+            copy.arg("-R").arg(seed.join("etcd")).arg(directory.path());
+            assert!(
+                copy.status().is_ok_and(|status| status.success()),
+                "copy etcd's data"
+            );
+        }
         let token: String = std::iter::repeat_with(fastrand::alphanumeric)
             .take(32)
             .collect();
@@ -85,8 +104,8 @@ impl ApiServer {
             daemon(&etcd, directory.path(), "etcd.log")
                 .args([
                     "--data-dir=etcd",
-                    "--heartbeat-interval=50",
-                    "--election-timeout=250",
+                    "--heartbeat-interval=100",
+                    "--election-timeout=500",
                 ])
                 .arg(format!("--listen-client-urls={clients}"))
                 .arg(format!("--advertise-client-urls={clients}"))
@@ -120,13 +139,20 @@ impl ApiServer {
             if reply.is_ok_and(|reply| reply.status().is_success()) {
                 return true;
             }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::time::sleep(Duration::from_millis(250)).await;
         }
         false
     }
 
     pub fn directory(&self) -> &Path {
         self.directory.path()
+    }
+
+    /// Stops or continues both programs, which use CPU even while nobody asks them anything.
+    pub fn set_paused(&mut self, is_paused: bool) {
+        for process in &mut self.processes {
+            process.signal(if is_paused { "STOP" } else { "CONT" });
+        }
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -145,7 +171,7 @@ impl ApiServer {
 pub(crate) fn daemon(program: &Path, directory: &Path, log: &str) -> Command {
     let log = File::create(directory.join(log)).expect("create a log file");
     let mut command = Command::new(program);
-    command.current_dir(directory).env_clear().envs(FRUGAL_GO);
+    go::tune_server(command.current_dir(directory).env_clear());
     if cfg!(target_arch = "aarch64") {
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }

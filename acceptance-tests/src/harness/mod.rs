@@ -1,6 +1,7 @@
 //! Finds the real programs and runs them: etcd, kube-apiserver, Terraform and OpenTofu.
 
 pub(crate) mod api_server;
+pub(crate) mod go;
 mod installation;
 pub(crate) mod pki;
 pub(crate) mod plan;
@@ -16,9 +17,6 @@ use std::time::{Duration, Instant};
 
 /// How long anything may take before a test gives up. Generous, for loaded machines.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
-
-/// With many Go programs on few cores, their collectors and idle threads take a third of the CPU.
-const FRUGAL_GO: [(&str, &str); 2] = [("GOGC", "300"), ("GOMAXPROCS", "1")];
 
 /// How many tests run at once, unless `--test-threads` says otherwise.
 pub(crate) fn test_threads() -> usize {

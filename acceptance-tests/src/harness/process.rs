@@ -46,7 +46,8 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
-        let child = command.stdin(Stdio::null()).process_group(0).spawn();
+        command.stdin(Stdio::null()).process_group(0);
+        let child = super::go::with_timer_slack(command, Command::spawn);
         let child =
             child.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
         let _janitor = Janitor::hire(r#"kill -s KILL -- "-$1""#, child.id().to_string());

@@ -67,6 +67,19 @@ impl Running {
         self.read("stdout") + &self.read("stderr")
     }
 
+    /// Waits until it has printed something between these two texts.
+    pub(crate) fn printed_between(&mut self, start: &str, end: &str) -> String {
+        let mut found = None;
+        super::eventually(&format!("`{}` has started", self.command_line), || {
+            assert!(self.is_running(), "{}", self.printed());
+            let printed = self.read("stdout");
+            let rest = printed.split_once(start).map(|(_, rest)| rest);
+            found = rest.and_then(|rest| Some(rest.split_once(end)?.0.to_owned()));
+            found.is_some()
+        });
+        found.unwrap_or_default()
+    }
+
     /// Presses Ctrl-C and waits for the end.
     pub fn interrupt(mut self) -> Run {
         self.process.signal("INT");
@@ -83,7 +96,7 @@ impl Running {
         while self.is_running() {
             let hung = self.is_overdue();
             assert!(!hung, "`{}` hangs:\n{}", self.command_line, self.printed());
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(Duration::from_millis(5).max(self.started.elapsed() / 100));
         }
         Run {
             code: self.process.exit_status().and_then(|status| status.code()),
@@ -141,6 +154,13 @@ impl Run {
             .iter()
             .any(|warning| warning.contains(&unwrapped(text)));
         self.check(found, &format!("to warn with {text:?}"))
+    }
+
+    #[track_caller]
+    pub fn warns_only(&self, text: &str) -> &Self {
+        let are_alike = self.warnings().iter().all(|one| one.contains(text));
+        self.check(are_alike, &format!("to warn only with {text:?}"));
+        self.warns(text)
     }
 
     #[track_caller]

@@ -15,7 +15,7 @@ use super::provider::Build;
 use super::run::{Run, Running};
 use super::shared::{self, Provider};
 use super::tools::Tool;
-use super::{installation, lock};
+use super::{go, installation, lock};
 use crate::aws::fence;
 
 const REQUIREMENTS_FILE: &str = "rig_providers.tf";
@@ -69,6 +69,10 @@ impl Workspace {
 
     pub fn path(&self) -> &Path {
         &self.directory
+    }
+
+    pub(crate) fn home(&self) -> &Path {
+        self.home.path()
     }
 
     /// Replaces `main.tf`. Unless some file has `required_providers`, that block is supplied for
@@ -142,6 +146,11 @@ impl Workspace {
         self.env("RANCHER_TOKEN_KEY", token)
     }
 
+    /// Has Terraform talk to the provider over mutual TLS, as it does for users.
+    pub fn use_plugin_tls(&self) -> &Self {
+        self.env("TF_DISABLE_PLUGIN_TLS", "")
+    }
+
     pub fn use_build(&self, build: Build) -> &Self {
         lock(&self.settings).build = build;
         self
@@ -211,12 +220,16 @@ impl Workspace {
             .env("TF_INPUT", "0")
             .env("TF_IN_AUTOMATION", "1")
             .env("CHECKPOINT_DISABLE", "1")
-            .envs(fence::environment())
-            .envs(&settings.environment);
+            .envs(fence::environment());
         // A benchmark runs the CLI as users do.
         if settings.build == Build::Debug {
-            command.envs(super::FRUGAL_GO);
+            go::tune_cli(&mut command);
+            // Certificates take half of a short run. OpenTofu keeps them.
+            if self.cli == Cli::Terraform {
+                command.env("TF_DISABLE_PLUGIN_TLS", "1");
+            }
         }
+        command.envs(&settings.environment);
         command
     }
 

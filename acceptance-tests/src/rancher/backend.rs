@@ -27,9 +27,9 @@ static IDLE: Mutex<Vec<Backend>> = Mutex::new(Vec::new());
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(new_runtime);
 
 /// Each holds some hundred megabytes, and nearly every version needs CRDs of its own. This keeps
-/// one for each test thread, and two for other versions.
+/// one for each test thread, and one for each other version.
 fn most_idle() -> usize {
-    test_threads() + 2
+    test_threads() + Profile::ALL.len() - 1
 }
 
 pub(crate) fn new_runtime() -> Runtime {
@@ -53,7 +53,9 @@ impl Backend {
         let mut idle = lock(&IDLE);
         idle.retain_mut(|backend| backend.server.is_running());
         if let Some(index) = idle.iter().rposition(|backend| backend.profile == profile) {
-            return idle.remove(index);
+            let mut backend = idle.remove(index);
+            backend.server.set_paused(false);
+            return backend;
         }
         drop(idle);
         RUNTIME
@@ -62,10 +64,14 @@ impl Backend {
     }
 
     /// Wipes it for the next test, or stops it if that fails.
-    pub fn release(self) {
+    pub fn release(mut self, used: &Kube) {
         self.webhook.set_outage(false);
         self.webhook.fail_next(0);
-        if RUNTIME.block_on(self.wipe()).is_ok() {
+        // The webhook writes Secrets of its own.
+        let may_exist = |kind: &Kind| *kind == Kind::Secret || used.has_created(*kind);
+        let kinds = Vec::from_iter(Kind::all().filter(may_exist));
+        if RUNTIME.block_on(self.wipe(&kinds)).is_ok() {
+            self.server.set_paused(true);
             let mut idle = lock(&IDLE);
             idle.push(self);
             let oldest = (idle.len() > most_idle()).then(|| idle.remove(0));
@@ -117,7 +123,7 @@ impl Backend {
             let validated = refusal
                 .as_ref()
                 .is_err_and(|reply| reply.body.contains("denied the request"));
-            if validated && self.wipe().await.is_ok() {
+            if validated && self.wipe(&Vec::from_iter(Kind::all())).await.is_ok() {
                 return;
             }
             assert!(
@@ -128,9 +134,9 @@ impl Backend {
         }
     }
 
-    async fn wipe(&self) -> Outcome<()> {
+    async fn wipe(&self, kinds: &[Kind]) -> Outcome<()> {
         // The webhook writes secrets on updates, so repeat until nothing is found.
-        while try_join_all(Kind::all().map(|kind| self.wipe_kind(kind)))
+        while try_join_all(kinds.iter().map(|kind| self.wipe_kind(*kind)))
             .await?
             .contains(&true)
         {}

@@ -110,7 +110,13 @@ async fn pod_log(workload: &Cluster, call: &Call, pod: &Key) -> Outcome {
             .unwrap_or(usize::MAX)
     };
     let scripts = lock(&workload.scripts);
-    let lines: Vec<_> = scripts.log(pod).split_inclusive('\n').collect();
+    let is_previous = call
+        .parameter("previous")
+        .is_some_and(|flag| flag == "true");
+    let lines: Vec<_> = scripts
+        .log(pod, is_previous)
+        .split_inclusive('\n')
+        .collect();
     let tail = lines[lines.len().saturating_sub(limit("tailLines"))..].concat();
     Ok(Reply::text(
         200,

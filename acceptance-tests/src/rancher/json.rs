@@ -91,9 +91,9 @@ pub(crate) fn condition_in<'a>(status: &'a Value, kind: &str) -> &'a Value {
 
 /// The status, reason and message of a condition.
 #[derive(Clone, Copy)]
-pub(crate) struct Verdict<'a>(pub &'a str, pub &'a str, pub &'a str);
+pub(crate) struct ConditionStatus<'a>(pub &'a str, pub &'a str, pub &'a str);
 
-impl<'a> Verdict<'a> {
+impl<'a> ConditionStatus<'a> {
     pub const TRUE: Self = Self("True", "", "");
     pub const FALSE: Self = Self("False", "", "");
 
@@ -118,9 +118,10 @@ impl<'a> Verdict<'a> {
 pub(crate) fn set_condition(
     status: &mut Value,
     kind: &str,
-    Verdict(value, reason, message): Verdict,
+    ConditionStatus(value, reason, message): ConditionStatus,
 ) {
-    let Verdict(old_value, old_reason, old_message) = Verdict::copied(condition_in(status, kind));
+    let ConditionStatus(old_value, old_reason, old_message) =
+        ConditionStatus::copied(condition_in(status, kind));
     if (old_value, old_reason, old_message) == (value, reason, message) {
         return;
     }
@@ -142,7 +143,7 @@ pub(crate) fn set_condition(
 pub(crate) fn set_capi_condition(
     status: &mut Value,
     kind: &str,
-    Verdict(value, reason, message): Verdict,
+    ConditionStatus(value, reason, message): ConditionStatus,
 ) {
     let old = condition_in(status, kind);
     let since = if old["status"] == value {

@@ -1,6 +1,7 @@
 //! The stand-in's client for kube-apiserver.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
@@ -8,7 +9,9 @@ use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 use super::http::{Outcome, Reply};
 use super::kind::{Key, Kind};
 use super::profile::Profile;
+use super::replies::Replies;
 use crate::harness::api_server::ApiServer;
+use crate::harness::lock;
 use crate::harness::pki::PKI;
 
 /// The group of every Rancher user.
@@ -25,6 +28,9 @@ pub(crate) struct Kube {
     token: String,
     user: Option<String>,
     writes_in_flight: Arc<RwLock<()>>,
+    replies: Arc<Replies>,
+    /// The paths that were written to.
+    written: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Kube {
@@ -36,6 +42,8 @@ impl Kube {
             token: server.token.clone(),
             user: None,
             writes_in_flight: Arc::default(),
+            replies: Arc::default(),
+            written: Arc::default(),
         }
     }
 
@@ -50,6 +58,12 @@ impl Kube {
     /// Waits for writes in flight, and holds back new ones while the guard lives.
     pub async fn block_writes(&self) -> OwnedRwLockWriteGuard<()> {
         self.writes_in_flight.clone().write_owned().await
+    }
+
+    /// Whether this client or a clone of it may have created an object of that kind.
+    pub fn has_created(&self, kind: Kind) -> bool {
+        let collection = format!("/{}", kind.plural());
+        (lock(&self.written).iter()).any(|path| path.contains(&collection))
     }
 
     pub fn request(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
@@ -73,10 +87,13 @@ impl Kube {
         content_type: &str,
         body: impl Into<reqwest::Body>,
     ) -> Reply {
-        let _writing = match method {
-            "GET" => None,
-            _ => Some(self.writes_in_flight.read().await),
-        };
+        if method == "GET" {
+            let ask = async { exchange(self.request(method, path)).await };
+            let user = self.user.as_deref().unwrap_or_default();
+            return self.replies.read(user, path, ask).await;
+        }
+        lock(&self.written).insert(path.into());
+        let _writing = (self.writes_in_flight.read().await, self.replies.write(path));
         exchange(
             self.request(method, path)
                 .header("content-type", content_type)

@@ -29,6 +29,11 @@ impl Request {
         !(dry_run || self.method == "GET" || self.method == "HEAD")
     }
 
+    /// Whether it mints a kubeconfig, or makes or revokes the API token of one.
+    pub fn is_for_a_kubeconfig(&self) -> bool {
+        self.query == "action=generateKubeconfig" || self.path.starts_with("/v3/tokens")
+    }
+
     /// The body, or null if it is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_default()

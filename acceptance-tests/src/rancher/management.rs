@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::State;
 use super::accounts::is_standard_user;
 use super::http::{Outcome, Reply};
-use super::json::{Json, Verdict, condition, set_condition};
+use super::json::{ConditionStatus, Json, condition, set_condition};
 use super::kind::{Key, Kind};
 use super::records::ManagementCluster;
 use super::registration::Secrets;
@@ -119,11 +119,13 @@ impl ManagementCluster {
             .unwrap_or_default();
         let connected = is_connected(state, &self.key);
         let mut status = json!({"provider": "rke2", "version": {"gitVersion": running_version(state, &self.key)}});
-        set_condition(&mut status, "Connected", Verdict::of(connected));
+        set_condition(&mut status, "Connected", ConditionStatus::of(connected));
         let ready = match (connected, cluster["status"]["ready"] == true) {
-            (true, _) => Verdict::TRUE,
-            (false, true) => Verdict("False", "Disconnected", "Cluster agent is not connected"),
-            (false, false) => Verdict::waiting("Waiting for API to be available"),
+            (true, _) => ConditionStatus::TRUE,
+            (false, true) => {
+                ConditionStatus("False", "Disconnected", "Cluster agent is not connected")
+            }
+            (false, false) => ConditionStatus::waiting("Waiting for API to be available"),
         };
         set_condition(&mut status, "Ready", ready);
         for kind in ["Provisioned", "Updated"] {
@@ -131,7 +133,7 @@ impl ManagementCluster {
                 set_condition(
                     &mut status,
                     kind,
-                    Verdict::copied(condition(&cluster, kind)),
+                    ConditionStatus::copied(condition(&cluster, kind)),
                 );
             }
         }

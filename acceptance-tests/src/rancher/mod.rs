@@ -26,6 +26,7 @@ mod proxy;
 pub(crate) mod records;
 mod registration;
 pub(crate) mod releases;
+mod replies;
 mod start;
 mod state;
 mod steve;

@@ -107,6 +107,8 @@ pub enum Behaviour {
     WebhookDropsArguments,
     /// `kube-apiserver-arg` stays as it is, but an empty one is an error.
     WebhookKeepsArguments,
+    /// The webhook works out its patch from a typed copy of the request, not from the request.
+    WebhookPatchesTypedCopy,
     /// The webhook limits the names of pools, and puts back a `dynamicSchemaSpec`.
     WebhookGuardsPools,
     /// The annotation `no-creator-rbac` takes the place of the creator's.
@@ -166,6 +168,7 @@ impl Behaviour {
             Self::WebhookShufflesArguments =>   [1, 1, 0, 0, 0, 0, 0, 0],
             Self::WebhookDropsArguments =>      [0, 0, 1, 0, 0, 0, 0, 0],
             Self::WebhookKeepsArguments =>      [0, 0, 0, 1, 1, 1, 1, 1],
+            Self::WebhookPatchesTypedCopy =>    [0, 1, 1, 1, 1, 1, 1, 1],
             Self::WebhookGuardsPools =>         [0, 1, 1, 1, 1, 1, 1, 1],
             Self::WebhookAllowsNoCreator =>     [0, 0, 1, 1, 1, 1, 1, 1],
             Self::WebhookChecksS3Credential =>  [0, 0, 0, 1, 1, 1, 1, 1],

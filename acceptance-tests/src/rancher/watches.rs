@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::State;
@@ -12,11 +11,12 @@ use super::http::Outcome;
 use super::json::Json;
 use super::kind::Kind;
 
-/// Returns once every kind has been listed.
+/// A new backend holds only kube-apiserver's own ConfigMaps, so that one list does for every kind.
 pub(super) async fn start(state: &Arc<State>) {
-    join_all(Kind::all().map(async |kind| {
-        let mut version = list(state, kind).await.expect("list from kube-apiserver");
-        let state = state.clone();
+    let version = list(state, Kind::ConfigMap).await;
+    let version = version.expect("list from kube-apiserver");
+    for kind in Kind::all() {
+        let (state, mut version) = (state.clone(), version.clone());
         tokio::spawn(async move {
             loop {
                 follow(&state, kind, &version).await;
@@ -24,8 +24,7 @@ pub(super) async fn start(state: &Arc<State>) {
                 version = list(&state, kind).await.unwrap_or(version);
             }
         });
-    }))
-    .await;
+    }
 }
 
 async fn list(state: &Arc<State>, kind: Kind) -> Outcome<String> {

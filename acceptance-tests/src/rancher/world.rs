@@ -61,6 +61,8 @@ pub enum Health {
     Unhealthy,
     /// Its node is ready, but its kubelet probe fails.
     FailingProbe,
+    /// Its node is ready, but its etcd probe fails.
+    FailingEtcd,
     /// Every plan that it is handed fails.
     FailingInstall,
     /// Its node is ready, but short of disk space.

@@ -41,7 +41,7 @@ impl Rancher {
         accounts
             .tokens
             .values()
-            .filter(|token| token.name.starts_with("kubeconfig-"))
+            .filter(|token| token.name.starts_with("kubeconfig-") || token.scope.is_some())
             .map(|token| token.key())
             .collect()
     }

@@ -78,7 +78,7 @@ impl Drop for Rig {
         self.clear_faults();
         let no_more_writes = runtime.block_on(self.state.kube.block_writes());
         runtime.shutdown_timeout(std::time::Duration::from_secs(5));
-        backend.release();
+        backend.release(&self.state.kube);
         drop(no_more_writes);
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::rancher::json::Json;
 use crate::rancher::kind::Key;
-use crate::workload::kubelet::FATE;
+use crate::workload::kubelet::POD_STATUS;
 
 /// A pod, or a controller's template. It has no owner and becomes ready, unless told otherwise.
 #[derive(Clone, Debug)]
@@ -56,12 +56,12 @@ impl Pod {
     }
 
     pub fn unready(self) -> Self {
-        self.annotated(FATE, "Unready")
+        self.annotated(POD_STATUS, "Unready")
     }
 
     /// Keeps it `Pending`, or ends it as `Succeeded` or `Failed`.
     pub fn phase(self, phase: &str) -> Self {
-        self.annotated(FATE, phase)
+        self.annotated(POD_STATUS, phase)
     }
 
     fn annotated(mut self, key: &str, value: &str) -> Self {

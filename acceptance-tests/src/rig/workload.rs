@@ -18,7 +18,8 @@ use crate::rancher::kind::Key;
 use crate::rancher::kube::{Kube, unless_missing};
 use crate::workload::cluster::{Cluster, Controller};
 use crate::workload::helm::CHART_LABEL;
-use crate::workload::kubelet::{ChartJob, FATE, is_finished};
+use crate::workload::klipper::ChartJob;
+use crate::workload::kubelet::{POD_STATUS, is_finished};
 use crate::workload::servers::{Servers, install_kinds};
 use crate::workload::{apply, control};
 
@@ -111,7 +112,7 @@ impl Workload {
     #[track_caller]
     pub fn set_ready(&self, pod: &str, is_ready: bool) {
         let Key { namespace, name } = Key::parse_in("default", pod);
-        let annotations = json!({FATE: (!is_ready).then_some("Unready")});
+        let annotations = json!({POD_STATUS: (!is_ready).then_some("Unready")});
         let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
         self.patch(&path, json!({"metadata": {"annotations": annotations}}));
     }
@@ -169,7 +170,7 @@ impl Workload {
         });
     }
 
-    /// Blocks until every Deployment has its pods, every pod has met its fate, every chart's job
+    /// Blocks until every Deployment has its pods, each pod has its final phase, every chart's job
     /// has succeeded or failed, and every budget has a status that has stopped changing.
     #[track_caller]
     pub fn settle(&self) {
@@ -240,19 +241,20 @@ impl Workload {
             one["status"]["replicas"].as_u64().unwrap_or_default() == one["spec"]["replicas"]
         };
         let pods = self.list(PODS);
-        let has_met_its_fate = |pod: &Value| {
+        let has_its_status = |pod: &Value| {
             !pod.is_deleting() && (is_finished(pod) || !condition(pod, "Ready").is_null())
         };
         let jobs = self.list("/apis/batch/v1/jobs");
         let has_run = |chart: &Value| {
             let is_its = |one: &&Value| one.label(CHART_LABEL) == chart.name();
-            let has_crashed = |pod: &Value| !pod["status"]["containerStatuses"].is_null();
+            let has_crashed =
+                |pod: &Value| pod["status"]["containerStatuses"][0]["state"]["waiting"].is_object();
             jobs.iter()
                 .filter(is_its)
                 .any(|job| condition(job, "Complete")["status"] == "True")
                 || pods.iter().filter(is_its).any(has_crashed)
         };
-        pods.iter().all(has_met_its_fate)
+        pods.iter().all(has_its_status)
             && self
                 .list("/apis/helm.cattle.io/v1/helmcharts")
                 .iter()

@@ -53,7 +53,18 @@ impl Api {
         self.variables[URL].trim_end_matches('/')
     }
 
+    /// Rancher's proxy fails a write that kube-apiserver has turned away unread, to close a
+    /// connection. That one is sent again.
     pub fn send(&self, token: &str, method: &str, path: &str, body: Option<&Value>) -> Reply {
+        match self.send_once(token, method, path, body) {
+            reply if reply.status == 500 && reply.body.contains("graceful shutdown GOAWAY") => {
+                self.send_once(token, method, path, body)
+            }
+            reply => reply,
+        }
+    }
+
+    fn send_once(&self, token: &str, method: &str, path: &str, body: Option<&Value>) -> Reply {
         let url = format!("{}{path}", self.url());
         let mut request = self.client.request(method.parse().expect("a method"), url);
         if !token.is_empty() {

@@ -104,7 +104,7 @@ impl Stage {
             workspace.env(name, value);
         }
         if self.stand_in.is_none() {
-            workspace.allow_runs_of(LIVE_PATIENCE);
+            workspace.use_plugin_tls().allow_runs_of(LIVE_PATIENCE);
         }
         workspace
     }

@@ -95,12 +95,12 @@ impl Stage {
     pub fn set_agent(&self, cluster: &str, up: bool) {
         self.hosts.set_agent(cluster, up);
         // The control plane's `agentConnected` can stay true for minutes.
-        let twin = format!("/v3/clusters/{}", self.management_id(cluster));
+        let management_cluster = format!("/v3/clusters/{}", self.management_id(cluster));
         self.eventually("Rancher notices the agent", || {
-            let twin = self.request("GET", &twin, Value::Null).json();
+            let management_cluster = self.request("GET", &management_cluster, Value::Null).json();
             ["Connected", "Ready"]
                 .iter()
-                .all(|kind| (condition_in(&twin, kind)["status"] == "True") == up)
+                .all(|kind| (condition_in(&management_cluster, kind)["status"] == "True") == up)
         });
     }
 

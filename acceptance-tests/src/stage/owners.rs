@@ -31,8 +31,8 @@ impl Stage {
         let created = self.request_as(&owner.token, "POST", &path, cluster);
         assert_eq!(created.status, 201, "{}", created.body);
         self.node_command(name);
-        let twin = format!("/v3/clusters/{}", self.management_id(name));
-        for path in [format!("{path}/{name}"), twin] {
+        let management_cluster = format!("/v3/clusters/{}", self.management_id(name));
+        for path in [format!("{path}/{name}"), management_cluster] {
             self.eventually("its creator may read the cluster", || {
                 self.request_as(&owner.token, "GET", &path, Value::Null)
                     .status

@@ -22,7 +22,7 @@ pub struct Scenario {
     pub body: fn(&Stage),
 }
 
-/// Lists a module's scenarios, as its constant `SCENARIOS`.
+/// Lists a module's scenarios as its constant `SCENARIOS`, and makes each a test on the stand-in.
 #[macro_export]
 macro_rules! scenarios {
     ($($body:ident),* $(,)?) => {
@@ -30,6 +30,14 @@ macro_rules! scenarios {
             name: concat!(module_path!(), "::", stringify!($body)),
             body: $body,
         }),*];
+
+        mod stand_in {
+            $(#[test]
+            fn $body() {
+                let stage = $crate::Stage::stand_in($crate::Profile::default());
+                assert_eq!(stage.play(super::$body), None, "the stand-in lacks something");
+            })*
+        }
     };
 }
 

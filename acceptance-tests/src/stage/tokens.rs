@@ -44,13 +44,10 @@ impl Stage {
         let list = self.request_as(&user.token, "GET", "/v3/tokens", Value::Null);
         assert_eq!(list.status, 200, "{}", list.body);
         let tokens = list.json();
-        let names = tokens["data"]
-            .items()
-            .iter()
-            .map(|token| token["id"].text());
-        names
-            .filter(|name| name.starts_with("kubeconfig-"))
-            .map(String::from)
-            .collect()
+        let is_for_a_kubeconfig = |token: &&Value| {
+            token["id"].text().starts_with("kubeconfig-") || !token["clusterId"].text().is_empty()
+        };
+        let tokens = tokens["data"].items().iter().filter(is_for_a_kubeconfig);
+        tokens.map(|token| token["id"].text().into()).collect()
     }
 }

@@ -10,9 +10,14 @@ use crate::rancher::http::Reply;
 use crate::rancher::json::Json;
 use crate::rancher::kube::Kube;
 
-/// Each object as it was last applied, by its path.
 #[derive(Default)]
-pub(super) struct ObjectSet(BTreeMap<String, Value>);
+pub(super) struct ObjectSet {
+    /// Each object as it was last applied, by its path.
+    applied: BTreeMap<String, Value>,
+    /// Those of the last success, as in the Addon's annotation. With the present ones, they are all
+    /// that is searched for objects to prune.
+    kinds: Vec<String>,
+}
 
 impl ObjectSet {
     pub async fn apply(
@@ -21,7 +26,9 @@ impl ObjectSet {
         addon: &str,
         objects: &[Value],
     ) -> Result<(), String> {
-        let mut stale = self.0.clone();
+        let kinds = Vec::from_iter(objects.iter().map(kind));
+        let mut stale = self.applied.clone();
+        stale.retain(|_, old| kinds.contains(&kind(old)) || self.kinds.contains(&kind(old)));
         let mut errors = Vec::new();
         for object in objects {
             let collection = match collection(kube, object).await {
@@ -45,17 +52,18 @@ impl ObjectSet {
                 outcome => ("update", outcome),
             };
             match outcome {
-                Ok(_) => drop(self.0.insert(path, owned)),
+                Ok(_) => drop(self.applied.insert(path, owned)),
                 Err(reply) => errors.push(failure(verb, object, addon, &reply)),
             }
         }
         for (path, object) in stale {
             match kube.delete(&path).await {
-                Ok(()) => drop(self.0.remove(&path)),
+                Ok(()) => drop(self.applied.remove(&path)),
                 Err(reply) => errors.push(failure("delete", &object, addon, &reply)),
             }
         }
         if errors.is_empty() {
+            self.kinds = kinds;
             Ok(())
         } else {
             Err(errors.join(", "))

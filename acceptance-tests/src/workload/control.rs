@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::cluster::{Cluster, Controller, Hosts};
 use super::deploy::Deploy;
 use super::drain::Drains;
@@ -13,6 +15,8 @@ use crate::harness::lock;
 use crate::rancher::http::Outcome;
 
 const TICK: Duration = Duration::from_millis(100);
+/// A pass lists a dozen kinds, so one is made only this often while nothing changes.
+const IDLE_TICK: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct Controllers {
@@ -25,6 +29,7 @@ struct Controllers {
 pub(crate) async fn run(cluster: Arc<Cluster>, _servers: Servers, wake: impl Fn()) {
     let mut controllers = Controllers::default();
     loop {
+        let revision_before = revision(&cluster).await;
         let hosts = lock(&cluster.hosts).clone();
         match controllers.tick(&cluster, &hosts).await {
             Ok(()) => {
@@ -39,8 +44,26 @@ pub(crate) async fn run(cluster: Arc<Cluster>, _servers: Servers, wake: impl Fn(
             }
             Err(reply) => *lock(&cluster.last_error) = reply.body,
         }
-        let _ = tokio::time::timeout(TICK, cluster.changed.notified()).await;
+        let written = async {
+            for ticks in 1.. {
+                tokio::time::sleep(TICK * ticks).await;
+                if revision(&cluster).await != revision_before {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            () = cluster.changed.notified() => {}
+            () = written => {}
+            () = tokio::time::sleep(IDLE_TICK) => {}
+        }
     }
+}
+
+/// etcd's revision, which any write raises.
+async fn revision(cluster: &Cluster) -> Option<Value> {
+    let list = cluster.kube.get("/api/v1/podtemplates").await.ok()?;
+    Some(list["metadata"]["resourceVersion"].clone())
 }
 
 impl Controllers {
@@ -53,7 +76,7 @@ impl Controllers {
         self.mirrored.clone_from(&hosts.nodes);
         let paused = lock(&cluster.paused).clone();
         if !paused.contains(&Controller::Helm) {
-            helm::reconcile(kube).await?;
+            helm::reconcile(kube, hosts.disk.helm).await?;
         }
         if !paused.contains(&Controller::Deploy) {
             self.deploy.reconcile(kube, &hosts.disk).await?;

@@ -8,12 +8,24 @@ use serde_json::json;
 
 use super::yaml;
 
+/// What a release's Helm controller makes of Helm's revisions. `go.mod` names its version.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum HelmController {
+    #[default]
+    IgnoresThem,
+    /// v0.17.1 tells a job which revision to expect.
+    ExpectsOne,
+    /// v0.16.26 and v0.17.7 also replace a completed job until its revision is deployed.
+    AwaitsOne,
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Disk {
     /// By their path under `server/manifests`.
     pub files: BTreeMap<String, String>,
     /// How often a server has started. Each start applies every file again.
     pub starts: usize,
+    pub helm: HelmController,
     /// A cluster keeps the ingress controller that it began with.
     ingress: Option<&'static str>,
 }
@@ -29,7 +41,17 @@ impl Disk {
             "ingress-nginx"
         };
         let ingress = *self.ingress.get_or_insert(default);
-        let retries = is_from(36, 3) || (is_from(35, 7) && !is_from(36, 0));
+        let is_patch_from = |firsts: [u32; 4]| {
+            let mut minors = (33..).zip(firsts);
+            is_from(37, 0)
+                || minors.any(|(minor, patch)| is_from(minor, patch) && !is_from(minor + 1, 0))
+        };
+        let retries = is_patch_from([13, 10, 7, 3]) && version != "v1.33.13+rke2r1";
+        self.helm = match (retries, is_patch_from([11, 7, 4, 0])) {
+            (true, _) => HelmController::AwaitsOne,
+            (false, true) => HelmController::ExpectsOne,
+            (false, false) => HelmController::IgnoresThem,
+        };
         for name in [cni, "coredns", ingress]
             .into_iter()
             .filter(|name| *name != "none")

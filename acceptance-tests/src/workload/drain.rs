@@ -61,7 +61,7 @@ impl Drains {
     }
 }
 
-enum Verdict {
+enum PodDeleteStatus {
     Remove,
     Leave,
     Reject(String),
@@ -78,9 +78,9 @@ impl Drain {
         let (mut leaving, mut rejected) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for pod in pods["items"].items().iter().filter(|pod| !self.skips(pod)) {
             match judge(kube, pod, &options).await? {
-                Verdict::Remove => leaving.push(pod),
-                Verdict::Leave => {}
-                Verdict::Reject(why) => rejected
+                PodDeleteStatus::Remove => leaving.push(pod),
+                PodDeleteStatus::Leave => {}
+                PodDeleteStatus::Reject(why) => rejected
                     .entry(why)
                     .or_default()
                     .push(Key::of(pod).to_string()),
@@ -111,7 +111,9 @@ impl Drain {
     fn options(&self) -> Value {
         match self {
             Self::Upgrade(options) => options.clone(),
-            Self::Deletion { .. } => json!({"force": true, "deleteEmptyDirData": true}),
+            Self::Deletion { .. } => {
+                json!({"force": true, "deleteEmptyDirData": true, "gracePeriod": -1})
+            }
         }
     }
 
@@ -135,7 +137,7 @@ impl Drain {
 }
 
 /// kubectl's filters, in their order.
-async fn judge(kube: &Kube, pod: &Value, options: &Value) -> Outcome<Verdict> {
+async fn judge(kube: &Kube, pod: &Value, options: &Value) -> Outcome<PodDeleteStatus> {
     let mut owners = pod["metadata"]["ownerReferences"].items().iter();
     let controller = owners.find(|owner| owner["controller"] == true);
     let is_live = !is_finished(pod);
@@ -148,35 +150,44 @@ async fn judge(kube: &Kube, pod: &Value, options: &Value) -> Outcome<Verdict> {
             .await
         {
             Ok(_) if options["ignoreDaemonSets"] == false => {
-                return Ok(Verdict::Reject(DAEMON_SET.into()));
+                return Ok(PodDeleteStatus::Reject(DAEMON_SET.into()));
             }
-            Ok(_) => return Ok(Verdict::Leave),
+            Ok(_) => return Ok(PodDeleteStatus::Leave),
             Err(reply) if reply.status != 404 => return Err(reply),
             Err(_) if options["force"] == true => {}
-            Err(reply) => return Ok(Verdict::Reject(reply.json()["message"].text().into())),
+            Err(reply) => {
+                return Ok(PodDeleteStatus::Reject(
+                    reply.json()["message"].text().into(),
+                ));
+            }
         }
     }
     let mut volumes = pod["spec"]["volumes"].items().iter();
     let has_local_storage = volumes.any(|volume| !volume["emptyDir"].is_null());
     Ok(
         if !pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_null() {
-            Verdict::Leave
+            PodDeleteStatus::Leave
         } else if is_live && has_local_storage && options["deleteEmptyDirData"] != true {
-            Verdict::Reject(LOCAL_STORAGE.into())
+            PodDeleteStatus::Reject(LOCAL_STORAGE.into())
         } else if is_live && controller.is_none() && options["force"] != true {
-            Verdict::Reject(UNMANAGED.into())
+            PodDeleteStatus::Reject(UNMANAGED.into())
         } else {
-            Verdict::Remove
+            PodDeleteStatus::Remove
         },
     )
 }
 
 async fn remove(kube: &Kube, pod: &Value, options: &Value) -> Outcome<()> {
+    // Rancher reads a missing number as 0, and kubectl passes on any that is not negative.
+    let seconds = options["gracePeriod"].as_i64().unwrap_or_default();
+    let deletion = json!({"gracePeriodSeconds": (seconds >= 0).then_some(seconds)});
     if options["disableEviction"] == true {
-        return kube.delete(&pod_path(pod)).await;
+        return unless_missing(kube.write("DELETE", &pod_path(pod), &deletion).await).map(drop);
     }
-    let eviction =
-        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()}});
+    let eviction = json!({
+        "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()},
+        "deleteOptions": deletion,
+    });
     let path = format!("{}/eviction", pod_path(pod));
     unless_missing(kube.write("POST", &path, &eviction).await).map(drop)
 }

@@ -5,16 +5,17 @@
 
 use serde_json::{Value, json};
 
+use super::disk::HelmController;
+use super::klipper::{self, CONFIG_HASH};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, sha256_hex, to_base64};
+use crate::rancher::json::{Json, condition, sha256_hex, to_base64};
 use crate::rancher::kind::Key;
 use crate::rancher::kube::Kube;
 
 pub(crate) const CHART_LABEL: &str = "helmcharts.helm.cattle.io/chart";
-const CONFIG_HASH: &str = "helmcharts.helm.cattle.io/configHash";
 const HELM: &str = "/apis/helm.cattle.io/v1";
 
-pub(super) async fn reconcile(kube: &Kube) -> Outcome<()> {
+pub(super) async fn reconcile(kube: &Kube, controller: HelmController) -> Outcome<()> {
     let charts = kube.get(&format!("{HELM}/helmcharts")).await?;
     let configs = kube.get(&format!("{HELM}/helmchartconfigs")).await?;
     let jobs = kube
@@ -29,13 +30,40 @@ pub(super) async fn reconcile(kube: &Kube) -> Outcome<()> {
             .find(|config| Key::of(config) == key);
         let config = config.unwrap_or(&Value::Null);
         let secret = values_secret(chart, config);
-        let job = job(chart, config, &secret);
+        let mut job = job(chart, config, &secret);
         let old = jobs
             .extract_if(.., |old| Key::of(old) == Key::of(&job))
             .next();
         let hash = |job: &Value| job["spec"]["template"].annotation(CONFIG_HASH).to_owned();
-        if old.as_ref().is_some_and(|old| hash(old) == hash(&job)) {
+        let is_current = old.as_ref().is_some_and(|old| hash(old) == hash(&job));
+        let is_complete =
+            (old.as_ref()).is_some_and(|old| condition(old, "Complete")["status"] == "True");
+        if is_current && !(is_complete && controller == HelmController::AwaitsOne) {
             continue;
+        }
+        let history = klipper::history(kube, target_namespace(chart), chart.name()).await?;
+        let newest = history.last().unwrap_or(&Value::Null);
+        // A label's value has at most 63 characters.
+        let label = hash(&job)["SHA256=".len()..][..63].to_owned();
+        if is_current && newest.label("status") == "deployed" && newest.label(CONFIG_HASH) == label
+        {
+            continue;
+        }
+        let revision = (
+            "EXPECTED_RELEASE_REVISION",
+            klipper::revision(newest).to_string(),
+        );
+        let variables = match controller {
+            HelmController::AwaitsOne => vec![revision, ("CONFIG_HASH", label)],
+            HelmController::ExpectsOne if !newest.is_null() => vec![revision],
+            _ => Vec::new(),
+        };
+        if let Value::Array(env) = &mut job["spec"]["template"]["spec"]["containers"][0]["env"] {
+            env.extend(
+                variables
+                    .iter()
+                    .map(|(name, value)| json!({"name": name, "value": value})),
+            );
         }
         if let Some(old) = old {
             delete_job(kube, &old).await?;
@@ -63,6 +91,11 @@ pub(super) async fn reconcile(kube: &Kube) -> Outcome<()> {
         delete_job(kube, &orphan).await?;
     }
     Ok(())
+}
+
+fn target_namespace(chart: &Value) -> &str {
+    let target = chart["spec"]["targetNamespace"].as_str();
+    target.unwrap_or(chart["metadata"]["namespace"].text())
 }
 
 /// With its pods, since no garbage collector runs.
@@ -116,7 +149,11 @@ fn job(chart: &Value, config: &Value, secret: &Value) -> Value {
                     "restartPolicy": "OnFailure",
                     "containers": [{
                         "name": "helm", "image": "rancher/klipper-helm",
-                        "env": [{"name": "FAILURE_POLICY", "value": policy}],
+                        "env": [
+                            {"name": "NAME", "value": chart.name()},
+                            {"name": "TARGET_NAMESPACE", "value": target_namespace(chart)},
+                            {"name": "FAILURE_POLICY", "value": policy},
+                        ],
                     }],
                     "volumes": [{"name": "klipper-helm", "emptyDir": {"medium": "Memory"}}],
                 },

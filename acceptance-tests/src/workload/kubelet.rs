@@ -7,43 +7,38 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::helm::CHART_LABEL;
+use super::klipper::{self, ChartJob, Exit};
 use super::nodes::Node;
 use crate::harness::lock;
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, condition, from_base64};
+use crate::rancher::json::{Json, condition};
 use crate::rancher::kind::Key;
 use crate::rancher::kube::{Kube, unless_missing};
 use crate::rancher::world::Health;
 
 /// An annotation that keeps a pod `Pending`, `Unready`, `Succeeded` or `Failed`.
-pub(crate) const FATE: &str = "rig.test/fate";
+pub(crate) const POD_STATUS: &str = "rig.test/pod-status";
 /// Between the restarts of a container that fails.
 const BACK_OFF: Duration = Duration::from_millis(300);
-
-/// How a chart's job ends.
-#[derive(Clone, Debug, Default)]
-pub enum ChartJob {
-    #[default]
-    Succeeds,
-    Hangs,
-    /// It exits with this log, again and again, if its values hold the text `on`.
-    Fails {
-        on: String,
-        log: String,
-    },
-}
 
 #[derive(Default)]
 pub(crate) struct Scripts {
     /// By chart.
     pub jobs: HashMap<String, ChartJob>,
-    /// When each pod's container last failed, and what it printed.
-    crashes: HashMap<Key, (Instant, String)>,
+    runs: HashMap<Key, Runs>,
+}
+
+/// Of one pod's container.
+struct Runs {
+    last_ended: Instant,
+    logs: Vec<String>,
 }
 
 impl Scripts {
-    pub fn log(&self, pod: &Key) -> &str {
-        self.crashes.get(pod).map_or("", |(_, log)| log)
+    pub fn log(&self, pod: &Key, is_previous: bool) -> &str {
+        let logs = self.runs.get(pod).map_or(&[][..], |runs| &runs.logs);
+        let log = logs.iter().nth_back(is_previous.into());
+        log.map_or("", String::as_str)
     }
 }
 
@@ -117,16 +112,13 @@ async fn next_status(
     if is_finished(pod) {
         return Ok(None);
     }
-    let (phase, is_ready) = match (pod.annotation(FATE), pod.label(CHART_LABEL)) {
+    let (phase, is_ready) = match (pod.annotation(POD_STATUS), pod.label(CHART_LABEL)) {
         ("", "") => ("Running", node.is_ready()),
         ("", chart) => {
             let script = lock(scripts).jobs.get(chart).cloned();
             match script.unwrap_or_default() {
                 ChartJob::Hangs => ("Running", true),
-                ChartJob::Fails { on, log } if values(kube, pod, chart).await?.contains(&on) => {
-                    return Ok(crash(pod, log, &mut lock(scripts)));
-                }
-                _ => ("Succeeded", false),
+                script => return run_job(kube, pod, &script, scripts).await,
             }
         }
         ("Unready", _) => ("Running", false),
@@ -143,35 +135,44 @@ fn status(phase: &str, is_ready: bool) -> Value {
     json!({"phase": phase, "conditions": [{"type": "Ready", "status": ready}]})
 }
 
-/// What the job has mounted.
-async fn values(kube: &Kube, pod: &Value, chart: &str) -> Outcome<String> {
-    let namespace = Key::of(pod).namespace;
-    let path = format!("/api/v1/namespaces/{namespace}/secrets/chart-values-{chart}");
-    let secret = unless_missing(kube.get(&path).await)?.unwrap_or_default();
-    let files = secret["data"].fields();
-    Ok(files
-        .filter_map(|(_, file)| from_base64(file.text()))
-        .collect())
-}
-
-fn crash(pod: &Value, log: String, scripts: &mut Scripts) -> Option<Value> {
+/// Runs its container once more, unless that is in back-off.
+async fn run_job(
+    kube: &Kube,
+    pod: &Value,
+    script: &ChartJob,
+    scripts: &Mutex<Scripts>,
+) -> Outcome<Option<Value>> {
     let key = Key::of(pod);
-    if scripts
-        .crashes
-        .get(&key)
-        .is_some_and(|(at, _)| at.elapsed() < BACK_OFF)
-    {
-        return None;
+    let earlier = lock(scripts).runs.get(&key).map(|runs| runs.last_ended);
+    if earlier.is_some_and(|ended| ended.elapsed() < BACK_OFF) {
+        return Ok(None);
     }
-    scripts.crashes.insert(key, (Instant::now(), log));
+    let Exit { is_success, log } = klipper::run(kube, pod, script).await?;
+    let mut scripts = lock(scripts);
+    let mut logs = (scripts.runs.remove(&key)).map_or(Vec::new(), |runs| runs.logs);
+    let (restarts, last_ended) = (logs.len(), Instant::now());
+    logs.push(log);
+    scripts.runs.insert(key, Runs { last_ended, logs });
+
+    let (phase, state) = match is_success {
+        true => (
+            "Succeeded",
+            json!({"terminated": {"exitCode": 0, "reason": "Completed"}}),
+        ),
+        false => (
+            "Running",
+            json!({"waiting": {"reason": "CrashLoopBackOff"}}),
+        ),
+    };
     let container = &pod["spec"]["containers"][0];
-    let restarts = pod["status"]["containerStatuses"][0]["restartCount"].as_u64();
-    let mut status = status("Running", false);
+    let mut status = status(phase, false);
     status["containerStatuses"] = json!([{
         "name": container["name"], "image": container["image"], "imageID": "", "ready": false,
-        "restartCount": restarts.map_or(0, |restarts| restarts + 1),
-        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
-        "lastState": {"terminated": {"exitCode": 1, "reason": "Error"}},
+        "restartCount": restarts, "state": state,
     }]);
-    Some(status)
+    if !is_success || restarts > 0 {
+        let failed = json!({"terminated": {"exitCode": 1, "reason": "Error"}});
+        status["containerStatuses"][0]["lastState"] = failed;
+    }
+    Ok(Some(status))
 }

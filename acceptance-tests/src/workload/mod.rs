@@ -10,6 +10,7 @@ pub(crate) mod disk;
 pub(crate) mod drain;
 mod events;
 pub(crate) mod helm;
+pub(crate) mod klipper;
 pub(crate) mod kubelet;
 pub(crate) mod nodes;
 pub(crate) mod servers;

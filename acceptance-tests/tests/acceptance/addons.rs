@@ -3,6 +3,7 @@
 mod charts;
 mod manifests;
 mod plans;
+mod unconfirmed;
 
 use acceptance_tests::{On, Rig, Run, Workspace, eventually};
 

@@ -11,7 +11,7 @@ fn it_tells_each_user_their_routes() {
     let rig = Rig::new();
     let (owner, newcomer, admin) = (owned_cluster(&rig), rig.standard_user(), rig.admin());
     rig.join_nodes(CLUSTER, 1, 1);
-    let check = |token: &str| subcommand(&rig, token, &["check"]).wait();
+    let check = |token: &str| subcommand(&rig, token, &["check", "--verbose"]).wait();
 
     let mark = rig.mark();
     check(&admin.token)
@@ -51,6 +51,8 @@ fn it_finds_an_old_rancher_and_a_cluster_without_finalizers() {
     subcommand(&rig, &owner.token, &["check"])
         .wait()
         .fails()
+        .never_says("ok Version")
+        .says("Use --verbose")
         .says("note Empty apply affected")
         .says("FAIL Finalizers fleet-default/demo lacks")
         .says("1 check failed");
@@ -73,7 +75,14 @@ fn it_says_what_is_hidden_and_what_keeps_nodes_out() {
         .json();
     let [name, secret] =
         [&token["metadata"]["name"], &token["status"]["value"]].map(|part| part.as_str().unwrap());
-    let check = || subcommand(&rig, &format!("ext/{name}:{secret}"), &["check"]).wait();
+    let check = || {
+        subcommand(
+            &rig,
+            &format!("ext/{name}:{secret}"),
+            &["check", "--verbose"],
+        )
+        .wait()
+    };
     check()
         .fails()
         .says("FAIL Agent TLS agent-tls-mode is strict and cacerts is empty")
@@ -93,7 +102,7 @@ fn it_says_which_behaviours_each_version_has() {
     let rig = Rig::new();
     for profile in Profile::ALL {
         rig.set_setting("server-version", profile.version());
-        let report = subcommand(&rig, &rig.admin().token, &["check"]).wait();
+        let report = subcommand(&rig, &rig.admin().token, &["check", "--verbose"]).wait();
         let has = |behaviour| profile.has(behaviour);
         let fault = if has(Behaviour::EmptyApply) {
             ""

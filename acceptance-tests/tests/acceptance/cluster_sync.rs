@@ -154,11 +154,9 @@ fn a_stale_ready_is_not_believed_and_a_break_restarts_the_confirmation() {
     assert_eq!(blip.hits(), 1);
     assert!(broke_at.recv().unwrap().elapsed() >= Duration::from_secs(5));
 
-    let [lapsed] = rig.kubeconfig_tokens().try_into().unwrap();
-    rig.delete_token(&lapsed);
-    tofu.apply()
-        .succeeds()
-        .warns("A new kube_config was minted");
+    let [deleted_token] = rig.kubeconfig_tokens().try_into().unwrap();
+    rig.delete_token(&deleted_token);
+    tofu.apply().succeeds().warns("is due for renewal");
     assert_eq!(rig.kubeconfig_tokens().len(), 1);
 
     rig.delete(Kind::Cluster, CLUSTER);

@@ -95,7 +95,7 @@ fn a_secret_that_was_renewed_in_rancher_stays_out_of_state_and_is_not_silently_u
     let rig = Rig::new();
     let terraform = rig.terraform();
     terraform
-        .write(credential("secret_key = \"lapsed\""))
+        .write(credential("secret_key = \"expired\""))
         .apply()
         .succeeds();
     let data = json!({"amazonec2credentialConfig-secretKey": BASE64_STANDARD.encode("renewed")});
@@ -105,11 +105,11 @@ fn a_secret_that_was_renewed_in_rancher_stays_out_of_state_and_is_not_silently_u
         .run(&["apply", "-refresh-only", "-auto-approve"])
         .succeeds();
     assert!(!terraform.read_file("terraform.tfstate").contains("renewed"));
-    terraform.plan().warns("Rancher has another secret_key");
+    terraform.plan().warns("secret_key in Rancher differs");
 
     let mark = rig.mark();
     let ignored = "lifecycle { ignore_changes = [amazonec2_credential_config] }\nlabels =";
-    terraform.write(credential("secret_key = \"lapsed\"").replace("labels =", ignored));
+    terraform.write(credential("secret_key = \"expired\"").replace("labels =", ignored));
     terraform.plan().assert_empty().has_no_warnings();
     terraform.write(credential("secret_key = \"renewed\\n\""));
     terraform.apply().succeeds().has_no_warnings();
@@ -149,17 +149,20 @@ fn a_rotation_that_cannot_be_seen_through_says_so() {
     terraform.plan().assert_empty().has_no_warnings();
 
     let refusal = rig.inject(On::patch("/rkecontrolplanes/prod"), Fault::Status(403));
-    rotate(3)
-        .succeeds()
-        .warns("takes it up at the cluster's next change");
+    rotate(3).fails_with("has not received it");
     refusal.clear();
+    let (seen, plan) = (rig.events("prod").len(), terraform.plan());
+    assert_eq!(plan.actions(ADDRESS), ["update"]);
+    terraform.write(write_only("hidden-3", 3));
+    terraform.apply().succeeds();
+    let events = rig.events("prod").split_off(seen);
+    assert!(events.iter().any(|event| event.what == "restarted"));
 
     rig.set_health("prod", &worker, Health::Dead);
     let mark = rig.mark();
     rotate(4)
-        .succeeds()
-        .warns("The apply will not wait for cluster fleet-default/prod")
-        .warns("Cluster fleet-default/prod was not waited for");
+        .warns("Cluster fleet-default/prod cannot finish a rollout")
+        .fails_with(&worker);
     assert_eq!(
         rig.matching_since(mark, &On::patch("/rkecontrolplanes/prod"))
             .len(),
@@ -229,7 +232,7 @@ fn the_data_source_needs_exactly_one_match() {
             .json()["id"]
             .clone()
     };
-    let [id, ..] = ["a&b", "twin", "twin"].map(create);
+    let [id, ..] = ["a&b", "same", "same"].map(create);
     let lookup = |label: &str, name: &str| {
         format!("data \"rke2_cloud_credential\" \"{label}\" {{ name = \"{name}\" }}\n")
     };
@@ -240,7 +243,7 @@ fn the_data_source_needs_exactly_one_match() {
         id
     );
 
-    terraform.write(lookup("none", "a") + &lookup("two", "twin"));
+    terraform.write(lookup("none", "a") + &lookup("two", "same"));
     terraform
         .plan()
         .fails_with("Cloud credential not found")

@@ -1,12 +1,14 @@
 //! `modules/ec2`, applied to moto by the real AWS provider.
 
 mod hosts;
+mod pages;
+mod servers;
 
 use std::collections::BTreeSet;
 use std::env;
 use std::time::Duration;
 
-use acceptance_tests::{Aws, Cli, Kind, Operation, Plan, Rig, Workspace};
+use acceptance_tests::{Aws, Cli, Kind, Operation, Plan, Rig, Running, Workspace};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
@@ -17,6 +19,7 @@ const CLUSTER: &str = "edge";
 const VERSION: &str = "v1.36.3+rke2r1";
 const TOKEN: &str = "module.edge.rke2_registration_token.nodes";
 const PARAMETER: &str = "module.edge.aws_ssm_parameter.token";
+const S3_RETENTION: &str = "etc/rancher/rke2/config.yaml.d/40-s3-retention.yaml";
 
 /// The AWS provider watches a new lifecycle rule for 55 seconds.
 const WITHOUT_EXPIRY: &str = r#"
@@ -35,6 +38,7 @@ fn a_cluster_is_created_rolled_healed_renewed_and_destroyed() {
                 .write_file("ec2/quick_override.tf", WITHOUT_EXPIRY);
         }
         life.create();
+        life.plan_an_upgrade();
         life.roll();
         life.renew();
         life.lose_an_instance();
@@ -46,6 +50,7 @@ fn a_cluster_is_created_rolled_healed_renewed_and_destroyed() {
 struct Life<'a> {
     rig: &'a Rig,
     aws: &'a Aws,
+    _aws_provider: Running,
     terraform: Workspace,
     hosts: Hosts<'a>,
     /// The secret of each token that the cluster has had.
@@ -84,6 +89,7 @@ impl<'a> Life<'a> {
         Self {
             rig,
             aws,
+            _aws_provider: aws.attach_provider(&terraform),
             terraform,
             hosts: Hosts::new(rig, aws),
             secrets: BTreeSet::new(),
@@ -108,9 +114,21 @@ impl<'a> Life<'a> {
             assert_eq!(config["upgradeStrategy"][tier]["enabled"], true, "{tier}");
         }
         assert_eq!(config["etcd"]["s3"]["bucket"], outputs["snapshot_bucket"]);
+        assert_eq!(config["etcd"]["s3"]["retention"], 20);
+        assert_eq!(
+            self.hosts.read(&self.instance_of("server"), S3_RETENTION),
+            ""
+        );
         let controller = config["machineGlobalConfig"]["ingress-controller"].as_str();
         let manifest = config["additionalManifest"].as_str().unwrap();
         assert!(manifest.contains(&format!("\"rke2-{}\"", controller.unwrap())));
+    }
+
+    /// A change of the cluster leaves the user data alone, and so every instance.
+    fn plan_an_upgrade(&self) {
+        let upgrade = "-var=kubernetes_version=v1.36.4+rke2r1";
+        let plan = self.terraform.plan_with(&[upgrade, "-var=team=edge"]);
+        assert_eq!(changed(&plan), ["module.edge.rke2_cluster_v2.this"]);
     }
 
     fn roll(&mut self) {

@@ -1,6 +1,6 @@
 //! A fleet's refreshes share lists, and nothing else does.
 
-use acceptance_tests::{Fault, Kind, On, Request, Rig, Workspace};
+use acceptance_tests::{Fault, Hold, Kind, On, Request, Rig, Workspace};
 use serde_json::json;
 
 const FLEET: &str = r#"
@@ -68,6 +68,7 @@ fn a_few_clusters_cost_one_page_of_a_large_rancher_and_none_is_lost_for_being_of
     // These come first in a list. They are imported ones, which cost the stand-in least.
     for index in 0..420 {
         let name = format!("another-{index}");
+        rig.hold(&name, Hold::Controllers);
         rig.create(
             Kind::Cluster,
             json!({"metadata": {"name": name}, "spec": {}}),

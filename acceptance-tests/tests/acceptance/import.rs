@@ -8,7 +8,7 @@ const VERSION: &str = "v1.32.5+rke2r1";
 
 fn assert_no_cluster_was_written(rig: &Rig) {
     let mut writes = rig.requests();
-    writes.retain(|request| request.is_write() && request.query != "action=generateKubeconfig");
+    writes.retain(|request| request.is_write() && !request.is_for_a_kubeconfig());
     assert!(writes.is_empty(), "{writes:#?}");
 }
 
@@ -101,8 +101,7 @@ fn every_form_of_id_imports_and_a_miss_shows_them() {
     let terraform = rig.terraform();
     terraform.write(imports.map(declare).concat());
     let applied = terraform.apply();
-    applied.succeeds().says("5 imported, 0 added, 0 changed");
-    terraform.apply().succeeds().says("0 added, 0 changed");
+    applied.succeeds().says("5 imported, 0 added, 5 changed");
     terraform.plan().assert_empty().has_no_warnings();
     assert_no_cluster_was_written(&rig);
     assert_eq!(rig.kubeconfig_tokens().len(), imports.len());
@@ -148,9 +147,7 @@ fn generated_configuration_plans_no_change() {
             assert!(!generated.contains(ranchers_own), "{generated}");
         }
         let applied = workspace.apply();
-        applied.succeeds().says("2 imported, 0 added, 0 changed");
-        // This refresh mints the kubeconfigs.
-        workspace.apply().succeeds().says("0 added, 0 changed");
+        applied.succeeds().says("2 imported, 0 added, 2 changed");
         workspace.plan().assert_empty().has_no_warnings();
     }
     assert_no_cluster_was_written(&rig);
@@ -184,7 +181,7 @@ fn a_query_finds_the_fleet_and_imports_it() {
     assert!(rig.requests().iter().all(|request| !request.is_write()));
 
     let applied = terraform.apply();
-    applied.succeeds().says("2 imported, 0 added, 0 changed");
+    applied.succeeds().says("2 imported, 0 added, 2 changed");
     terraform.assert_empty_plan();
     assert_no_cluster_was_written(&rig);
 }
@@ -233,7 +230,6 @@ fn the_data_source_reports_a_cluster_and_mints_only_when_asked() {
     terraform
         .plan()
         .fails_with("Output refers to sensitive values");
-    assert_eq!(rig.matching_since(mark, &On::write("")).len(), 1);
     assert_eq!(rig.kubeconfig_tokens().len(), 1);
 
     terraform.write(read("waiting", ""));
@@ -248,7 +244,7 @@ fn an_imported_cluster_can_be_read_but_not_managed() {
     let rig = Rig::new();
     rig.create(
         Kind::Cluster,
-        json!({"metadata": {"name": "harvester"}, "spec": {}}),
+        json!({"metadata": {"name": "harvester", "labels": {"provider.cattle.io": "harvester"}}, "spec": {}}),
     );
     eventually("the cluster has an id", || {
         rig.cluster("harvester")["status"]["clusterName"].is_string()
@@ -277,7 +273,9 @@ fn an_imported_cluster_can_be_read_but_not_managed() {
     );
     assert_eq!(read["cluster_v1_id"], id);
     assert_eq!(read["rke_config"], json!([]));
-    assert!(read["kube_config"].as_str().unwrap().contains(&id));
+    let kube_config = read["kube_config"].as_str().unwrap();
+    // Rancher keeps only such a token from expiring.
+    assert!(kube_config.contains(&id) && kube_config.contains("kubeconfig-user-"));
     assert!(
         !rig.matching_since(mark, &On::delete("/v3/tokens/"))
             .is_empty()

@@ -28,7 +28,7 @@ fn a_mint_is_repeated_only_if_it_was_refused() {
         .write(cluster(""))
         .apply()
         .succeeds()
-        .warns("if Rancher made a token all the same");
+        .warns("may still have created a token");
     assert_eq!((lost.hits(), rig.kubeconfig_tokens().len()), (1, 1));
 }
 
@@ -43,13 +43,7 @@ fn an_import_mints_only_once_it_is_applied() {
     rig.settle("demo");
     let import = format!("import {{\n to = {THIS}\n id = \"demo\"\n}}");
     let terraform = rig.terraform();
-    terraform
-        .write(cluster("") + &import)
-        .plan()
-        .warns("has no kube_config yet");
-    let plan = terraform
-        .write(cluster("generate_kube_config = true") + &import)
-        .plan();
+    let plan = terraform.write(cluster("") + &import).plan();
     assert_eq!(rig.kubeconfig_tokens(), [""; 0]);
 
     plan.apply().succeeds();

@@ -1,29 +1,35 @@
-//! The source can be read from the bottom up: no two files import each other, and no import runs
-//! upward.
+//! The source can be read from the bottom up: no import runs upward.
 
 mod imports;
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use acceptance_tests::shared::checkout;
 use imports::{Imports, Items, imports_under};
 
-/// The provider's top-level modules. Each may import those of its own layer and of later ones.
+/// The provider's folders. Each may import those of its own layer and of later ones.
 const LAYERS: &[&[&str]] = &[
     &["lib", "main", "cli", "manual", "fuzz"],
-    &["plugin", "provider"],
+    &["plugin"],
+    &["provider"],
     &["hcl"],
-    &["cluster"],
-    &["aws", "rancher", "fields"],
+    &["node_group"],
+    &["aws"],
+    &["cluster/mod", "cluster/apply"],
+    &["cluster/wait"],
+    &["cluster/checks"],
+    &["cluster/plan"],
+    &["cluster/state"],
+    &["cluster/spec"],
+    &["rancher"],
+    &["fields"],
     &["wording"],
-    &["kube", "seal", "terraform", "yaml"],
+    &["kube"],
+    &["terraform"],
+    &["seal", "yaml"],
 ];
-
-#[test]
-fn no_two_files_of_the_provider_import_each_other() {
-    assert_none(&circles(&imports_under(&checkout().join("src"))));
-}
 
 #[test]
 fn the_provider_keeps_to_its_layers() {
@@ -31,13 +37,7 @@ fn the_provider_keeps_to_its_layers() {
 }
 
 #[test]
-fn no_two_files_of_the_rig_import_each_other() {
-    let imports = imports_under(&checkout().join("acceptance-tests/src"));
-    assert_none(&circles(&imports));
-}
-
-#[test]
-fn a_circle_is_found_through_re_exports_inline_paths_and_macros() {
+fn an_import_is_found_through_re_exports_inline_paths_and_macros() {
     let imports = imports_of(&[
         ("lib.rs", "mod a; mod b; mod c; pub use a::A; pub use b::b;"),
         ("a.rs", "use crate::{b as other}; pub struct A;"),
@@ -52,15 +52,18 @@ fn a_circle_is_found_through_re_exports_inline_paths_and_macros() {
         ("bin/tool/part.rs", "pub fn run() { crate::main() }"),
     ]);
     let expected = [
-        "a.rs takes b from b/inner.rs\n  b/inner.rs takes A from a.rs",
-        "bin/tool/main.rs takes run from bin/tool/part.rs\n  bin/tool/part.rs takes main from bin/tool/main.rs",
-        "c/child.rs takes Parent from c.rs\n  c.rs takes One, Two from c/child.rs",
+        "a.rs takes b from b/inner.rs",
+        "b/inner.rs takes A from a.rs",
+        "bin/tool/main.rs takes run from bin/tool/part.rs",
+        "bin/tool/part.rs takes main from bin/tool/main.rs",
+        "c/child.rs takes Parent from c.rs",
+        "c.rs takes One, Two from c/child.rs",
     ];
-    assert_eq!(circles(&imports), expected);
+    assert_eq!(all(&imports), expected);
 }
 
 #[test]
-fn declarations_re_exports_and_tests_make_no_circle() {
+fn declarations_re_exports_and_tests_are_no_imports() {
     let imports = imports_of(&[
         (
             "lib.rs",
@@ -68,28 +71,33 @@ fn declarations_re_exports_and_tests_make_no_circle() {
         ),
         ("a.rs", "use crate::Root; pub struct A; pub struct B;"),
     ]);
-    assert_eq!(imports[Path::new("a.rs")].len(), 1);
-    assert_none(&circles(&imports));
+    assert_eq!(all(&imports), ["a.rs takes Root from lib.rs"]);
 }
 
 #[test]
-fn only_a_commit_and_what_it_runs_can_write() {
-    let writers = [
-        "aws",
-        "rancher",
-        "cluster/commit",
-        "cluster/nodes",
-        "cluster/operations",
-    ];
+fn only_the_applier_can_write_and_a_plan_sends_nothing() {
     let imports = imports_under(&checkout().join("src"));
-    let pen = Path::new("rancher/pen.rs");
-    let holders = imports
-        .iter()
-        .filter(|(_, imported)| imported.contains_key(pen));
-    let (inside, outside): (Vec<_>, Vec<_>) = holders
-        .map(|(file, _)| file)
-        .partition(|file| writers.iter().any(|module| file.starts_with(module)));
-    assert!(!inside.is_empty() && outside.is_empty(), "{outside:?}");
+    let users_of = |file: &str| {
+        let users = imports
+            .iter()
+            .filter(|(_, imported)| imported.contains_key(Path::new(file)));
+        Vec::from_iter(users.map(|(user, _)| user))
+    };
+    let writers = users_of("rancher/write_client.rs");
+    let may_write =
+        |file: &&PathBuf| file.starts_with("rancher") || file.starts_with("cluster/apply");
+    assert!(
+        !writers.is_empty() && writers.iter().all(may_write),
+        "{writers:?}"
+    );
+
+    let readers = users_of("rancher/connection.rs");
+    let is_pure =
+        |file: &&PathBuf| file.starts_with("cluster/spec") || file.starts_with("cluster/plan");
+    assert!(
+        !readers.is_empty() && !readers.iter().any(is_pure),
+        "{readers:?}"
+    );
 }
 
 #[test]
@@ -112,18 +120,15 @@ fn each_breach_of_the_layers_is_found() {
     assert_eq!(breaches_of_layers(&imports), expected);
 }
 
-/// Each pair of files that import each other, with what each takes.
-fn circles(imports: &Imports) -> Vec<String> {
-    let mut circles = Vec::new();
-    for (one, imported) in imports {
-        for (other, taken) in imported.iter().filter(|(other, _)| one < *other) {
-            if let Some(given) = imports[other].get(one) {
-                let (there, back) = (describe(one, taken, other), describe(other, given, one));
-                circles.push(format!("{there}\n  {back}"));
-            }
-        }
-    }
-    circles
+fn all(imports: &Imports) -> Vec<String> {
+    let of_file = |(file, imported): (&PathBuf, &BTreeMap<PathBuf, Items>)| {
+        Vec::from_iter(
+            imported
+                .iter()
+                .map(|(source, items)| describe(file, items, source)),
+        )
+    };
+    imports.iter().flat_map(of_file).collect()
 }
 
 fn breaches_of_layers(imports: &Imports) -> Vec<String> {

@@ -6,9 +6,12 @@ use serde_json::{Value, json};
 const THIS: &str = "rke2_cluster_v2.this";
 
 /// Where we store something other than upstream does, and why.
-const DELIBERATE: [(&str, &str); 7] = [
+const DELIBERATE: [(&str, &str); 9] = [
     // Upstream loses -1.
     ("01", "/gracePeriod"),
+    // A new pool drains its machines.
+    ("04", "/drainBeforeDelete: expected nothing, found true"),
+    ("05", "/drainBeforeDelete: expected nothing, found true"),
     // Counters are not sent at create.
     ("08", "/etcdSnapshotCreate"),
     ("08", "/rotateCertificates"),
@@ -147,7 +150,7 @@ fn only_agent_variables_and_rotation_change_the_node_command() {
         .filter(|(_, is)| is.to_string().contains("true"))
         .map(|(name, _)| name)
         .collect();
-    assert_eq!(unknown, ["resource_version"]);
+    assert_eq!(unknown, ["awaiting_rollout", "resource_version"]);
 
     terraform
         .write(cluster(
@@ -166,7 +169,7 @@ fn only_agent_variables_and_rotation_change_the_node_command() {
 }
 
 #[test]
-fn the_kubeconfig_is_minted_once_renewed_when_it_lapses_and_revoked() {
+fn the_kubeconfig_is_minted_once_renewed_when_it_expires_and_revoked() {
     let rig = Rig::new();
     let terraform = rig.terraform();
     let kube_config = || terraform.resource(THIS)["kube_config"].clone();
@@ -190,12 +193,31 @@ fn the_kubeconfig_is_minted_once_renewed_when_it_lapses_and_revoked() {
     assert!(kube_config().as_str().unwrap().contains(&first));
 
     rig.delete_token(&first);
-    terraform.apply().warns("no longer valid");
+    terraform.apply().succeeds();
     let [second] = rig.kubeconfig_tokens().try_into().unwrap();
     rig.expire_token(&second);
-    terraform.apply().warns("Every plan mints another token");
-    assert!(!kube_config().as_str().unwrap().contains(&second));
-    rig.delete_token(&second);
+    let (mark, plan) = (rig.mark(), terraform.plan());
+    plan.warns("is due for renewal");
+    rig.assert_no_writes_since(mark);
+    assert_eq!(plan.change(THIS)["after_unknown"]["kube_config"], true);
+    plan.apply().succeeds();
+    let [third] = rig.kubeconfig_tokens().try_into().unwrap();
+    assert!(third != second && kube_config().as_str().unwrap().contains(&third));
+
+    // As a release that did not scope its tokens has left it.
+    let admin = rig.admin().token;
+    let path = format!(
+        "/v3/clusters/{}?action=generateKubeconfig",
+        rig.management_id("demo")
+    );
+    rig.delete_token(&third);
+    rig.request(&admin, "POST", &path, json!({}));
+    let [unscoped] = rig.kubeconfig_tokens().try_into().unwrap();
+    let state = terraform.read_file("terraform.tfstate");
+    terraform.write_file("terraform.tfstate", state.replace(&third, &unscoped));
+    terraform.apply().warns("opens more than this cluster");
+    assert_ne!(rig.kubeconfig_tokens(), [unscoped]);
+    terraform.plan().assert_empty().has_no_warnings();
 
     terraform.destroy().succeeds();
     assert_eq!(rig.find(Kind::Cluster, "demo"), None);

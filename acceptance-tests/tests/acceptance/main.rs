@@ -5,7 +5,6 @@ mod arguments;
 mod check;
 mod cluster_sync;
 mod credentials;
-mod ec2_example;
 mod ec2_module;
 mod examples;
 mod fleet_refresh;
@@ -26,6 +25,9 @@ mod old_pools;
 mod operations;
 mod ownership;
 mod plugin_process;
+#[expect(dead_code, reason = "only `cargo live` reads the lists of scenarios")]
+#[path = "../portable/mod.rs"]
+mod portable;
 mod preflight;
 mod preservation;
 mod registration_token;

@@ -100,13 +100,20 @@ impl Fleet {
         workspace
     }
 
-    /// For each cluster that the plan changes, the paths that differ, without `resource_version`.
+    /// For each cluster whose arguments the plan changes, the paths that differ.
     fn changes(&self, plan: &Plan) -> BTreeMap<&str, Vec<String>> {
+        const OUTPUTS: [&str; 5] = [
+            "/awaiting_rollout",
+            "/change_",
+            "/kube_config",
+            "/manifest_objects",
+            "/resource_version",
+        ];
         let changed = self.0.keys().filter_map(|name| {
             let change = plan.change(&address(name));
             let mut paths = shared::differences(&change["before"], &change["after"]);
-            paths.retain(|path| !path.starts_with("/resource_version"));
-            (plan.actions(&address(name)) != ["no-op"]).then_some((name.as_str(), paths))
+            paths.retain(|path| !OUTPUTS.iter().any(|output| path.starts_with(output)));
+            (!paths.is_empty()).then_some((name.as_str(), paths))
         });
         changed.collect()
     }
@@ -133,7 +140,7 @@ fn address(cluster: &str) -> String {
 /// which does not count.
 fn written_since(rig: &Rig, mark: Mark) -> Vec<String> {
     let mut writes = rig.writes_since(mark);
-    writes.retain(|write| write.query != "action=generateKubeconfig");
+    writes.retain(|write| !write.is_for_a_kubeconfig());
     let mut names: Vec<_> = writes
         .iter()
         .map(|write| write.path.rsplit('/').next().unwrap().to_owned())

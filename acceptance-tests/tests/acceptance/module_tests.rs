@@ -18,7 +18,7 @@ fn a_mock_needs_no_rancher_and_still_validates() {
         resource "rke2_registration_token" "this" { cluster_id = rke2_cluster_v2.this.id }
         resource "rke2_cluster_sync" "this" { cluster_id = rke2_cluster_v2.this.cluster_v1_id }
         output "user_data" {
-          value     = provider::rke2::user_data(rke2_registration_token.this.node_command, { roles = ["worker"] })
+          value     = provider::rke2::user_data(rke2_registration_token.this.node_command, { edition = 2, roles = ["worker"] })
           sensitive = true
         }"#,
     );

@@ -63,7 +63,7 @@ fn nutanix_and_server_groups_are_written_as_upstream_does_and_move_over() {
     fs::write(terraform.state_file(), state.to_string()).unwrap();
     let mark = rig.mark();
     let applied = terraform.write(format!("{CONFIG}{moves}")).apply();
-    applied.succeeds().says("0 added, 0 changed, 0 destroyed");
+    applied.succeeds().warns_only("this update sends nothing");
     rig.assert_no_writes_since(mark);
     assert_eq!(
         terraform.resource("rke2_cloud_credential.prism")["driver"],

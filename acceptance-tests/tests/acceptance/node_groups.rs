@@ -4,20 +4,40 @@
 
 mod blindness;
 mod dead;
+mod destroys;
 mod images;
 mod rolls;
 mod servers;
+mod strangers;
 
 use acceptance_tests::Tier::{Servers, Workers};
 use acceptance_tests::{Boot, Groups, Plan, Reaction, Stage, Step, Tier};
 use serde_json::{Value, json};
 
-/// Groups whose resources are created, which writes nothing.
+/// Groups whose resources are created, which writes only their annotations on the cluster.
 fn bound(stage: &Stage, servers: usize, workers: usize) -> Groups<'_> {
     let groups = Groups::labelled(stage, servers, workers);
     groups.apply().succeeds();
-    assert_eq!(groups.take_writes(), []);
+    assert_only_records(&groups);
     groups
+}
+
+#[track_caller]
+fn assert_only_records(groups: &Groups) {
+    let is_record = |step: &Step| matches!(step, Step::Other(what) if what.contains("/clusters/") && what.contains("/metadata/annotations"));
+    let writes = groups.take_writes();
+    assert!(writes.iter().all(is_record), "{writes:?}");
+}
+
+/// The groups that the cluster's annotations name.
+fn records(stage: &Stage, cluster: &str) -> Vec<String> {
+    let annotations = &stage.cluster(cluster)["metadata"]["annotations"];
+    let all = annotations.as_object().into_iter().flatten();
+    let ours = all.filter(|(key, _)| key.starts_with("terraform-provider-rke2/node-group-"));
+    let names = ours.filter_map(|(_, value)| value.as_str()?.split(' ').next());
+    let mut names = Vec::from_iter(names.map(str::to_owned));
+    names.sort();
+    names
 }
 
 /// The outdated, dead and never-joined instances that the plan's refresh found.

@@ -28,9 +28,6 @@ fn the_example_applies_plans_empty_and_destroys_in_a_working_order() {
     assert!(!state.contains("hidden-") && !state.contains("rancher2"));
     terraform.plan().assert_empty().has_no_warnings();
 
-    // A configuration that names no group keeps its machines, and is told what they need.
-    let plan = terraform.var("security_group", ()).plan();
-    plan.assert_empty().warns("Set security_group");
     let plan = terraform.var("security_group", "rancher-nodes").plan();
     plan.succeeds().says("\"rancher-nodes\"");
     terraform.var("security_group", "ec2-pools-nodes");

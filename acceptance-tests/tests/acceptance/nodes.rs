@@ -1,6 +1,6 @@
 //! `rke2_nodes` and the ephemeral `rke2_kubeconfig`, for a standard user.
 
-use acceptance_tests::{Behaviour, Cli, Health, Hold, On, Profile, Rig, Role, User};
+use acceptance_tests::{Behaviour, Cli, Health, Hold, Profile, Rig, Role, User, eventually};
 use serde_json::{Value, json};
 
 pub const CLUSTER: &str = "demo";
@@ -127,10 +127,11 @@ fn bad_arguments_are_refused_at_once() {
     }
 }
 
-/// A provider block is where these credentials go. Ours is the one that the rig can serve.
+/// The provisioner stands for a provider that is configured with the credentials.
 const KUBECONFIG: &str = r#"
 variable "cluster_id" {}
 variable "host" {}
+variable "seconds" {}
 
 ephemeral "rke2_kubeconfig" "this" {
   cluster_id = var.cluster_id
@@ -143,16 +144,18 @@ ephemeral "rke2_kubeconfig" "this" {
   }
 }
 
-provider "rke2" {
-  alias     = "minted"
-  token_key = ephemeral.rke2_kubeconfig.this.token
-  ca_certs  = coalesce(ephemeral.rke2_kubeconfig.this.cluster_ca_certificate)
-}
-
-resource "rke2_cluster_sync" "this" {
-  provider         = rke2.minted
-  cluster_id       = var.cluster_id
-  min_worker_nodes = 2
+resource "terraform_data" "user" {
+  provisioner "local-exec" {
+    command = <<-EOT
+      printf %s "$CA" > ca.pem &&
+      curl --fail --silent --cacert ca.pem --oauth2-bearer "$TOKEN" "${var.host}/version" &&
+      touch used && sleep ${var.seconds}
+    EOT
+    environment = {
+      CA    = ephemeral.rke2_kubeconfig.this.cluster_ca_certificate
+      TOKEN = ephemeral.rke2_kubeconfig.this.token
+    }
+  }
 }
 "#;
 
@@ -162,30 +165,28 @@ fn a_kubeconfig_works_is_never_stored_and_is_revoked_even_after_an_interrupt() {
     let owner = owned_cluster(&rig);
     let id = rig.management_id(CLUSTER);
     rig.join_nodes(CLUSTER, 1, 1);
-    let workspace = |cli, cluster_id: &str| {
+    let workspace = |cli, cluster_id: &str, seconds: u32| {
         let workspace = rig.workspace(cli);
         workspace
             .login(&owner.token)
             .write(KUBECONFIG)
-            .var("cluster_id", cluster_id);
+            .var("cluster_id", cluster_id)
+            .var("seconds", seconds);
         workspace.var("host", format!("{}/k8s/clusters/{id}", rig.url()));
         workspace
     };
 
-    let terraform = workspace(Cli::Terraform, "fleet-default/demo");
-    let mark = rig.mark();
+    let terraform = workspace(Cli::Terraform, "fleet-default/demo", 600);
     let waiting = terraform.spawn_apply();
-    rig.wait_for_request(mark, &On::get("/rkecontrolplanes"));
+    eventually("the token is used", || {
+        terraform.path().join("used").exists()
+    });
     let [token] = rig.kubeconfig_tokens().try_into().unwrap();
     waiting.interrupt().fails().never_says(&token);
     assert_eq!(rig.kubeconfig_tokens(), [""; 0]);
 
-    rig.join_node(CLUSTER, &[Role::Worker]);
-    let tofu = workspace(Cli::OpenTofu, &id);
+    let tofu = workspace(Cli::OpenTofu, &id, 0);
     tofu.apply().succeeds();
-    // What is left, and all that state holds, is the token of the `rke2_cluster_sync`.
-    let [kept] = rig.kubeconfig_tokens().try_into().unwrap();
-    let state = tofu.state().to_string();
-    assert!(state.contains(&kept));
-    assert_eq!(state.matches("kubeconfig-u").count(), 1);
+    assert_eq!(rig.kubeconfig_tokens(), [""; 0]);
+    assert!(!tofu.state().to_string().contains("token-"));
 }

@@ -68,6 +68,7 @@ fn the_transport_of_windows_works_and_only_with_mutual_tls() {
               kubernetes_version = "v1.30.5+rke2r1"
             }}"#
         ));
+        workspace.use_plugin_tls().plan().succeeds();
         workspace
             .env("RKE2_PLUGIN_TRANSPORT", "tcp")
             .env("TF_LOG", "debug");

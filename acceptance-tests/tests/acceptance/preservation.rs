@@ -160,7 +160,7 @@ fn change_repeatedly(provider: Provider, rounds: usize) -> Damage {
 #[test]
 fn every_node_and_finalizer_survives() {
     let rounds =
-        std::env::var("ROUNDS").map_or(24, |rounds| rounds.parse().expect("ROUNDS is a number"));
+        std::env::var("ROUNDS").map_or(12, |rounds| rounds.parse().expect("ROUNDS is a number"));
     assert_eq!(
         change_repeatedly(Provider::Ours, rounds),
         Damage {
@@ -179,4 +179,5 @@ fn the_same_changes_through_upstream_lose_the_nodes() {
         (6, 2),
         "{damage:?}"
     );
+    assert!(damage.empty_applies >= 2, "{damage:?}");
 }

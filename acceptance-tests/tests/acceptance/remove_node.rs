@@ -165,6 +165,19 @@ fn dead_workers_go_before_a_server_and_a_dead_member_does_not_wait_its_turn() {
     assert!(!exists(&rig, &init) && rig.is_rolled_out(CLUSTER));
 }
 
+#[test]
+fn a_server_that_fails_its_etcd_probe_counts_as_down() {
+    let rig = Rig::new();
+    let owner = owned_cluster(&rig);
+    let [_, sound, failing, _] = rig.join_nodes(CLUSTER, 3, 1).try_into().unwrap();
+    rig.set_health(CLUSTER, &failing, Health::FailingEtcd);
+    rig.settle(CLUSTER);
+    remove(&rig, &owner, &[&sound, "--timeout", "20s"])
+        .fails()
+        .says("leaving 1 of 2 members up");
+    assert!(exists(&rig, &sound));
+}
+
 /// Cluster API does not look at a paused cluster, so this machine goes on saying that it is well.
 #[test]
 fn a_node_that_dies_during_a_rotation_is_removed_and_stops_a_restore_until_then() {
@@ -228,7 +241,7 @@ fn a_stuck_drain_times_out_and_force_ends_it() {
     remove(&rig, &owner, &[&stuck, "--timeout", "1s"])
         .fails()
         .says("Drain not completed yet")
-        .says("set force");
+        .says("pass --force");
 
     // Losing sight of the machine is not the same as its being gone.
     let mark = rig.mark();

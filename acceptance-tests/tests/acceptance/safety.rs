@@ -6,6 +6,7 @@ mod effects;
 mod failures;
 mod guards;
 mod impact;
+mod manifest_secrets;
 mod origin;
 mod stale_plans;
 mod standard_user;

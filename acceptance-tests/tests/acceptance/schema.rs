@@ -40,8 +40,18 @@ pub fn covers(ours: &Value, theirs: &Value) -> bool {
     }
 }
 
+/// An attribute's type, also where it is served as a list of nested attributes.
+pub fn type_of(attribute: &Value) -> Value {
+    let nested = &attribute["nested_type"];
+    if nested.is_null() {
+        return attribute["type"].clone();
+    }
+    let types = members(&nested["attributes"]).map(|(name, one)| (name.clone(), type_of(one)));
+    serde_json::json!([nested["nesting_mode"], ["object", Value::from_iter(types)]])
+}
+
 /// Where our block would not take what upstream's takes, or would show what upstream's hides.
-fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
+fn mismatches(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
     let mut found = Vec::new();
     for (name, their) in members(&theirs["attributes"]) {
         let our = &ours["attributes"][name];
@@ -50,10 +60,11 @@ fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
         // A secret is optional only because its write-only form can take its place.
         let is_required =
             our["required"] == true || !ours["attributes"][format!("{name}_wo")].is_null();
-        // Upstream ignores `node_pool_ids` without saying so, and prints a Secret that it reads.
-        let fits = covers(&our["type"], &their["type"])
+        // Upstream ignores `node_pool_ids` without saying so, and prints Secrets.
+        let is_hidden_here = name == "data" || name == "additional_manifest";
+        let fits = covers(&type_of(our), &their["type"])
             && (their["sensitive"] == our["sensitive"]
-                || (name == "data" && our["sensitive"] == true))
+                || (is_hidden_here && our["sensitive"] == true))
             && (their["deprecated"] == our["deprecated"] || name == "node_pool_ids")
             && (their["required"] == true) == is_required
             && (name == "id" || is_argument(their) == is_argument(our));
@@ -72,7 +83,7 @@ fn misfits(path: &str, theirs: &Value, ours: &Value) -> Vec<String> {
             .iter()
             .all(|fact| their[fact] == our[fact]);
         found.extend((!fits).then(|| format!("{path}.{name}")));
-        found.extend(misfits(
+        found.extend(mismatches(
             &format!("{path}.{name}"),
             &their["block"],
             &our["block"],
@@ -97,7 +108,7 @@ fn the_schemas_take_what_upstreams_take() {
         let theirs = &theirs[section][format!("rancher2_{name}")]["block"];
         assert!(theirs["attributes"].is_object(), "{name}");
         assert_eq!(
-            misfits(
+            mismatches(
                 name,
                 theirs,
                 &ours[section][format!("rke2_{name}")]["block"]

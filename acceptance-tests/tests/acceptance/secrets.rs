@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use acceptance_tests::{Fault, Hold, Kind, On, Reply, Rig};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::nodes::{CLUSTER, owned_cluster};
 
@@ -96,8 +96,8 @@ fn a_saved_plan_changes_only_its_own_keys() {
 }
 
 #[test]
-fn taking_it_from_a_cluster_is_announced() {
-    const IN_USE: &str = "This takes it from cluster fleet-default/prod";
+fn taking_it_from_a_cluster_is_announced_and_its_authorization_stays() {
+    const IN_USE: &str = "It is used by cluster fleet-default/prod";
     let rig = Rig::new();
     let terraform = rig.terraform();
     let authorized = |names| {
@@ -129,8 +129,9 @@ fn taking_it_from_a_cluster_is_announced() {
         .has_no_warnings();
     terraform
         .write(authorized(r#"["test"]"#))
-        .plan()
-        .warns(IN_USE);
+        .apply()
+        .warns(IN_USE)
+        .fails_with("would keep cluster fleet-default/prod from reading it");
     terraform
         .write(authorized(r#"["prod"]"#).replace("\"files\"", "\"other\""))
         .plan()
@@ -143,8 +144,17 @@ fn a_rename_without_a_moved_block_never_loses_it() {
     let terraform = rig.terraform();
     let hcl = secret("data = { a = \"1\" }");
     terraform.write(&hcl).apply().succeeds();
+    let renamed = hcl.replace("\"this\"", "\"renamed\"");
+    let taken = "The Secret fleet-default/files already exists";
+    terraform.write(&renamed).plan().fails_with(taken);
+    let standard = rig.tofu();
+    standard.login(&rig.standard_user().token);
+    standard.write(&hcl).plan().fails_with(taken);
+
+    // Only the apply can refuse a name that the plan does not know.
+    let late = renamed.replace("\"files\"", "terraform_data.name.output");
     let plan = terraform
-        .write(hcl.replace("\"this\"", "\"renamed\""))
+        .write(late + "resource \"terraform_data\" \"name\" { input = \"files\" }")
         .plan();
 
     // The destroy starts with this read, so the create comes first.
@@ -157,4 +167,27 @@ fn a_rename_without_a_moved_block_never_loses_it() {
     if !run.errors().is_empty() {
         run.fails_with("add a moved block");
     }
+}
+
+#[test]
+fn the_destroy_of_a_tainted_one_leaves_another_of_its_name_alone() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform.write(secret("data = {}")).apply().succeeds();
+    terraform.run(&["taint", ADDRESS]).succeeds();
+    let tainted = terraform.state().to_string();
+    let uid = terraform.resource(ADDRESS)["uid"].to_string();
+    rig.delete(Kind::Secret, "files");
+    let theirs = rig.create(Kind::Secret, json!({"metadata": {"name": "files"}}));
+
+    let destroy = |state: String| {
+        terraform.write_file("terraform.tfstate", state);
+        terraform.run(&["destroy", "-auto-approve", "-refresh=false"])
+    };
+    destroy(tainted.clone()).succeeds().warns("is left alone");
+    // Moved state has neither a UID nor private state.
+    let mut bare: Value = serde_json::from_str(&tainted.replace(&uid, "null")).unwrap();
+    bare["resources"][0]["instances"][0]["private"] = Value::Null;
+    destroy(bare.to_string()).fails_with("nothing was deleted");
+    assert_eq!(rig.get(Kind::Secret, "files"), theirs);
 }

@@ -2,14 +2,17 @@
 //!
 //! The fixtures are in `released-states`, and are never edited. [`pin`] adds those of a release.
 
+mod addons;
 mod fixture;
 mod histories;
 mod members;
+mod nodes;
 mod pin;
 mod private;
 mod schema;
+mod unchanged;
 
-use acceptance_tests::{Operation, Rig, Workspace, shared};
+use acceptance_tests::{Operation, Rig, Workspace};
 use serde_json::{Value, json};
 
 use fixture::{CLUSTER_UID, Fixture, annotate, objects, replaced, set_state};
@@ -30,22 +33,22 @@ fn earliest_state() -> Value {
     fixture::read(&fixture::directory().join("0.1.0.json"))
 }
 
-/// Plays the history with this provider, and then hands it what the release stored instead.
-fn open(rig: &Rig, released: &Fixture, history: History) -> Workspace {
+/// Plays the history with this provider, hands it what the release stored instead, and checks it.
+fn open(released: &Fixture, history: History, check: impl Fn(&Rig, &Workspace)) {
+    let rig = Rig::new();
     let workspace = rig.terraform();
-    (history.play)(rig, &workspace);
+    let _aws = history.play(&rig, &workspace);
     // A member that is renamed reads as its default, which not every test would notice.
-    let written = Fixture::capture(rig, &workspace).names();
+    let written = Fixture::capture(&rig, &workspace).names();
     let lost = &released.names() - &written;
     assert!(lost.is_empty(), "no longer written: {lost:#?}");
-    released.install(rig, &workspace);
-    workspace
+    released.install(&rig, &workspace);
+    check(&rig, &workspace);
 }
 
 fn for_each_release(history: History, check: impl Fn(&Rig, &Workspace)) {
     for released in Fixture::all_after(history) {
-        let rig = Rig::new();
-        check(&rig, &open(&rig, &released, history));
+        open(&released, history, &check);
     }
 }
 
@@ -70,22 +73,6 @@ fn assert_each_object_has_tier(rig: &Rig, tier: Value) {
     }
 }
 
-fn assert_no_attribute_is_lost(workspace: &Workspace) {
-    let plan = workspace.plan_with(&["-refresh=false"]);
-    plan.assert_empty();
-    let state = workspace.state();
-    let resources = state["resources"].as_array().unwrap();
-    assert_eq!(resources.len(), 6);
-    for resource in resources {
-        let address = format!("{}.this", resource["type"].as_str().unwrap());
-        let opened = &plan.change(&address)["before"];
-        let mut lost = shared::differences(&resource["instances"][0]["attributes"], opened);
-        // Later releases may add attributes.
-        lost.retain(|line| !line.contains(": expected nothing,"));
-        assert_eq!(lost, [""; 0], "{address}");
-    }
-}
-
 /// Without a refresh, only private state knows that generation 3 has run and finished.
 fn assert_the_operation_is_remembered(workspace: &Workspace) {
     let plan = workspace.var("snapshot", 3).plan_with(&["-refresh=false"]);
@@ -103,27 +90,28 @@ fn assert_ownership_is_remembered(rig: &Rig, workspace: &Workspace) {
     assert_eq!(rig.runs(NAME, Operation::Snapshot), 1);
 }
 
-fn assert_a_namesake_is_recognised(rig: &Rig, workspace: &Workspace) {
+fn assert_a_recreated_object_is_recognised(rig: &Rig, workspace: &Workspace) {
     let state = workspace.state();
-    let uid = rig.cluster(NAME)["metadata"]["uid"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    let anothers = replaced(&state, &[(uid, CLUSTER_UID.to_owned())]);
+    let metadata = &rig.cluster(NAME)["metadata"];
+    // With only another UID, it would be the same cluster in a Rancher restored from a backup.
+    let others = [&metadata["uid"], &metadata["annotations"][MARKER]]
+        .map(|id| (id.as_str().unwrap().to_owned(), CLUSTER_UID.to_owned()));
+    let anothers = replaced(&state, &others);
     set_state(workspace, &anothers);
     workspace
         .plan()
-        .fails_with("Nothing was written to the new object");
+        .fails_with("another object now has its name");
     set_state(workspace, &state);
 }
 
 fn assert_settled_state_opens_whole(rig: &Rig, workspace: &Workspace) {
     let mark = rig.mark();
-    assert_no_attribute_is_lost(workspace);
-    workspace.assert_empty_plan();
-    assert_a_namesake_is_recognised(rig, workspace);
+    assert_eq!(workspace.state()["resources"].as_array().unwrap().len(), 6);
+    unchanged::assert_no_attribute_is_lost(workspace);
+    assert_a_recreated_object_is_recognised(rig, workspace);
     assert_the_operation_is_remembered(workspace);
     rig.assert_no_writes_since(mark);
+    unchanged::assert_nothing_reaches_nodes(rig, workspace.var("snapshot", 2));
     assert_ownership_is_remembered(rig, workspace);
 }
 
@@ -131,10 +119,14 @@ fn assert_settled_state_opens_whole(rig: &Rig, workspace: &Workspace) {
 fn the_earliest_state_opens_whole() {
     let earliest = Fixture {
         state: earliest_state(),
+        lacks_annotations: true,
         ..Fixture::default()
     };
-    let rig = Rig::new();
-    assert_settled_state_opens_whole(&rig, &open(&rig, &earliest, histories::SETTLED));
+    open(
+        &earliest,
+        histories::SETTLED,
+        assert_settled_state_opens_whole,
+    );
 }
 
 #[test]
@@ -196,6 +188,34 @@ fn another_writers_block_informs_the_plan() {
 }
 
 #[test]
+fn sealed_values_are_opened_by_a_configuration_that_has_them() {
+    const OVERWRITES: &str = "was changed in Rancher";
+    for_each_release(histories::SEALED, |_, workspace| {
+        for (key, proxy, is_theirs) in [
+            ("another-secret-key", "http://proxy.example.com", false),
+            (histories::THEIR_KEY, histories::THEIR_PROXY, true),
+        ] {
+            workspace.var("secret_key", key).var("proxy", proxy);
+            let plan = workspace.plan_with(&["-refresh=false"]);
+            let impact = &plan.change(CLUSTER)["after"]["change_impact"];
+            assert_eq!(impact == "none", is_theirs, "{impact}");
+            assert_eq!(plan.text().contains(OVERWRITES), !is_theirs, "{}", *plan);
+        }
+    });
+}
+
+#[test]
+fn a_retired_token_is_revoked_with_its_resource() {
+    for_each_release(histories::RENEWED, |rig, workspace| {
+        assert_eq!(rig.registration_tokens(NAME).len(), 3);
+        let target = "-target=rke2_registration_token.this";
+        let destroy = workspace.run(&["destroy", "-auto-approve", target]);
+        destroy.succeeds();
+        assert_eq!(rig.registration_tokens(NAME), ["default-token"]);
+    });
+}
+
+#[test]
 fn an_unfinished_rollout_is_remembered() {
     for_each_release(histories::ROLLING_OUT, |_, workspace| {
         let plan = workspace.plan();
@@ -222,7 +242,7 @@ fn failed_superseded_and_running_operations_are_remembered() {
         let plan = workspace.plan_with(&["-refresh=false"]);
         plan.succeeds()
             .warns(RESUMES)
-            .warns("another request takes its place");
+            .warns("another request replaces it");
 
         let request_of_no_block = || {
             let record = &rig.cluster(NAME)["metadata"]["annotations"][RECORD];

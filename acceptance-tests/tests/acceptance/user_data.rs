@@ -19,7 +19,7 @@ const CLUSTER: &str = "edge";
 const INSTANCE_ID: &str = "i-0123456789abcdef0";
 const INSTALLER: &str = "/system-agent-install.sh";
 const REGISTRATION: &str = "/v3/connect/agent";
-const WORKER: &str = r#"{ roles = ["worker"] }"#;
+const WORKER: &str = r#"{ edition = 2, roles = ["worker"] }"#;
 const INSTANCE_LABEL: &str = "terraform-provider-rke2/instance-id";
 const JOINING: &str = "rke2-user-data";
 const LEAVING: &str = "rke2-drain";
@@ -87,8 +87,8 @@ fn user_data(cli: Cli, command: &str, options: &str) -> String {
     workspace.output("script").as_str().unwrap().to_owned()
 }
 
-/// A worker's script in the second edition, which passes shellcheck.
-fn second_edition(command: &str, mut options: Value) -> String {
+/// A worker's script, which passes shellcheck.
+fn worker_script(command: &str, mut options: Value) -> String {
     options["edition"] = 2.into();
     options["roles"] = json!(["worker"]);
     let script = user_data(Cli::Terraform, command, &options.to_string());
@@ -133,6 +133,7 @@ fn every_option_reaches_the_node_and_text_stays_text() {
     let proxy = Metadata::start("i-proxy");
     set_agent_variables(&rig, &[("NOTE", awkward), ("http_proxy", &proxy.url())]);
     let options = r#"{
+        edition        = 2
         roles          = toset(["etcd", "control-plane"])
         labels         = { "example.com/tier" = "edge", rack = 7 }
         taints         = ["dedicated=edge:NoSchedule", "spot:NoExecute"]
@@ -188,19 +189,23 @@ fn every_option_reaches_the_node_and_text_stays_text() {
     assert_eq!(instance.read("after"), "$(touch expanded)\n");
     assert!(!instance.path("expanded").exists());
     assert!(proxy.requests().is_empty(), "metadata went by proxy");
-    assert!(!instance.path(RETRY_UNIT).exists());
+    assert!(instance.start_unit(JOINING).is_none());
     assert_passes_shellcheck(&script);
 }
 
 /// Every word of the script is tried as a variable, and a real shell says which ones it loses.
 #[test]
-fn exactly_the_variables_that_the_script_would_replace_are_refused() {
+fn exactly_the_variables_that_the_script_sets_are_refused() {
+    // It sets these only in a subshell or in the drain, where this test cannot look.
+    const UNSEEN: [&str; 8] = [
+        "answer", "data", "first", "found", "left", "node", "pods", "session",
+    ];
     let rig = rig_with_cluster();
     let command = node_command(&rig);
     rig.inject(On::get(INSTALLER), text("#!/bin/sh\nenv >installer"));
     for provider_id in [false, true] {
         let options = format!(
-            r#"{{ roles = ["worker"], provider_id = {provider_id}, before = "env >before", after = "env >after" }}"#
+            r#"{{ edition = 2, roles = ["worker"], provider_id = {provider_id}, before = "env >before", after = "env >after" }}"#
         );
         let script = user_data(Cli::Terraform, &command, &options);
         let words = script.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
@@ -214,9 +219,8 @@ fn exactly_the_variables_that_the_script_would_replace_are_refused() {
         let seen = ["before", "installer", "after"].map(|file| instance.read(file));
         let lost = names.iter().filter(|name| {
             let kept = format!("{name}=mine");
-            !seen
-                .iter()
-                .all(|seen| seen.lines().any(|line| line == kept))
+            let has_it = |seen: &String| seen.lines().any(|line| line == kept);
+            !seen.iter().all(has_it) || UNSEEN.contains(name)
         });
 
         let workspace = Workspace::offline(Cli::Terraform);
@@ -236,7 +240,7 @@ fn exactly_the_variables_that_the_script_would_replace_are_refused() {
 #[test]
 fn a_node_joins_although_everything_fails_at_first() {
     let rig = rig_with_cluster();
-    let options = r#"{ roles = ["worker"], public_address = true, labels = null }"#;
+    let options = r#"{ edition = 2, roles = ["worker"], public_address = true, labels = null }"#;
     let script = user_data(Cli::OpenTofu, &node_command(&rig), options);
     let instance = Instance::launch(INSTANCE_ID);
     instance.metadata.fail_next(2);
@@ -249,7 +253,7 @@ fn a_node_joins_although_everything_fails_at_first() {
         rig.inject(On::get(INSTALLER).once(), text("<html></html>")),
     ];
 
-    instance.boot(&script).succeeds().says("no public address");
+    instance.boot(&script).succeeds();
 
     assert!(faults.iter().all(|fault| fault.hits() == 1));
     let machine = only_machine(&rig);
@@ -272,12 +276,12 @@ fn failure_is_reported_and_left_to_a_unit_to_retry() {
     attempt("").fails().says("could not download the installer");
     attempt("#!/bin/sh\nexec sleep 600")
         .fails()
-        .says("timed out");
+        .says("status 124");
     rig.inject(On::get(INSTALLER).once(), text("#!/bin/sh\nexit 7"));
-    assert_eq!(instance.boot(&script).code, Some(7));
+    instance.boot(&script).fails().says("status 7");
     assert!(rig.machines(CLUSTER).is_empty());
 
-    let kept = "etc/rancher/agent/user-data/join.sh";
+    let kept = "etc/rancher/agent/user-data/node.sh";
     let start = format!("ExecStart=/bin/sh \"{}\"", instance.path(kept).display());
     let unit = instance.read(RETRY_UNIT);
     assert!(unit.contains(&start) && unit.contains("Restart=on-failure"));
@@ -334,6 +338,7 @@ fn a_host_registers_once_whatever_becomes_of_its_name() {
         &[("CATTLE_AGENT_CONFIG_DIR", agent_directory.to_str().unwrap())],
     );
     let options = r#"{
+        edition   = 2
         roles     = ["worker"]
         node_name = "hostname"
         before    = "echo before >>steps"
@@ -343,7 +348,7 @@ fn a_host_registers_once_whatever_becomes_of_its_name() {
 
     instance.write("etc/hostname", &"x".repeat(64));
     instance.boot(&script).fails().says("at most 63 characters");
-    assert!(!instance.path(RETRY_UNIT).exists());
+    assert!(rig.machines(CLUSTER).is_empty());
 
     instance.write("etc/hostname", "First");
     rig.inject(On::get(REGISTRATION).once(), Fault::Status(503));
@@ -385,10 +390,15 @@ fn bad_arguments_fail_the_plan_without_showing_the_token() {
         .run(&["plan"])
         .fails_with("something was appended")
         .never_says("s3cr3t");
+    calling_the_function(Cli::Terraform, command, r#"{ roles = ["worker"] }"#)
+        .run(&["plan"])
+        .fails_with("add `edition = 2`")
+        .fails_with("ignore_changes")
+        .never_says("s3cr3t");
     calling_the_function(
         Cli::OpenTofu,
         command,
-        r#"{ roles = ["worker"], lables = {} }"#,
+        r#"{ edition = 2, roles = ["worker"], lables = {} }"#,
     )
     .run(&["plan"])
     .fails_with("unknown option \"lables\"")

@@ -1,5 +1,7 @@
 //! What Rancher's webhook refuses and rewrites.
 
+mod files;
+
 use acceptance_tests::{Behaviour, Kind, On, Profile, Rig};
 use serde_json::{Value, json};
 

@@ -11,6 +11,7 @@ variable "certificates" { default = null }
 variable "keys" { default = null }
 variable "allow" { default = null }
 variable "snapshot_before_upgrade" { default = null }
+variable "wait" { default = null }
 variable "timeout" { default = "10m" }
 
 resource "rke2_cluster_v2" "this" {
@@ -19,6 +20,7 @@ resource "rke2_cluster_v2" "this" {
   allow_unsafe_changes    = var.allow
   snapshot_before_upgrade = var.snapshot_before_upgrade
   generate_kube_config    = false
+  wait_for_rollout        = var.wait
 
   rke_config {
     machine_global_config = var.settings

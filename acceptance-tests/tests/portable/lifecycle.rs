@@ -74,6 +74,11 @@ fn a_cluster_is_created_relabelled_imported_and_destroyed(stage: &Stage) {
     let importing = stage.tofu();
     importing.write(&hcl).var("labels", labels);
     importing.import(THIS, &id).succeeds();
+    let recording = importing.apply();
+    recording.succeeds().warns("this update sends nothing");
+    let imported = stage.cluster(&name);
+    assert_eq!(imported["spec"], after["spec"]);
+    assert_eq!(imported["metadata"]["labels"], after["metadata"]["labels"]);
     importing.assert_empty_plan();
 
     terraform

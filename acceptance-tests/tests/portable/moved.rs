@@ -89,7 +89,8 @@ fn a_running_cluster_gets_no_write_and_no_restart(stage: &Stage) {
     let run = terraform.env("TF_LOG_PROVIDER", "debug").apply();
 
     run.succeeds()
-        .says("0 added, 0 changed, 0 destroyed")
+        .says("0 added, 4 changed, 0 destroyed")
+        .warns("this update sends nothing")
         .says("GET /");
     for method in ["POST", "PATCH", "PUT", "DELETE"] {
         run.never_says(&format!("{method} /"));
@@ -103,4 +104,15 @@ fn a_running_cluster_gets_no_write_and_no_restart(stage: &Stage) {
     stage.settle(&name);
     assert_eq!(stage.nodes_that("restarted", &name, seen), [""; 0]);
     assert_eq!(stage.get(Kind::Cluster, &name)["spec"], spec);
+
+    // That apply has recorded what the configuration sets.
+    let ours = upstream.replace("rancher2_", "rke2_");
+    let (before, registries) = ours.split_once("registries {").unwrap();
+    let after = registries.splitn(3, '}').last().unwrap();
+    terraform
+        .write(format!("{before}{after}"))
+        .apply()
+        .succeeds();
+    let registries = &stage.cluster(&name)["spec"]["rkeConfig"]["registries"];
+    assert!(registries["configs"].is_null(), "{registries}");
 }

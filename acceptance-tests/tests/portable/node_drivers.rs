@@ -112,9 +112,11 @@ fn import_and_edit(stage: &Stage, kind_name: &'static str, block: &str, size: &s
     terraform
         .import(ADDRESS, &format!("{kind_name}/{name}"))
         .succeeds();
+    let mut expected = stage.get(kind, &name);
+    let recording = terraform.apply();
+    recording.succeeds().warns_only("this update sends nothing");
     terraform.plan().assert_empty().has_no_warnings();
 
-    let mut expected = stage.get(kind, &name);
     terraform.var("size", "large").apply().succeeds();
     let stored = stage.get(kind, &name);
     (expected[size], expected["metadata"]) = (json!("large"), stored["metadata"].clone());

@@ -11,7 +11,11 @@ fn a_roll_finishes_whatever_it_meets_and_wherever_it_is_killed(stage: &Stage) {
     stage.needs_nodes(16);
     let groups = Groups::named_by_id(stage, 3, 5);
     groups.apply().succeeds();
-    assert_eq!(groups.take_writes(), []);
+    let writes = groups.take_writes();
+    assert!(
+        writes.iter().all(|step| matches!(step, Step::Other(_))),
+        "{writes:?}"
+    );
     let old = groups.machine_nodes();
 
     meet_a_bad_image(&groups);

@@ -23,7 +23,7 @@ fn nodes_are_awaited_marked_imported_replaced_and_destroyed(stage: &Stage) {
     }
 
     own_labels_and_taints_key_by_key(stage, &rack);
-    import(&rack);
+    import(stage, &rack);
     replace_the_servers(&rack);
     destroy_the_cluster(stage, &rack);
 }
@@ -57,7 +57,8 @@ fn own_labels_and_taints_key_by_key(stage: &Stage, rack: &Rack) {
     assert_eq!([&theirs, &ours, &new].map(has), [true, false, true]);
 }
 
-fn import(rack: &Rack) {
+fn import(stage: &Stage, rack: &Rack) {
+    const HELD: &str = "terraform-provider-rke2/held";
     let (terraform, address) = (&rack.terraform, Rack::address("s1a"));
     let before = terraform.resource(&address);
     terraform.run(&["state", "rm", &address]).succeeds();
@@ -66,6 +67,27 @@ fn import(rack: &Rack) {
     for attribute in ["id", "cluster_id", "node_name", "machine_name", "roles"] {
         assert_eq!(terraform.resource(&address)[attribute], before[attribute]);
     }
+
+    // As on a machine that never had a resource.
+    let machine = before["machine_name"].as_str().unwrap();
+    let unmarked = json!({"metadata": {"annotations": {HELD: null}}});
+    stage.patch(Kind::Machine, machine, unmarked);
+    let replace = || terraform.plan_with(&["-replace", &address]);
+    replace().fails_with("cannot be replaced yet");
+    rack.apply().succeeds();
+    assert_eq!(
+        stage.get(Kind::Machine, machine)["metadata"]["annotations"][HELD],
+        "true"
+    );
+    replace().says("The node is drained and removed from its cluster.");
+
+    let renamed = format!(
+        "resource \"rke2_node\" \"renamed\" {{\ncluster_id = {:?}\nnode_name = \"s1a\"\n}}",
+        rack.cluster
+    );
+    let plan = terraform.write_file("renamed.tf", renamed).plan();
+    plan.fails_with("Node s1a has another rke2_node");
+    terraform.write_file("renamed.tf", "");
 }
 
 fn replace_the_servers(rack: &Rack) {

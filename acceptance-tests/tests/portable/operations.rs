@@ -3,7 +3,7 @@
 use acceptance_tests::{Harm, Kind, Role, Stage, scenarios};
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::portable::cluster::Cluster;
 
 scenarios![
     each_operation_runs_once_and_a_snapshot_is_listed_when_its_apply_ends,

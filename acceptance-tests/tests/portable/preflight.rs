@@ -1,4 +1,4 @@
-//! The pre-flight check's verdicts, held against what Rancher then does. A cluster's owner runs it.
+//! The pre-flight check's findings, compared with what Rancher does. A cluster's owner runs it.
 
 use acceptance_tests::{Role, Stage, condition, scenarios};
 use serde_json::Value;
@@ -42,6 +42,12 @@ fn a_refused_upgrade_sticks_when_waived_and_a_passed_one_finishes(stage: &Stage)
     terraform.var("release", old.as_str()).apply().succeeds();
     stage.start_nodes(&name, &[("s1", &Role::ALL), ("w1", &[Role::Worker])]);
     stage.guard_pod(&name, "w1", 1);
+    // Rancher shows a standard user new Machines late, and until then the check can only warn.
+    stage.eventually("the owner sees the machines", || {
+        let path = "/v1/cluster.x-k8s.io.machines/fleet-default";
+        let list = stage.request_as(&owner.token, "GET", path, Value::Null);
+        list.json()["data"].as_array().map(Vec::len) == Some(2)
+    });
 
     terraform.var("release", new.as_str());
     terraform
@@ -61,12 +67,12 @@ fn a_refused_upgrade_sticks_when_waived_and_a_passed_one_finishes(stage: &Stage)
     assert_eq!(stage.nodes_that("restarted", &name, seen), ["s1"]);
     assert!(stage.has_guarded_pod(&name, "w1"));
 
-    // The way back needs no waiver, but Rancher goes on with the drain that it has begun.
+    // The way back needs no override, but Rancher goes on with the drain that it has begun.
     terraform
         .var("allow", Value::Null)
         .var("release", old.as_str());
     let revert = terraform.plan();
-    revert.warns("Rancher never calls one off");
+    revert.warns("never cancels a drain");
     let revert = revert.spawn_apply(&[]);
     stage.eventually("the node cannot be uncordoned", || says("error undraining"));
     stage.lift_guard(&name);

@@ -14,7 +14,7 @@ mod shown;
 mod sites;
 mod snapshot;
 mod state;
-mod tally;
+mod stats;
 mod world;
 mod writer;
 mod writes;
@@ -39,7 +39,7 @@ fn no_drawn_step_breaks_a_promise(stage: &Stage) {
     let mut world = World::start(stage);
 
     let mut rounds = 0;
-    while world.tally.steps() < steps {
+    while world.stats.steps() < steps {
         rounds += 1;
         let broken = world.play(rounds, &mut seeds.fork());
         assert!(
@@ -47,18 +47,18 @@ fn no_drawn_step_breaks_a_promise(stage: &Stage) {
             "SEED={seed} on Rancher {}, in round {rounds}:\n{}\n\nThe round's steps:\n{}",
             profile.minor(),
             broken.join("\n"),
-            world.tally.latest.join("\n"),
+            world.stats.latest.join("\n"),
         );
         println!(
             "Rancher {}: {} steps after {:.0?}",
             profile.minor(),
-            world.tally.steps(),
+            world.stats.steps(),
             started.elapsed()
         );
     }
     println!(
         "Seed {seed} on Rancher {}, {rounds} rounds: {}",
         profile.minor(),
-        world.tally
+        world.stats
     );
 }

@@ -3,11 +3,11 @@
 use acceptance_tests::{Kind, Role, Run, Stage, scenarios};
 use serde_json::json;
 
-use crate::cluster::Cluster;
+use crate::portable::cluster::Cluster;
 
 scenarios![
     a_dead_node_is_removed_from_under_the_rotation_that_it_stalls,
-    a_stale_machine_does_not_take_the_node_of_its_namesake,
+    a_stale_machine_does_not_take_the_node_of_its_successor,
     a_blocked_drain_is_named_and_a_cluster_out_of_reach_is_left_alone,
     removing_the_init_node_restarts_the_others_as_announced,
 ];
@@ -52,7 +52,7 @@ fn a_dead_node_is_removed_from_under_the_rotation_that_it_stalls(stage: &Stage) 
     stage.wait_until_ready(&cluster.name);
 }
 
-fn a_stale_machine_does_not_take_the_node_of_its_namesake(stage: &Stage) {
+fn a_stale_machine_does_not_take_the_node_of_its_successor(stage: &Stage) {
     let cluster = Cluster::declare(stage);
     cluster.start(&[("s1", &Role::ALL), ("w1", WORKER)]);
     let stale = cluster.machine_name("w1");
@@ -112,7 +112,7 @@ fn removing_the_init_node_restarts_the_others_as_announced(stage: &Stage) {
     let seen = cluster.events().len();
     remove(stage, &cluster, &cluster.machine_name("s1"), &[])
         .succeeds()
-        .says("all other servers if it is the init node");
+        .says("all other servers if this is the init node");
     stage.wait_until_ready(&cluster.name);
     assert_eq!(cluster.nodes_that("restarted", seen), ["s2", "s3"]);
 }

@@ -157,8 +157,8 @@ fn a_downstream_secret_is_gone_only_once_its_cluster_is(stage: &Stage) {
 
     stage.delete(Kind::Cluster, &name);
     stage.eventually("the cluster is gone", || {
-        let twin = stage.request("GET", &format!("/v3/clusters/{id}"), Value::Null);
-        twin.status == 404 && stage.find(Kind::Cluster, &name).is_none()
+        let management_cluster = stage.request("GET", &format!("/v3/clusters/{id}"), Value::Null);
+        management_cluster.status == 404 && stage.find(Kind::Cluster, &name).is_none()
     });
     administrator.plan().succeeds().says("1 to add");
     terraform

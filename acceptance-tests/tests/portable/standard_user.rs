@@ -68,7 +68,7 @@ fn a_cluster_is_created_joined_changed_and_destroyed(stage: &Stage) {
     let variables = settings
         .get_envs()
         .filter_map(|(name, value)| Some((name, value?)));
-    Running::spawn(check.arg("check").envs(variables))
+    Running::spawn(check.args(["check", "--verbose"]).envs(variables))
         .wait()
         .succeeds()
         .says("ok Agent TLS")

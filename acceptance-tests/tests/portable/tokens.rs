@@ -142,17 +142,21 @@ fn kubeconfigs_are_renewed_and_revoked_with_any_kind_of_key(stage: &Stage) {
               cluster_id = rke2_cluster_v2.this.id
               lifecycle {{
                 postcondition {{
-                  condition     = startswith(self.token, "kubeconfig-{user}")
-                  error_message = "The token is another's."
+                  condition     = startswith(self.token, "token-")
+                  error_message = "The token is the one that Rancher generated."
                 }}
               }}
             }}"#,
-                user = owner.id,
             ));
         let only_token = || {
             let [token] = stage.kubeconfig_tokens(&owner).try_into().unwrap();
             let kube_config = &terraform.resource("rke2_cluster_v2.this")["kube_config"];
-            assert!(kube_config.as_str().unwrap().contains(&token));
+            let (_, secret) = kube_config.as_str().unwrap().split_once(&token).unwrap();
+            let key = format!("{token}{}", secret.split('"').next().unwrap());
+            let own = format!("/v3/clusters/{}", stage.management_id(&name));
+            let status = |path: &str| stage.request_as(&key, "GET", path, Value::Null).status;
+            let paths = [&own, "/k8s/clusters/local/version", "/v3/tokens"];
+            assert_eq!(paths.map(status), [200, 401, 401]);
             token
         };
         terraform.apply().succeeds().has_no_warnings();
@@ -165,13 +169,15 @@ fn kubeconfigs_are_renewed_and_revoked_with_any_kind_of_key(stage: &Stage) {
             &format!("/v3/tokens/{first}"),
             Value::Null,
         );
-        terraform
-            .apply()
-            .succeeds()
-            .warns("A new kube_config was minted");
+        let plan = terraform.plan();
+        plan.warns("is due for renewal");
+        assert_eq!(stage.kubeconfig_tokens(&owner), [""; 0]);
+        plan.apply().succeeds();
         assert_ne!(only_token(), first);
 
         terraform.destroy().succeeds().has_no_warnings();
-        assert_eq!(stage.kubeconfig_tokens(&owner), [""; 0]);
+        // Such a key cannot revoke the token of a cluster that is gone, which opens nothing.
+        let is_left = kind == "ext" && !stage.profile().has(Behaviour::ExtKeyOnV3Tokens);
+        assert_eq!(stage.kubeconfig_tokens(&owner).len(), usize::from(is_left));
     }
 }

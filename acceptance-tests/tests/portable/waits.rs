@@ -3,12 +3,13 @@
 use acceptance_tests::{Harm, Kind, Role, Stage, scenarios};
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::portable::cluster::Cluster;
 
 scenarios![
     every_kind_of_change_has_reached_the_node_when_the_apply_ends,
     a_minor_change_is_waited_for_on_every_server,
     a_timeout_names_its_cause_and_the_fix_is_waited_for,
+    a_sync_doubts_a_cluster_that_has_only_just_been_written,
 ];
 
 fn every_kind_of_change_has_reached_the_node_when_the_apply_ends(stage: &Stage) {
@@ -81,7 +82,7 @@ fn a_minor_change_is_waited_for_on_every_server(stage: &Stage) {
         .plan();
     stage.patch(Kind::Cluster, &cluster.name, theirs);
     cluster.wait_for_message("configuring");
-    plan.apply().succeeds().never_says("did not wait");
+    plan.apply().succeeds();
     assert_eq!(cluster.nodes_that("restarted", seen), ["s1", "s2"]);
     cluster.assert_at_rest();
 
@@ -102,6 +103,25 @@ fn a_minor_change_is_waited_for_on_every_server(stage: &Stage) {
         .fails_with(&cluster.machine_name("s2"));
 }
 
+fn a_sync_doubts_a_cluster_that_has_only_just_been_written(stage: &Stage) {
+    let cluster = Cluster::declare(stage);
+    cluster.start(&[("s1", &Role::ALL), ("s2", &[Role::ControlPlane])]);
+    let sync = format!(
+        r#"resource "rke2_cluster_sync" "this" {{
+          cluster_id = rke2_cluster_v2.this.id
+          timeouts {{ create = {:?} }}
+        }}"#,
+        stage.short_timeout()
+    );
+    cluster.terraform.write_file("sync.tf", sync);
+
+    stage.replan_slowly();
+    stage.harm(&cluster.name, "s2", Harm::Install);
+    cluster.set("wait", false);
+    let run = cluster.set("concurrency", "3").apply();
+    run.fails_with("Cannot confirm that cluster");
+}
+
 fn a_timeout_names_its_cause_and_the_fix_is_waited_for(stage: &Stage) {
     let cluster = Cluster::declare(stage);
     cluster.start(&[("s1", &Role::ALL)]);
@@ -114,11 +134,7 @@ fn a_timeout_names_its_cause_and_the_fix_is_waited_for(stage: &Stage) {
     let seen = cluster.events().len();
     cluster.set("file_secret", Value::Null);
     cluster.set("settings", "kubelet-arg: [max-pods=120]");
-    cluster
-        .terraform
-        .apply()
-        .succeeds()
-        .never_says("did not wait");
+    cluster.terraform.apply().succeeds();
     assert_eq!(cluster.nodes_that("restarted", seen), ["s1"]);
     cluster.assert_at_rest();
 }

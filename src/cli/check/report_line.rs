@@ -1,7 +1,97 @@
-//! The lines of the report that follow from Rancher's version.
+//! The lines of the report, and how Rancher's replies are graded.
 
-use super::finding::{Finding, Grade};
-use crate::rancher::{Behaviour, ServerVersion};
+use crate::kube::Error;
+use crate::rancher::{Behaviour, Cluster, ServerVersion};
+use crate::wording::listed;
+
+/// Without these, deleting a cluster skips the clean-up of its machines.
+const FINALIZERS: [&str; 2] = [
+    "wrangler.cattle.io/provisioning-cluster-remove",
+    "wrangler.cattle.io/rke-cluster-remove",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grade {
+    Ok,
+    /// The provider works, with a limit or a risk.
+    Note,
+    Fail,
+}
+
+impl Grade {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Note => "note",
+            Self::Fail => "FAIL",
+        }
+    }
+}
+
+/// One line of the report: a grade, its subject and what was found.
+pub struct ReportLine(pub Grade, pub &'static str, pub String);
+
+impl ReportLine {
+    pub fn ok(subject: &'static str, detail: impl Into<String>) -> Self {
+        Self(Grade::Ok, subject, detail.into())
+    }
+
+    pub fn note(subject: &'static str, detail: impl Into<String>) -> Self {
+        Self(Grade::Note, subject, detail.into())
+    }
+
+    pub fn fail(subject: &'static str, detail: impl Into<String>) -> Self {
+        Self(Grade::Fail, subject, detail.into())
+    }
+
+    /// A route that works, or what is lost without it.
+    pub fn required(subject: &'static str, answer: Result<String, Error>, loss: &str) -> Self {
+        match answer {
+            Ok(detail) => Self::ok(subject, detail),
+            Err(error) => Self::fail(subject, format!("{loss}: {error}")),
+        }
+    }
+
+    /// A route that the provider can do without. Only a refusal is a mere note.
+    pub fn optional(subject: &'static str, answer: Result<String, Error>, loss: &str) -> Self {
+        match answer {
+            Err(error) if error.is_invisible() => {
+                Self::note(subject, format!("this token has no access: {loss}"))
+            }
+            answer => Self::required(subject, answer, loss),
+        }
+    }
+}
+
+pub fn agent_tls_line(distrust: Result<Option<&str>, Error>) -> ReportLine {
+    const SUBJECT: &str = "Agent TLS";
+    match distrust {
+        Ok(None) => ReportLine::ok(SUBJECT, "no setting keeps new nodes from trusting Rancher"),
+        Ok(Some(reason)) => ReportLine::fail(SUBJECT, reason),
+        Err(error) => ReportLine::note(SUBJECT, format!("could not be checked: {error}")),
+    }
+}
+
+pub fn finalizer_lines(clusters: &[Cluster]) -> Vec<ReportLine> {
+    let lack = |cluster: &Cluster| {
+        let missing: Vec<_> = FINALIZERS
+            .into_iter()
+            .filter(|wanted| !cluster.finalizers().any(|held| held == *wanted))
+            .collect();
+        let detail = format!(
+            "{} lacks {}. Rancher adds them within moments; if it does not, see its log, and do \
+             not delete the cluster",
+            cluster.reference(),
+            listed(&missing)
+        );
+        (!missing.is_empty()).then_some(ReportLine::fail("Finalizers", detail))
+    };
+    let mut findings: Vec<_> = clusters.iter().filter_map(lack).collect();
+    if findings.is_empty() {
+        findings.push(ReportLine::ok("Finalizers", "no cluster lacks them"));
+    }
+    findings
+}
 
 const OLDEST_SUPPORTED: [u32; 3] = [2, 7, 0];
 
@@ -29,39 +119,39 @@ const LINES: [(Behaviour, &str, Grade, &str); 19] = [
     (Behaviour::SqlCache, "SQL cache", Grade::Ok, "/v1 ignores label selectors by default, so the provider filters"),
 ];
 
-pub fn judge_version(version: &ServerVersion) -> Vec<Finding> {
-    let (grade, remark) = match version.numbers() {
-        None => (
-            Grade::Note,
-            ", not a numbered release, so taken for the newest",
+pub fn version_lines(version: &ServerVersion) -> Vec<ReportLine> {
+    let name = &version.0;
+    let support = match version.numbers() {
+        None => ReportLine::note(
+            "Version",
+            format!("{name}, not a numbered release, so it is treated as the newest"),
         ),
-        Some(numbers) if numbers < OLDEST_SUPPORTED => {
-            (Grade::Fail, ", and the provider needs 2.7 or later")
-        }
-        Some(_) => (Grade::Ok, ""),
+        Some(numbers) if numbers < OLDEST_SUPPORTED => ReportLine::fail(
+            "Version",
+            format!("{name}, and the provider needs 2.7 or later"),
+        ),
+        Some(_) => ReportLine::ok("Version", name),
     };
-    let support = Finding(grade, "Version", format!("{}{remark}", version.0));
-    let (grade, detail) = if version.has(Behaviour::EmptyApply) {
-        (
-            Grade::Note,
+    let empty_apply = if version.has(Behaviour::EmptyApply) {
+        ReportLine::note(
+            "Empty apply",
             "affected: a write that erases a cluster's finalizers can delete all its machines. \
              This provider never sends one, but rancher2 does. Upgrade to 2.7.5 or later",
         )
     } else {
-        (
-            Grade::Ok,
+        ReportLine::ok(
+            "Empty apply",
             "not affected: erased finalizers do not delete machines",
         )
     };
     let others = LINES.map(|(behaviour, subject, grade, meaning)| {
         if version.has(behaviour) {
-            Finding(grade, subject, format!("yes: {meaning}"))
+            ReportLine(grade, subject, format!("yes: {meaning}"))
         } else {
-            Finding(Grade::Ok, subject, "no".into())
+            ReportLine::ok(subject, "no")
         }
     });
-    let first = [support, Finding(grade, "Empty apply", detail.into())];
-    first.into_iter().chain(others).collect()
+    [support, empty_apply].into_iter().chain(others).collect()
 }
 
 #[cfg(test)]
@@ -79,7 +169,7 @@ mod tests {
             ("v2.7-0a1b2c-head", [Grade::Ok, Grade::Ok]),
             ("dev", [Grade::Note, Grade::Ok]),
         ] {
-            let findings = judge_version(&ServerVersion(version.into()));
+            let findings = version_lines(&ServerVersion(version.into()));
             assert_eq!([findings[0].0, findings[1].0], grades, "{version}");
         }
     }

@@ -1,17 +1,18 @@
-//! Creating. From the moment that an object exists, or may exist, the journal has it.
+//! Creating an object. It is recorded in Terraform state as soon as it exists, or may exist.
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::claims::Claim;
-use super::handover::Handover;
-use super::write::{Explain, Write};
-use super::{Cause, Journal, Rollout, Stamp};
-use crate::cluster::addons::Addons;
-use crate::cluster::dependents::{Dependency, Sort};
-use crate::cluster::{Census, Change, Terms};
+use super::applier::{Explain, Mutation};
+use super::delete::free_name;
+use super::rollouts::{Cause, Rollout};
+use super::{StateRecorder, dependent_rollouts};
+use crate::cluster::plan::{Addons, ApplyOptions};
+use crate::cluster::spec::{Change, ReferencedKind, ReferencedObject};
+use crate::cluster::state::ClusterState;
+use crate::cluster::wait::RolloutMarker;
 use crate::kube::{CreateError, Error, Object, ObjectRef, Written};
-use crate::rancher::{Cluster, Pen, Rancher};
+use crate::rancher::{Cluster, Rancher, WriteClient};
 use crate::terraform::Diagnostic;
 use crate::wording::failure;
 
@@ -21,66 +22,56 @@ pub struct CreateCluster<'a> {
 }
 
 #[async_trait]
-impl Write for CreateCluster<'_> {
-    type Cleared = Option<Stamp>;
+impl Mutation for CreateCluster<'_> {
+    type Checked = Option<RolloutMarker>;
 
-    fn claim(&self) -> Option<Claim> {
-        Some(Claim::Create(self.reference.clone()))
+    fn creates(&self) -> Option<&ObjectRef> {
+        Some(self.reference)
     }
 
-    async fn guard(
+    async fn check(
         &self,
         _: &Rancher,
-        terms: &Terms,
-        _: &mut dyn Journal,
-    ) -> Result<Option<Stamp>, Diagnostic> {
-        let change = Change {
-            before: Object::default(),
-            after: self.cluster.clone(),
-        };
-        let rollout = creation(self.cluster.clone(), Addons::awaited(&change, terms));
-        let has_addons = rollout.is_awaited(terms.wait) && !rollout.addons.is_empty();
-        Ok(has_addons.then(|| Stamp::random().naming(&rollout.addons)))
+        options: &ApplyOptions,
+        _: &mut dyn StateRecorder,
+    ) -> Result<Option<RolloutMarker>, Diagnostic> {
+        let change = Change::new(Object::default(), self.cluster.clone());
+        let state = ClusterState::unseen(Cluster(self.cluster.clone()));
+        let rollout = Rollout::new(state, Cause::Creation, Addons::awaited(&change, options));
+        let has_addons = rollout.is_awaited(options.wait) && !rollout.addons.is_empty();
+        Ok(has_addons.then(|| RolloutMarker::random().naming(&rollout.addons)))
     }
 
     async fn send(
         &self,
-        pen: &Pen,
-        stamp: Option<Stamp>,
-        journal: &mut dyn Journal,
+        client: &WriteClient,
+        marker: Option<RolloutMarker>,
+        recorder: &mut dyn StateRecorder,
     ) -> Result<Vec<Rollout>, Diagnostic> {
         let reference = self.reference;
         let failed = |error: &Error| failure(format!("create cluster {reference}"), error);
         let mut body = self.cluster.clone();
-        stamp.inspect(|stamp| stamp.put(&Object::default(), &mut body));
-        let created = pen.create(reference, body.0).await;
+        marker.inspect(|marker| marker.put(&Object::default(), &mut body));
+        let created = client.create(reference, body.0).await;
         let written = conclude(
             created,
-            ("cluster", &reference.to_string()),
+            "cluster",
+            &reference.to_string(),
             &failed,
-            journal,
+            recorder,
         )?;
-        let verdict = written.verify();
-        verdict
+        written
+            .verify()
             .map_err(|error| failure(format!("create cluster {reference} as planned"), &error))?;
-        let addons = Stamp::addons_of(&written.stored);
-        Ok(vec![creation(written.stored, addons)])
-    }
-}
-
-fn creation(cluster: Object, addons: Addons) -> Rollout {
-    let cluster = Cluster(cluster);
-    Rollout {
-        before: Census::unseen(cluster.clone()),
-        cluster,
-        cause: Cause::Creation,
-        addons,
+        let addons = RolloutMarker::addons_of(&written.stored);
+        let state = ClusterState::unseen(Cluster(written.stored));
+        Ok(vec![Rollout::new(state, Cause::Creation, addons)])
     }
 }
 
 pub struct CreateObject<'a> {
     /// A credential's name is not known yet, and its body is the flat form.
-    pub object: &'a Dependency,
+    pub object: &'a ReferencedObject,
     pub body: Json,
     /// Members that nobody asked for, and that are left out if an older Rancher lacks them.
     pub defaults: Vec<&'static str>,
@@ -89,79 +80,77 @@ pub struct CreateObject<'a> {
 }
 
 #[async_trait]
-impl Write for CreateObject<'_> {
-    type Cleared = Handover;
+impl Mutation for CreateObject<'_> {
+    type Checked = Vec<Rollout>;
 
-    fn claim(&self) -> Option<Claim> {
-        let reference = &self.object.reference;
-        (!reference.name.is_empty()).then(|| Claim::Create(reference.clone()))
+    fn creates(&self) -> Option<&ObjectRef> {
+        Some(&self.object.reference).filter(|reference| !reference.name.is_empty())
     }
 
-    async fn guard(
+    async fn check(
         &self,
         rancher: &Rancher,
-        terms: &Terms,
-        journal: &mut dyn Journal,
-    ) -> Result<Handover, Diagnostic> {
-        match self.object.sort {
-            Sort::Secret => {
-                Handover::prepare(rancher, self.object, terms, journal.diagnostics()).await
-            }
-            // These get random names, so no cluster can have been waiting for them.
-            Sort::Credential | Sort::MachineConfig => Ok(Handover::default()),
+        options: &ApplyOptions,
+        recorder: &mut dyn StateRecorder,
+    ) -> Result<Vec<Rollout>, Diagnostic> {
+        // The other kinds get random names, so no cluster can have been waiting for them.
+        if self.object.kind != ReferencedKind::Secret {
+            return Ok(Vec::new());
         }
+        dependent_rollouts::prepare(rancher, self.object, options, recorder.diagnostics()).await
     }
 
     async fn send(
         &self,
-        pen: &Pen,
-        handover: Handover,
-        journal: &mut dyn Journal,
+        client: &WriteClient,
+        dependents: Vec<Rollout>,
+        recorder: &mut dyn StateRecorder,
     ) -> Result<Vec<Rollout>, Diagnostic> {
         let (object, mut body) = (self.object, self.body.clone());
-        let post = async |body| match object.sort {
-            Sort::Credential => pen.create_credential(body).await,
-            Sort::Secret | Sort::MachineConfig => pen.create(&object.reference, body).await,
+        let post = async |body| match object.kind {
+            ReferencedKind::Credential => client.create_credential(body).await,
+            ReferencedKind::Secret | ReferencedKind::MachineConfig => {
+                client.create(&object.reference, body).await
+            }
         };
-        let are_defaults = |error: &Error| {
-            let is_default = |key: &String| self.defaults.contains(&key.as_str());
-            matches!(error, Error::UnknownFields(keys) if keys.iter().all(is_default))
-        };
+        let is_default = |key: &String| self.defaults.contains(&key.as_str());
         let mut created = post(body.clone()).await;
-        if let Err(CreateError {
-            error: error @ Error::UnknownFields(keys),
-            ..
-        }) = &created
-            && let Some(members) = body.as_object_mut().filter(|_| are_defaults(error))
+        // Kubernetes validates a body before it looks at the name, so the second try is sound.
+        if let Err(failed) = &created
+            && matches!(failed.error, Error::AlreadyExists(_))
+            && (free_name(client, object).await).map_err(|error| (self.explain)(&error))?
+        {
+            created = post(body.clone()).await;
+        }
+        if let Err(failed) = &created
+            && let Error::UnknownFields(keys) = &failed.error
+            && keys.iter().all(is_default)
+            && let Some(members) = body.as_object_mut()
         {
             members.retain(|key, _| !keys.contains(key));
             created = post(body).await;
         }
-        let written = conclude(
-            created,
-            (object.sort.noun(), self.import_id),
-            self.explain,
-            journal,
-        )?;
-        if let Some(error) = written.verify().err().filter(|error| !are_defaults(error)) {
-            return Err((self.explain)(&error));
+        let noun = object.kind.noun();
+        let written = conclude(created, noun, self.import_id, self.explain, recorder)?;
+        match written.verify() {
+            Err(Error::UnknownFields(keys)) if keys.iter().all(is_default) => {}
+            verified => verified.map_err(|error| (self.explain)(&error))?,
         }
-        Ok(handover
-            .start(pen, object, &written, journal.diagnostics())
-            .await)
+        Ok(dependent_rollouts::start(dependents, client, object, &written).await)
     }
 }
 
 /// `import_id` is offered when the name is taken.
 fn conclude(
     created: Result<Written, CreateError>,
-    (noun, import_id): (&str, &str),
+    noun: &str,
+    import_id: &str,
     explain: Explain<'_>,
-    journal: &mut dyn Journal,
+    recorder: &mut dyn StateRecorder,
 ) -> Result<Written, Diagnostic> {
     let CreateError { error, unconfirmed } = match created {
         Ok(written) => {
-            journal.stored(&written);
+            recorder.stored(&written);
             return Ok(written);
         }
         Err(failed) => failed,
@@ -169,15 +158,16 @@ fn conclude(
     let failed = explain(&error);
     Err(match (unconfirmed, error) {
         (Some(marker), _) => {
-            journal.unconfirmed(marker);
+            recorder.unconfirmed(marker);
             failed.advise(format!(
-                "The {noun} may have been created, so it is kept in state as tainted, and the \
-                 next plan finds out. If it exists, `terraform untaint` keeps it."
+                "The {noun} may have been created, so it is kept in state as tainted, and the next \
+                 plan shows whether it exists. To keep it, run `terraform untaint`."
             ))
         }
         (None, Error::AlreadyExists(_)) => failed.advise(format!(
-            "The existing {noun} was not touched. Choose another name, or import it with the id \
-             {import_id:?}."
+            "This resource has not touched the existing {noun}. If it is in state under another \
+             address, add a moved block. Otherwise import it with the id {import_id:?}, or choose \
+             another name."
         )),
         (None, _) => failed,
     })

@@ -1,18 +1,17 @@
-//! What a plan says of the clusters that use an object.
+//! Which nodes the new content of a Secret, a credential or a machine config reaches.
 
 use std::fmt;
 
 use futures_util::future::join_all;
 
-use super::{Dependency, Dependent, Sort, Use, search};
-use crate::cluster::impact::Impact;
-use crate::kube::Error;
+use crate::cluster::spec::{Impact, ReferencedObject, Use};
+use crate::cluster::state::{ReferencingCluster, referencing};
 use crate::rancher::{Connection, Machines, Pool, Rancher, Role};
 use crate::terraform::Diagnostic;
-use crate::wording::{counted, listed};
+use crate::wording::{counted, listed, listed_if_any};
 
 /// How a plan changes what an object holds.
-pub enum Alteration {
+pub enum ContentChange {
     /// The arguments that change, if they can be named.
     Certain(Vec<String>),
     /// This block has values that are unknown until apply.
@@ -21,27 +20,24 @@ pub enum Alteration {
 }
 
 /// `None` if no node is concerned.
-pub async fn forecast(
+pub async fn content_warning(
     connection: &Connection,
-    object: &Dependency,
-    alteration: &Alteration,
+    object: &ReferencedObject,
+    content_change: &ContentChange,
 ) -> Option<Diagnostic> {
-    let is_config = object.sort == Sort::MachineConfig;
-    let rancher = match connection {
-        Ok(rancher) => rancher.briefly(),
-        Err(_) => {
-            let reason = "the provider's settings are not known yet";
-            return is_config.then(|| rebuild(object, alteration, &uncounted(reason)));
-        }
+    let is_config = object.is_machine_config();
+    let Ok(rancher) = connection.as_ref().map(Rancher::briefly) else {
+        let reason = "the provider's settings are not known yet";
+        return is_config.then(|| rebuild(object, content_change, &uncounted(reason)));
     };
-    match search::reached(&rancher, object).await {
-        Ok(dependents) if dependents.is_empty() => None,
-        Ok(dependents) if is_config => {
-            let machines = join_all(dependents.iter().map(|one| machines(&rancher, one))).await;
-            Some(rebuild(object, alteration, &machines.join("; ")))
+    match referencing::reached(&rancher, object).await {
+        Ok(referencing) if referencing.is_empty() => None,
+        Ok(referencing) if is_config => {
+            let machines = join_all(referencing.iter().map(|one| machines(&rancher, one))).await;
+            Some(rebuild(object, content_change, &machines.join("; ")))
         }
-        Ok(dependents) => Some(delivery(object, &dependents)),
-        Err(error) if is_config => Some(rebuild(object, alteration, &uncounted(error))),
+        Ok(referencing) => Some(delivery(object, &referencing)),
+        Err(error) if is_config => Some(rebuild(object, content_change, &uncounted(error))),
         Err(error) => Some(Diagnostic::warning(
             format!("Changing {object} may restart nodes"),
             format!("The clusters that use it could not be looked up: {error}."),
@@ -49,53 +45,51 @@ pub async fn forecast(
     }
 }
 
-fn delivery(object: &Dependency, dependents: &[Dependent]) -> Diagnostic {
-    let (restarting, others): (Vec<_>, Vec<_>) = dependents
+fn delivery(object: &ReferencedObject, referencing: &[ReferencingCluster]) -> Diagnostic {
+    let (restarting, others): (Vec<_>, Vec<_>) = referencing
         .iter()
         .partition(|one| one.impact() == Impact::Restart);
     let mut sentences = Vec::new();
-    if !restarting.is_empty() {
-        let nodes = listed(restarting.iter().copied().map(restarted));
+    if let Some(nodes) = listed_if_any(restarting.iter().copied().map(restarted)) {
         sentences.push(format!(
             "This restarts rke2 on {nodes}, as the upgrade_strategy allows."
         ));
     }
-    if !others.is_empty() {
-        let clusters = listed(others.iter().map(|one| one.cluster.reference()));
+    if let Some(clusters) = listed_if_any(others.iter().map(|one| one.cluster.reference())) {
         sentences.push(format!(
             "Nodes of {clusters} get a new file, with rke2 left running."
         ));
     }
-    let verb = if restarting.is_empty() {
-        "reaches"
-    } else {
-        "restarts"
+    let summary = match restarting.is_empty() {
+        true => format!("Changing {object} reaches nodes"),
+        false => format!("Changing {object} restarts nodes"),
     };
-    Diagnostic::warning(
-        format!("Changing {object} {verb} nodes"),
-        sentences.join(" "),
-    )
+    Diagnostic::warning(summary, sentences.join(" "))
 }
 
-fn restarted(Dependent { cluster, uses }: &Dependent) -> String {
-    let nodes =
-        match [Use::EveryNode, Use::Snapshots, Use::SelectedNodes].map(|how| uses.contains(&how)) {
-            [true, ..] => "every node",
-            [_, true, true] => "the etcd nodes and the selected nodes",
-            [_, true, false] => "the etcd nodes",
-            [_, false, _] => "the selected nodes",
-        };
+fn restarted(ReferencingCluster { cluster, uses }: &ReferencingCluster) -> String {
+    let restarting = [Use::EveryNode, Use::Snapshots, Use::SelectedNodes];
+    let nodes = match restarting.map(|how| uses.contains(&how)) {
+        [true, ..] => "every node",
+        [_, true, true] => "the etcd nodes and the selected nodes",
+        [_, true, false] => "the etcd nodes",
+        [_, false, _] => "the selected nodes",
+    };
     format!("{nodes} of cluster {}", cluster.reference())
 }
 
-fn rebuild(object: &Dependency, alteration: &Alteration, machines: &str) -> Diagnostic {
-    let (verb, cause) = match alteration {
-        Alteration::Certain(options) => ("rebuilds", format!("Changing {}", listed(options))),
-        Alteration::Possible(block) => (
+fn rebuild(
+    object: &ReferencedObject,
+    content_change: &ContentChange,
+    machines: &str,
+) -> Diagnostic {
+    let (verb, cause) = match content_change {
+        ContentChange::Certain(options) => ("rebuilds", format!("Changing {}", listed(options))),
+        ContentChange::Possible(block) => (
             "may rebuild",
             format!("{block} has values that are known only after apply. If one changes, that"),
         ),
-        Alteration::Replacement => (
+        ContentChange::Replacement => (
             "may rebuild",
             "If the new config differs from this one, moving the pools to it".into(),
         ),
@@ -111,13 +105,11 @@ fn uncounted(reason: impl fmt::Display) -> String {
 }
 
 /// "4 machines of cluster fleet-default/prod: 3 in pool a (etcd) and 1 in pool b (worker)".
-async fn machines(rancher: &Rancher, dependent: &Dependent) -> String {
-    let machines = rancher.machines(&dependent.cluster).await.ok();
+async fn machines(rancher: &Rancher, user: &ReferencingCluster) -> String {
+    let machines = rancher.machines(&user.cluster).await.ok();
     let count = |pool: &Pool<'_>| {
         let seen = machines.iter().flat_map(Machines::staying);
-        let seen = seen
-            .filter(|machine| machine.pool() == Some(pool.name()))
-            .count();
+        let seen = seen.filter(|one| one.pool() == Some(pool.name())).count();
         match &machines {
             Some(machines) if !machines.may_be_incomplete => seen,
             _ => seen.max(pool.quantity()),
@@ -134,56 +126,8 @@ async fn machines(rancher: &Rancher, dependent: &Dependent) -> String {
     };
     format!(
         "{} of cluster {}: {}",
-        counted(dependent.pools().map(|pool| count(&pool)).sum(), "machine"),
-        dependent.cluster.reference(),
-        listed(dependent.pools().map(describe))
+        counted(user.pools().map(|pool| count(&pool)).sum(), "machine"),
+        user.cluster.reference(),
+        listed(user.pools().map(describe))
     )
-}
-
-/// For a plan that deletes the object, or keeps it only from the clusters with these names.
-pub async fn withdrawal(
-    connection: &Connection,
-    object: &Dependency,
-    from: Option<&[String]>,
-) -> Option<Diagnostic> {
-    let mut found = match search::find(&connection.as_ref().ok()?.briefly(), object).await {
-        Ok(found) => found,
-        Err(Error::NotFound(_)) => return None,
-        Err(error) => {
-            let detail = format!("The clusters that use it could not be looked up: {error}.");
-            return Some(Diagnostic::warning(
-                format!("{} may be in use", object.title()),
-                detail,
-            ));
-        }
-    };
-    found.retain(|Dependent { cluster, uses }| {
-        // Only files and settings need the authorization.
-        let needs_it = uses
-            .iter()
-            .any(|how| *how != Use::Snapshots && how.impact() > Impact::None);
-        let is_named = |names: &[String]| names.iter().any(|name| name == cluster.name());
-        !cluster.is_terminating() && from.is_none_or(|names| is_named(names) && needs_it)
-    });
-    let consequence = match object.sort {
-        Sort::Credential => "the apply refuses to delete it",
-        Sort::Secret | Sort::MachineConfig => {
-            "Rancher applies no further change there, and builds no node. To replace one, give it \
-             a new name and create_before_destroy"
-        }
-    };
-    (!found.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{} is in use", object.title()),
-            format!(
-                "This takes it from {}. Unless the same apply destroys that cluster, or changes it \
-                 to do without, {consequence}.",
-                listed(
-                    found
-                        .iter()
-                        .map(|one| format!("cluster {}", one.cluster.reference()))
-                )
-            ),
-        )
-    })
 }

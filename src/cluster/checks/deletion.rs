@@ -1,13 +1,44 @@
 //! The protection against deleting a cluster by accident.
 
-use crate::cluster::Census;
+use crate::cluster::state::ClusterState;
 use crate::kube::ObjectRef;
 use crate::terraform::{Diagnostic, Value};
 use crate::wording::counted;
 
 const OVERRIDE: &str = "RKE2_ALLOW_DESTROY";
 
-/// Whether these arguments of the cluster protect it.
+/// Why a cluster is to be deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    Destroy,
+    Replace,
+    /// A new name or namespace.
+    Rename,
+}
+
+impl Deletion {
+    /// The start of the sentence that says what would be lost, and the way to keep the cluster.
+    fn wording(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Destroy => (
+                "Destroying",
+                "If its resource has only been renamed, or put in a module, add a moved block from \
+                 the old address to the new one. A removed block leaves the cluster running \
+                 without Terraform.",
+            ),
+            Self::Replace => (
+                "Replacing",
+                "To keep the cluster, plan without the -replace, replace_triggered_by or taint \
+                 that causes the replacement.",
+            ),
+            Self::Rename => (
+                "A new name or fleet_namespace replaces the cluster. Replacing",
+                "To keep it, put the old name and fleet_namespace back.",
+            ),
+        }
+    }
+}
+
 pub fn is_protected(cluster: &ObjectRef, arguments: &Value) -> bool {
     let id = cluster.to_string();
     let is_named =
@@ -16,21 +47,18 @@ pub fn is_protected(cluster: &ObjectRef, arguments: &Value) -> bool {
 }
 
 /// Refuses while a protected cluster may have machines, and warns for any other.
-/// `census` is why there is none, if so, and
-/// `act` starts the sentence that says what would be lost.
+/// `state` is why there is none, if so.
 pub fn check_deletion(
     id: &ObjectRef,
-    census: Result<&Census, String>,
-    act: &str,
+    state: Result<&ClusterState, String>,
+    cause: Deletion,
     is_protected: bool,
 ) -> Result<Option<Diagnostic>, Diagnostic> {
-    if census
-        .as_ref()
-        .is_ok_and(|census| census.cluster.is_terminating())
-    {
+    if matches!(state, Ok(state) if state.cluster.is_terminating()) {
         return Ok(None);
     }
-    let loss = match census.and_then(Census::counted) {
+    let (act, remedy) = cause.wording();
+    let loss = match state.and_then(ClusterState::counted) {
         Ok(machines) if machines.is_empty() => return Ok(None),
         Ok(machines) => format!(
             "{act} it would delete its {} and everything that runs on them.",
@@ -42,14 +70,12 @@ pub fn check_deletion(
         ),
     };
     if !is_protected {
-        return Ok(Some(Diagnostic::warning(
-            format!("Cluster {id} will be deleted"),
-            loss,
-        )));
+        let summary = format!("Cluster {id} will be deleted");
+        return Ok(Some(Diagnostic::warning(summary, loss)));
     }
     let refusal = Diagnostic::error(format!("Cluster {id} is protected from deletion"), loss);
-    Err(refusal.advise(format!(
-        "To do it on purpose, set deletion_protection = false and apply that first. Where that \
-         cannot be applied, run with {OVERRIDE}={id}."
+    Err(refusal.advise(remedy).advise(format!(
+        "To do it on purpose, set deletion_protection = false and apply that first. If you cannot \
+         apply that change, run with {OVERRIDE}={id}."
     )))
 }

@@ -4,21 +4,25 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-use crate::cluster::Change;
+use super::{Finding, Input};
 use crate::cluster::spec::pointer::GLOBAL;
-use crate::cluster::spec::{ApiServerArgs, in_rke_config};
+use crate::cluster::spec::{ApiServerArgs, Change, in_rke_config};
 use crate::kube::{Object, items, label, text};
 use crate::rancher::Pool;
 use crate::terraform::{Diagnostic, Path};
 
+pub fn check(input: &Input) -> Vec<Finding> {
+    Finding::warnings(warnings(input.change, input.what))
+}
+
 /// A warning for each that the change brings. None quotes a variable's value.
-pub fn misfits(change: &Change, what: &str) -> Vec<Diagnostic> {
+fn warnings(change: &Change, what: &str) -> Vec<Diagnostic> {
     let known = find(&change.before);
-    let new = find(&change.after)
-        .into_iter()
-        .filter(|misfit| !known.contains(misfit));
+    let mut new = find(&change.after);
+    new.retain(|problem| !known.contains(problem));
     let summary = format!("{what} has a value that will not work");
-    new.map(|(path, problem)| Diagnostic::warning(&summary, format!("{problem}.")).at(path))
+    (new.into_iter())
+        .map(|(path, problem)| Diagnostic::warning(&summary, format!("{problem}.")).at(path))
         .collect()
 }
 
@@ -52,7 +56,8 @@ fn of_variable(variable: &Json) -> Option<String> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if !is_name {
         Some(format!(
-            "{name:?} is no name for a shell variable, so the node command fails. Use letters, digits and '_'"
+            "{name:?} is not a valid name for a shell variable, so the node command fails. Use \
+             letters, digits and '_'"
         ))
     } else {
         text(&variable["value"]).contains(['"', '$', '`', '\\', '\n']).then(|| {
@@ -91,21 +96,18 @@ fn of_pace(rolling_update: &Json) -> Option<String> {
             .as_u64()
             .or_else(|| text(limit).strip_suffix('%')?.parse().ok())
     };
-    let limits = [
+    let (surge, unavailable) = (
         &rolling_update["maxSurge"],
         &rolling_update["maxUnavailable"],
-    ];
-    let problem = if limits
-        .iter()
-        .any(|limit| !limit.is_null() && amount(limit).is_none())
-    {
-        "needs a whole number or a percentage for max_surge and max_unavailable"
-    } else if amount(limits[0]) == Some(0) && amount(limits[1]).unwrap_or_default() == 0 {
-        "has 0 for both max_surge and max_unavailable, so no machine could be rebuilt"
+    );
+    let is_invalid = |limit: &Json| !limit.is_null() && amount(limit).is_none();
+    if is_invalid(surge) || is_invalid(unavailable) {
+        Some("needs a whole number or a percentage for max_surge and max_unavailable".into())
+    } else if amount(surge) == Some(0) && amount(unavailable).unwrap_or_default() == 0 {
+        Some("has 0 for both max_surge and max_unavailable, so no machine could be rebuilt".into())
     } else {
-        return None;
-    };
-    Some(problem.into())
+        None
+    }
 }
 
 fn of_schedule(cron: &str) -> Option<String> {
@@ -115,7 +117,10 @@ fn of_schedule(cron: &str) -> Option<String> {
     let parts = Vec::from_iter(parts);
     let is_schedule = parts.len() == 5 || parts.first().is_none_or(|first| first.starts_with('@'));
     (!is_schedule).then(|| {
-        format!("{cron:?} is no schedule, so no snapshot is taken. Give five fields, as in \"0 */6 * * *\", or @daily")
+        format!(
+            "{cron:?} is not a valid cron schedule, so no snapshot is taken. Give five fields, as \
+             in \"0 */6 * * *\", or @daily"
+        )
     })
 }
 
@@ -124,6 +129,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::cluster::spec::fixtures::{details, with_spec};
 
     #[test]
     fn each_is_named_once_and_no_variable_is_quoted() {
@@ -133,54 +139,27 @@ mod tests {
         let arguments =
             |args| json!({"rkeConfig": {"machineGlobalConfig": {"kube-apiserver-arg": args}}});
         let taint = |key| json!({"key": key, "effect": "NoSchedule"});
+        let taints =
+            |keys: &[&'static str]| pool("taints", keys.iter().copied().map(taint).collect());
+        let pace = |limits| pool("rollingUpdate", limits);
         for (spec, expected) in [
             (variable("HTTP_PROXY", "http://a:b@proxy.test"), ""),
-            (variable("my-var", "secret"), "no name for a shell variable"),
+            (variable("my-var", "secret"), "not a valid name"),
             (variable("A", "$(secret)"), "the shell would interpret"),
-            (pool("taints", json!([taint("a"), taint("b")])), ""),
-            (
-                pool("taints", json!([taint("a b")])),
-                "no node can register",
-            ),
-            (
-                pool("taints", json!([taint("a"), taint("a")])),
-                "only one of each",
-            ),
-            (
-                pool(
-                    "rollingUpdate",
-                    json!({"maxSurge": 0, "maxUnavailable": "25%"}),
-                ),
-                "",
-            ),
-            (
-                pool("rollingUpdate", json!({"maxSurge": "lots"})),
-                "a whole number",
-            ),
-            (
-                pool("rollingUpdate", json!({"maxSurge": "0%"})),
-                "has 0 for both",
-            ),
+            (taints(&["a", "b"]), ""),
+            (taints(&["a b"]), "no node can register"),
+            (taints(&["a", "a"]), "only one of each"),
+            (pace(json!({"maxSurge": 0, "maxUnavailable": "25%"})), ""),
+            (pace(json!({"maxSurge": "lots"})), "a whole number"),
+            (pace(json!({"maxSurge": "0%"})), "has 0 for both"),
             (cron("CRON_TZ=UTC 0 */6 * * *"), ""),
             (cron("@every 6h"), ""),
-            (cron("daily"), "is no schedule"),
+            (cron("daily"), "cron schedule"),
             (arguments(json!(["v=2"])), ""),
             (arguments(json!("v=2")), "is a string"),
         ] {
-            let after = Object(json!({"spec": spec}));
-            let said = |before| {
-                let warnings = misfits(
-                    &Change {
-                        before,
-                        after: after.clone(),
-                    },
-                    "It",
-                );
-                warnings
-                    .into_iter()
-                    .map(|warning| warning.detail)
-                    .collect::<String>()
-            };
+            let after = with_spec(spec.clone());
+            let said = |before| details(warnings(&Change::new(before, after.clone()), "It"));
             let first = said(Object::default());
             assert_eq!(first.is_empty(), expected.is_empty(), "{spec}: {first}");
             assert!(

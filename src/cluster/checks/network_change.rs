@@ -5,8 +5,10 @@ use std::net::Ipv4Addr;
 
 use serde_json::Value as Json;
 
-use crate::cluster::Change;
+use super::{Finding, Input, bundled_charts};
+use crate::cluster::plan::UnsafeChange;
 use crate::cluster::spec::node_config::{self, Settings};
+use crate::cluster::spec::{Change, in_rke_config};
 use crate::kube::{Object, text};
 
 const KEYS: [&str; 5] = [
@@ -17,7 +19,15 @@ const KEYS: [&str; 5] = [
     "cluster-domain",
 ];
 
-pub fn danger(change: &Change) -> Option<String> {
+pub fn check(input: &Input) -> Vec<Finding> {
+    let dangers = [danger(input.change), bundled_charts::network(input.change)];
+    let danger = (dangers.into_iter().flatten()).reduce(|one, other| format!("{one}\n\n{other}"));
+    let path = in_rke_config("machine_global_config");
+    let loss = "lose its network";
+    input.unsafe_change(UnsafeChange::NetworkChange, loss, danger, path)
+}
+
+fn danger(change: &Change) -> Option<String> {
     KEYS.into_iter().find_map(|key| {
         let (before, after) = (values(&change.before, key), values(&change.after, key));
         let shown = |values: &BTreeSet<String>| {
@@ -36,9 +46,9 @@ pub fn danger(change: &Change) -> Option<String> {
                 (old, new) => format!(" from {old} to {new}"),
             };
             format!(
-                "{key} would change{span}. RKE2 cannot change that on a running cluster: pods \
-                 lose their network and servers cannot rejoin. Put the setting back, or create a \
-                 new cluster."
+                "{key} would change{span}. RKE2 cannot change this setting on a running cluster: \
+                 pods lose their network and servers cannot rejoin. Put the setting back, or \
+                 create a new cluster."
             )
         })
     })
@@ -59,19 +69,12 @@ fn values(cluster: &Object, key: &str) -> BTreeSet<String> {
 }
 
 fn effective(settings: &Settings, key: &str) -> String {
-    let parts: Vec<_> = match settings.get(key) {
-        Some(Json::Array(items)) => items
-            .iter()
-            .flat_map(|item| text(item).split(','))
-            .collect(),
-        Some(Json::String(value)) => value.split(',').collect(),
+    let parts = match settings.get(key) {
+        Some(Json::Array(items)) => Vec::from_iter(items.iter().map(text)).join(","),
+        Some(Json::String(value)) => value.clone(),
         _ => return default(settings, key),
     };
-    parts
-        .into_iter()
-        .map(str::trim)
-        .collect::<Vec<_>>()
-        .join(",")
+    Vec::from_iter(parts.split(',').map(str::trim)).join(",")
 }
 
 fn default(settings: &Settings, key: &str) -> String {
@@ -84,11 +87,8 @@ fn default(settings: &Settings, key: &str) -> String {
         // The tenth address of the service range.
         _ => {
             let services = effective(settings, "service-cidr");
-            let network = services
-                .split('/')
-                .next()
-                .and_then(|address| address.parse::<Ipv4Addr>().ok());
-            network.map_or("the default".into(), |network| {
+            let network = services.split('/').next().unwrap_or_default();
+            (network.parse::<Ipv4Addr>()).map_or("the default".into(), |network| {
                 Ipv4Addr::from(u32::from(network).saturating_add(10)).to_string()
             })
         }

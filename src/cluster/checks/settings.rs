@@ -1,20 +1,16 @@
 //! Warnings about values that Rancher takes without complaint. Each is given only when the value is
 //! new or changed, so that a plan with nothing to do stays quiet.
 
-use std::collections::{BTreeMap, HashSet};
-
 use serde_json::Value as Json;
 
-use super::misfits::misfits;
-use super::nulls;
-use crate::cluster::Change;
-use crate::cluster::spec::node_config::{self, is_never_passed_on, is_passed_on};
-use crate::cluster::spec::pointer::{CHARTS, GLOBAL, MANIFEST, SELECTED, VERSION};
-use crate::cluster::spec::{in_rke_config, manifest};
-use crate::kube::{Object, is_blank, items};
-use crate::rancher::{Audience, Version};
+use super::{Finding, Input};
+use crate::cluster::spec::pointer::{CHARTS, MANIFEST, VERSION};
+use crate::cluster::spec::{Change, in_rke_config, manifest, node_config, nulls};
+use crate::cluster::state::ClusterState;
+use crate::kube::is_blank;
+use crate::rancher::Version;
 use crate::terraform::{Diagnostic, Path};
-use crate::wording::listed;
+use crate::wording::{listed, listed_if_any};
 
 /// A node's plan, which holds the manifest three times over, must fit in one Secret.
 const LARGE_MANIFEST: usize = 200 << 10;
@@ -26,12 +22,23 @@ const CRITICAL: [&str; 3] = [
     "egress-selector-mode",
 ];
 
-/// The warnings that need nothing from Rancher. `has_nodes` adds those about a running cluster.
-pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic> {
-    let mut warnings = misfits(change, what);
-    let mut warn = |summary: &str, detail: String, path: Path| {
-        warnings.push(Diagnostic::warning(format!("{what} {summary}"), detail).at(path))
+pub fn check(input: &Input) -> Vec<Finding> {
+    let is_update = input.update().is_some();
+    let has_nodes = input
+        .state
+        .map_or(is_update, ClusterState::may_have_machines);
+    Finding::warnings(setting_warnings(input.change, input.what, has_nodes))
+}
+
+/// `has_nodes` adds those about a running cluster.
+fn setting_warnings(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    let mut warn = |summary: &str, detail: String, path: &Path| {
+        warnings.push(Diagnostic::warning(format!("{what} {summary}"), detail).at(path.clone()))
     };
+    let in_manifest = in_rke_config("additional_manifest");
+    let in_charts = in_rke_config("chart_values");
+    let in_global = in_rke_config("machine_global_config");
     for (name, member) in [
         ("control_plane_concurrency", "controlPlaneConcurrency"),
         ("worker_concurrency", "workerConcurrency"),
@@ -42,36 +49,24 @@ pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic>
                 "A {name} of \"0\" means no limit, so a change takes all of these nodes down at \
                  once. Use \"1\" for one at a time."
             );
-            warn(
-                "has unlimited concurrency",
-                detail,
-                in_rke_config("upgrade_strategy").index(0).attribute(name),
-            );
+            let path = in_rke_config("upgrade_strategy").index(0).attribute(name);
+            warn("has unlimited concurrency", detail, &path);
         }
     }
-    let size = change.after.text(MANIFEST).len();
-    if size > LARGE_MANIFEST && change.changes(MANIFEST) {
+    let (before, after) = change.texts(MANIFEST);
+    if after.len() > LARGE_MANIFEST && before != after {
         let detail = format!(
             "It is {} KiB. From about 380 KiB, and sometimes far less, Rancher cannot send it to \
              nodes and says so only in its log.",
-            size >> 10
+            after.len() >> 10
         );
-        warn(
-            "has a large additional_manifest",
-            detail,
-            in_rke_config("additional_manifest"),
-        );
+        warn("has a large additional_manifest", detail, &in_manifest);
     }
-    let (before, after) = change.texts(MANIFEST);
     if before != after
         && let Some(problem) = manifest::hidden(after)
     {
         let detail = format!("additional_manifest {problem}.");
-        warn(
-            "loses an object of its manifest",
-            detail,
-            in_rke_config("additional_manifest"),
-        );
+        warn("loses an object of its manifest", detail, &in_manifest);
     }
     let charts = change.after.at(CHARTS).as_object().into_iter().flatten();
     let flat = charts.filter(|(name, values)| {
@@ -79,17 +74,15 @@ pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic>
         (is_indented || !(values.is_object() || values.is_null()))
             && change.before.at(CHARTS)[name] != **values
     });
-    let flat = Vec::from_iter(flat.map(|(name, _)| quotable(name.trim())));
-    if !flat.is_empty() {
+    if let Some(flat) = listed_if_any(flat.map(|(name, _)| quotable(name.trim()))) {
         let detail = format!(
             "Rancher keeps only a mapping under each chart's name, and these stand at the top \
-             level: {}. Indent them under their chart, with ordinary spaces.",
-            listed(flat)
+             level: {flat}. Indent them under their chart, with ordinary spaces."
         );
         warn(
             "has chart_values that belong to no chart",
             detail,
-            in_rke_config("chart_values"),
+            &in_charts,
         );
     }
     // A create keeps its nulls.
@@ -98,13 +91,14 @@ pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic>
         let detail = format!(
             "In an update Rancher drops a null on its way to the nodes, so Helm never sees it and \
              the chart's default applies to {}. Set a value that turns it off, such as false or \
-             [], or put a HelmChartConfig in additional_manifest instead.",
+             [], or move all of that chart's values to a HelmChartConfig in additional_manifest, and \
+             take its key out of chart_values.",
             listed(lost)
         );
         warn(
             "has a null in chart_values that has no effect",
             detail,
-            in_rke_config("chart_values"),
+            &in_charts,
         );
     }
     if !has_nodes {
@@ -118,11 +112,11 @@ pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic>
     {
         warn(
             "goes back to an older patch",
-            format!("{after} is older than {before}. Check that this is meant."),
-            "kubernetes_version".into(),
+            format!("{after} is older than {before}. Check that you intend to downgrade."),
+            &Path::from("kubernetes_version"),
         );
     }
-    let common = [&change.before, &change.after].map(node_config::common);
+    let common = change.sides().map(node_config::common);
     let values = |key: &str| common.each_ref().map(|settings| settings.get(key).cloned());
     let is_default = |value: &Option<Json>| {
         value
@@ -136,123 +130,70 @@ pub fn cautions(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnostic>
                 "A server whose {key} differs from the others' cannot join them. Follow RKE2's \
                  migration steps for it."
             );
-            warn(
-                "changes a critical setting",
-                detail,
-                in_rke_config("machine_global_config"),
-            );
+            warn("changes a critical setting", detail, &in_global);
         }
     }
     let [was_aws, is_aws] = values("cloud-provider-name").map(|name| name == Some("aws".into()));
     if was_aws != is_aws {
         let detail = "With cloud-provider-name: aws a node takes its private DNS name, so this \
                       can register every host a second time.";
-        warn(
-            "may rename its nodes",
-            detail.into(),
-            in_rke_config("machine_global_config"),
-        );
+        warn("may rename its nodes", detail.into(), &in_global);
     }
     warnings
 }
 
-/// Every setting of the cluster, with the argument that holds it.
-pub(super) fn settings(cluster: &Object) -> Vec<(&'static str, &str, &Json)> {
-    let selected = items(cluster.at(SELECTED))
-        .iter()
-        .map(|entry| ("machine_selector_config", &entry["config"]));
-    let configs = [("machine_global_config", cluster.at(GLOBAL))]
-        .into_iter()
-        .chain(selected);
-    configs
-        .flat_map(|(argument, config)| {
-            config
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(move |(key, value)| (argument, key.as_str(), value))
-        })
-        .collect()
-}
-
-fn new_settings(change: &Change) -> Vec<(&'static str, &str, &Json)> {
-    let before: HashSet<_> = settings(&change.before).into_iter().collect();
-    let mut after = settings(&change.after);
-    after.retain(|setting| !before.contains(setting));
-    after
-}
-
-/// Whether the release list has a say in what the change does.
-pub fn changes_settings(change: &Change) -> bool {
-    let has_any = |cluster| !settings(cluster).is_empty();
-    (change.changes(GLOBAL) || change.changes(SELECTED))
-        && (has_any(&change.before) || has_any(&change.after))
-}
-
-/// Warns of new settings that will never reach a node. `known` is from the server's release list.
-pub fn dropped_settings(
-    change: &Change,
-    what: &str,
-    known: Option<&BTreeMap<String, Audience>>,
-) -> Option<Diagnostic> {
-    let dropped: Vec<_> = new_settings(change)
-        .into_iter()
-        .filter_map(|(argument, key, value)| Some((argument, key, why_dropped(key, value, known)?)))
-        .collect();
-    let (first_argument, ..) = dropped.first()?;
-    let lines: Vec<_> = dropped
-        .iter()
-        .map(|(argument, key, reason)| format!("{} in {argument} {reason}.", quotable(key)))
-        .collect();
-    Some(
-        Diagnostic::warning(
-            format!("{what} has settings that Rancher drops silently"),
-            lines.join("\n"),
-        )
-        .at(in_rke_config(first_argument)),
-    )
-}
-
-fn why_dropped(
-    key: &str,
-    value: &Json,
-    known: Option<&BTreeMap<String, Audience>>,
-) -> Option<String> {
-    let is_listed = known.map(|known| known.contains_key(key));
-    if is_listed != Some(true) && is_never_passed_on(key) {
-        return Some(
-            "is valid in RKE2, but Rancher does not pass it on; deliver it in a config.yaml.d \
-             file with machine_selector_files"
-                .into(),
-        );
-    }
-    if let Some(known) = known.filter(|_| is_listed == Some(false)) {
-        let nearest = known
-            .keys()
-            .min_by_key(|candidate| strsim::damerau_levenshtein(key, candidate))?;
-        return Some(format!(
-            "is not a setting that Rancher knows for this version; the nearest is {nearest}"
-        ));
-    }
-    match value {
-        Json::Number(_) => Some(
-            "is a number, and only strings, booleans and lists are passed on; put it in quotes"
-                .into(),
-        ),
-        _ if !is_passed_on(value) => {
-            Some("is empty or a map, and only strings, booleans and lists are passed on".into())
-        }
-        _ if key.ends_with("-arg") && items(value).iter().any(Json::is_object) => {
-            Some("has an item that YAML reads as a map; write key=value".into())
-        }
-        _ => None,
-    }
-}
-
 /// Where the space after a colon is missing, the key holds a value, which may be a secret.
-fn quotable(key: &str) -> String {
+pub(super) fn quotable(key: &str) -> String {
     match key.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)) {
         Some(end) => format!("{}…", key.get(..end).unwrap_or_default()),
         None => key.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::spec::fixtures::{change, details};
+
+    #[test]
+    fn chart_values_outside_a_chart_are_pointed_out_without_their_values() {
+        let warned = |values| {
+            details(setting_warnings(
+                &change(&[("chartValues", values)]),
+                "It",
+                true,
+            ))
+        };
+        assert_eq!(warned(json!({"a": {"b": 1}})), "");
+        assert!(warned(json!({"replicaCount": 3})).contains("level: replicaCount."));
+        assert!(warned(json!({"\u{a0}\u{a0}image": {"b": 1}})).contains("level: image."));
+        assert!(warned(json!({"token:secret next": "a"})).contains("level: token…."));
+    }
+
+    #[test]
+    fn risky_values_are_warned_of_once() {
+        let large = format!("kind: List\n#{}", "x".repeat(201 << 10));
+        #[rustfmt::skip]
+        let cases = [
+            ("upgradeStrategy/workerConcurrency", json!("0"), "has unlimited concurrency"),
+            ("upgradeStrategy/controlPlaneConcurrency", json!("0"), "has unlimited concurrency"),
+            ("upgradeStrategy/workerConcurrency", json!("10"), ""),
+            ("additionalManifest", json!(large), "has a large additional_manifest"),
+            ("/spec/kubernetesVersion", json!("v1.30.4+rke2r1"), "goes back to an older patch"),
+            ("machineGlobalConfig/disable-kube-proxy", json!(true), "changes a critical setting"),
+            ("machineGlobalConfig/disable-kube-proxy", json!(false), ""),
+            ("machineGlobalConfig/cloud-provider-name", json!("aws"), "may rename its nodes"),
+            ("chartValues/a", json!({"b": null}), "has a null in chart_values that has no effect"),
+        ];
+        for (path, value, expected) in cases {
+            let change = change(&[(path, value)]);
+            let warnings = setting_warnings(&change, "It", true);
+            let summaries = String::from_iter(warnings.into_iter().map(|one| one.summary));
+            assert_eq!(summaries.trim_start_matches("It "), expected, "{path}");
+            let settled = Change::none(&change.after);
+            assert_eq!(setting_warnings(&settled, "It", true), [], "{path}");
+        }
     }
 }

@@ -1,58 +1,46 @@
-//! What a review warns of, besides the steps.
+//! Arguments that are unknown until apply, so that the plan cannot say what they do.
 
-use crate::cluster::operations::{Operation, blocks};
-use crate::cluster::{Census, Change, spec};
+use super::{Finding, Input};
+use crate::cluster::plan::effects::Effect;
+use crate::cluster::spec::operations::blocks;
+use crate::cluster::spec::{self, Operation};
 use crate::kube::Object;
-use crate::rancher::{Machine, Pool};
+use crate::rancher::Pool;
 use crate::terraform::{Diagnostic, Value};
-use crate::wording::listed;
+use crate::wording::listed_if_any;
 
-pub const CHECKED_LATER: &str = "The apply checks it before writing, and may refuse it then.";
+pub const CHECKED_LATER: &str = "The apply checks the change before writing it, and may refuse it \
+                                 then.";
+
+pub fn check(input: &Input) -> Vec<Finding> {
+    let Some(update) = input.update() else {
+        return Vec::new();
+    };
+    let (planned, what) = (update.planned, input.what);
+    let of_pools = unknown_pools_warning(planned, &update.edit.planned_change.before, what);
+    let looks_harmless = input.effects.iter().all(Effect::is_side_effect);
+    let of_any = unknown_warning(planned, what).filter(|_| looks_harmless);
+    Finding::warnings(of_pools.into_iter().chain(of_any))
+}
 
 /// Silence would read as "no node is touched". An unknown operation has a warning of its own.
-pub fn unknown_warning(planned: &Value, what: &str) -> Option<Diagnostic> {
+fn unknown_warning(planned: &Value, what: &str) -> Option<Diagnostic> {
     let mut arguments = planned.clone();
     for operation in Operation::ALL {
         blocks::set(&mut arguments, operation, Value::Null);
     }
-    let in_spec = spec::FIELDS
-        .iter()
-        .filter(|field| field.pointer.starts_with("/spec"));
-    let unknown: Vec<_> = in_spec
-        .map(|field| field.name)
-        .filter(|name| arguments.get(name).has_unknown())
-        .collect();
-    (!unknown.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what}: this change may reach its nodes"),
-            format!(
-                "What it does cannot be told yet, since part of {} is unknown until apply.",
-                listed(unknown)
-            ),
-        )
-        .advise(CHECKED_LATER)
-    })
-}
-
-pub fn stall_warning(what: &str, census: &Census) -> Option<Diagnostic> {
-    let unhealthy: Vec<_> = census
-        .seen()
-        .filter(|machine| !machine.is_ready())
-        .collect();
-    (!unhealthy.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what} has unhealthy machines, which can stall the rollout"),
-            format!(
-                "Rancher waits for every machine in turn, and these are not ready: {}.",
-                Machine::describe(unhealthy)
-            ),
-        )
-        .advise("Repair them, or remove those whose host is gone with rke2_remove_node.")
-    })
+    let in_spec = (spec::FIELDS.iter()).filter(|field| field.pointer.starts_with("/spec"));
+    let names = in_spec.map(|field| field.name);
+    let unknown = listed_if_any(names.filter(|name| arguments.get(name).has_unknown()))?;
+    let summary = format!("{what}: this change may reach its nodes");
+    let detail = format!(
+        "The effect of the change is not known yet, since part of {unknown} is unknown until apply."
+    );
+    Some(Diagnostic::warning(summary, detail).advise(CHECKED_LATER))
 }
 
 /// An apply cannot tell that a value was unknown in the plan, so the plan must name the worst.
-pub fn unknown_pools_warning(planned: &Value, before: &Object, what: &str) -> Option<Diagnostic> {
+fn unknown_pools_warning(planned: &Value, before: &Object, what: &str) -> Option<Diagnostic> {
     const COSTLY: [&str; 4] = ["name", "quantity", "autoscaling_max_size", "machine_config"];
     let pools = planned.block("rke_config").get("machine_pools");
     let may_exist = |pool: &&Value| {
@@ -67,52 +55,23 @@ pub fn unknown_pools_warning(planned: &Value, before: &Object, what: &str) -> Op
             .filter(|argument| pool.get(argument).has_unknown());
         arguments.map(move |argument| format!("{argument} of pool {name}"))
     });
-    let unknown = Vec::from_iter(unknown.chain(pools.is_unknown().then(|| "machine_pools".into())));
-    (!unknown.is_empty() && !Pool::all(before).is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what}: machines may be deleted"),
-            format!(
-                "These are unknown until apply: {}. Depending on their values, it deletes or \
-                 rebuilds any number of those pools' machines.",
-                listed(unknown)
-            ),
-        )
-    })
-}
-
-/// A pool keeps the autoscaler's size through the change that takes autoscaling off.
-pub fn outgrown_warning(what: &str, shown: &Change, live: &Change) -> Option<Diagnostic> {
-    let outgrown = Pool::all(&live.after).into_iter().filter_map(|pool| {
-        let was_autoscaled = Pool::find(&live.before, pool.name())?.is_autoscaled();
-        let (size, wanted) = (
-            pool.quantity(),
-            Pool::find(&shown.after, pool.name())?.quantity(),
-        );
-        (was_autoscaled && !pool.is_autoscaled() && size > wanted)
-            .then(|| format!("pool {} from {size} to {wanted}", pool.name()))
-    });
-    let outgrown = Vec::from_iter(outgrown);
-    (!outgrown.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!("{what}: the next plan will delete machines"),
-            format!(
-                "Without autoscaling, quantity counts again, and shrinks {}.",
-                listed(outgrown)
-            ),
-        )
-        .advise("To keep them, raise quantity in this change.")
-    })
+    let unknown = unknown.chain(pools.is_unknown().then(|| "machine_pools".into()));
+    let unknown = listed_if_any(unknown).filter(|_| !Pool::all(before).is_empty())?;
+    Some(Diagnostic::warning(
+        format!("{what}: machines may be deleted"),
+        format!(
+            "These are unknown until apply: {unknown}. Depending on their values, the apply may \
+             delete or rebuild any number of those pools' machines."
+        ),
+    ))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value as Json, json};
+    use serde_json::json;
 
     use super::*;
-
-    fn with_pool(pool: Json) -> Object {
-        Object(json!({"spec": {"rkeConfig": {"machinePools": [pool]}}}))
-    }
+    use crate::cluster::spec::fixtures::with_pool;
 
     #[test]
     fn only_a_pool_that_exists_can_lose_machines_to_an_unknown() {
@@ -126,16 +85,5 @@ mod tests {
             ["old".into(), Value::Unknown, "new".into()].map(warns),
             [true, true, false]
         );
-    }
-
-    #[test]
-    fn taking_autoscaling_off_a_grown_pool_is_warned_of() {
-        let change = |quantity: usize| Change {
-            before: with_pool(json!({"name": "a", "quantity": quantity, "autoscalingMaxSize": 9})),
-            after: with_pool(json!({"name": "a", "quantity": quantity})),
-        };
-        let warning = outgrown_warning("It", &change(2), &change(5)).unwrap();
-        assert!(warning.detail.contains("pool a from 5 to 2"));
-        assert_eq!(outgrown_warning("It", &change(5), &change(5)), None);
     }
 }

@@ -3,32 +3,32 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::cluster::spec::manifest::{self, Declared};
+use super::{ApplyOptions, effects};
+use crate::cluster::spec::Change;
+use crate::cluster::spec::manifest::{Contents, Declared, ObjectId};
 use crate::cluster::spec::pointer::MANIFEST;
-use crate::cluster::{Change, Terms, impact};
-use crate::kube::label;
+use crate::kube::{Object, items, label};
 
-pub(super) const SYSTEM: &str = "kube-system";
+pub const SYSTEM: &str = "kube-system";
 
 /// It displays as words, such as `manifest kube-system/rke2-cilium`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Addons {
-    pub(super) manifest: bool,
-    pub(super) charts: BTreeSet<ChartId>,
+    pub manifest: bool,
+    pub charts: BTreeSet<ChartId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct ChartId {
+pub struct ChartId {
     pub namespace: String,
     pub name: String,
 }
 
 impl ChartId {
     pub fn new(namespace: &str, name: &str) -> Option<Self> {
-        let namespace = if namespace.is_empty() {
-            "default"
-        } else {
-            namespace
+        let namespace = match namespace {
+            "" => "default",
+            named => named,
         };
         (label::is_dns_label(namespace) && label::is_subdomain(name)).then(|| Self {
             namespace: namespace.into(),
@@ -37,17 +37,28 @@ impl ChartId {
     }
 }
 
+/// The manifest's Secrets whose change runs the job of this HelmChart or HelmChartConfig again.
+pub fn values_secrets<'a>(chart: &Object, contents: &'a Contents) -> Vec<&'a ObjectId> {
+    let namespace = Some(chart.namespace()).filter(|it| *it != "default");
+    let named = || items(chart.at("/spec/valuesSecrets")).iter();
+    let is_read = |name: &str| named().any(|it| it["name"] == name && it["ignoreUpdates"] != true);
+    let is_near = |id: &ObjectId| id.kind == "Secret" && id.namespace == namespace.unwrap_or("");
+    Vec::from_iter((contents.keys()).filter(|id| is_near(id) && is_read(&id.name)))
+}
+
 impl Addons {
-    pub fn awaited(change: &Change, terms: &Terms) -> Self {
-        if terms.skips_addons {
+    pub fn awaited(change: &Change, options: &ApplyOptions) -> Self {
+        if options.skips_addons {
             return Self::default();
         }
-        let valued = impact::changed_charts(change);
+        let valued = effects::changed_charts(change);
         let mut charts =
             BTreeSet::from_iter(valued.iter().filter_map(|name| ChartId::new(SYSTEM, name)));
-        let (before, after) = change.texts(MANIFEST);
-        if before != after {
-            let [before, after] = [before, after].map(manifest::contents);
+        let manifest = change.changes(MANIFEST);
+        if manifest {
+            let [before, after] = change.manifests();
+            let data = |it: &Declared| ["data", "stringData"].map(|at| it.object().0[at].clone());
+            let has_new_data = |id: &ObjectId| before.get(id).map(data) != after.get(id).map(data);
             let changed = before.keys().chain(after.keys()).filter(|id| {
                 let [old, new] = [&before, &after].map(|side| side.get(*id));
                 let spec = |declared: &Declared| declared.object().spec().clone();
@@ -55,24 +66,22 @@ impl Addons {
                     "HelmChart" => new.is_some(),
                     kind => kind == "HelmChartConfig",
                 };
-                is_chart && old.map(spec) != new.map(spec)
+                let secrets = |new: &Declared| values_secrets(&new.object(), &after).into_iter();
+                let has_new_secret = |new| secrets(new).any(has_new_data);
+                is_chart && (old.map(spec) != new.map(spec) || new.is_some_and(has_new_secret))
             });
             charts.extend(changed.filter_map(|id| ChartId::new(&id.namespace, &id.name)));
         }
-        Self {
-            manifest: before != after,
-            charts,
-        }
+        Self { manifest, charts }
     }
 
     /// Other words are passed over.
     pub fn parse(words: &str) -> Self {
-        let charts = words.split(' ').filter_map(|word| word.split_once('/'));
+        let pairs = words.split(' ').filter_map(|word| word.split_once('/'));
+        let charts = pairs.filter_map(|(namespace, name)| ChartId::new(namespace, name));
         Self {
             manifest: words.split(' ').any(|word| word == "manifest"),
-            charts: charts
-                .filter_map(|(namespace, name)| ChartId::new(namespace, name))
-                .collect(),
+            charts: charts.collect(),
         }
     }
 
@@ -89,16 +98,9 @@ impl Addons {
 
 impl fmt::Display for Addons {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let charts = self
-            .charts
-            .iter()
-            .map(|chart| format!("{}/{}", chart.namespace, chart.name));
-        let words = self
-            .manifest
-            .then(|| "manifest".into())
-            .into_iter()
-            .chain(charts);
-        f.write_str(&Vec::from_iter(words).join(" "))
+        let mut words = Vec::from_iter(self.manifest.then(|| "manifest".to_owned()));
+        words.extend((self.charts.iter()).map(|id| format!("{}/{}", id.namespace, id.name)));
+        f.write_str(&words.join(" "))
     }
 }
 
@@ -107,11 +109,10 @@ mod tests {
     use serde_json::{Value as Json, json};
 
     use super::*;
-    use crate::kube::Object;
+    use crate::cluster::spec::fixtures::of_configs;
 
     fn awaited(configs: [Json; 2]) -> String {
-        let [before, after] = configs.map(|config| Object(json!({"spec": {"rkeConfig": config}})));
-        let addons = Addons::awaited(&Change { before, after }, &Terms::default());
+        let addons = Addons::awaited(&of_configs(configs), &ApplyOptions::default());
         assert_eq!(Addons::parse(&format!("0123abcd {addons}")), addons);
         addons.to_string()
     }
@@ -134,5 +135,14 @@ mod tests {
             "manifest default/app"
         );
         assert_eq!(awaited([chart(("x", 1)), json!({})]), "manifest");
+
+        let secret = |ignores: bool, value: &str| {
+            let spec = json!({"valuesSecrets": [{"name": "s", "ignoreUpdates": ignores}]});
+            let chart = json!({"kind": "HelmChart", "metadata": {"name": "app"}, "spec": spec});
+            let secret = json!({"kind": "Secret", "metadata": {"name": "s"}, "data": {"a": value}});
+            json!({"additionalManifest": format!("{chart}\n---\n{secret}")})
+        };
+        let found = [false, true].map(|ignores| awaited(["x", "y"].map(|a| secret(ignores, a))));
+        assert_eq!(found, ["manifest default/app", "manifest"]);
     }
 }

@@ -1,206 +1,175 @@
-//! What a change does, as far as the check cares: which nodes are drained and how, and any upgrade.
+//! The input of the pre-flight check: which nodes a change drains and how, and any upgrade.
 
 use std::collections::HashMap;
 
 use serde_json::Value as Json;
 
-use super::drain::{Drain, Rules};
-use crate::cluster::impact::{self, Effect, PoolChange, Server, Touch};
+use super::effects::{self, Drain, Effect, NodeEffect, PoolChange, RancherInfo};
 use crate::cluster::spec::pointer::VERSION;
-use crate::cluster::{Census, Change};
+use crate::cluster::spec::{Change, drain_options};
+use crate::cluster::state::ClusterState;
 use crate::kube::Object;
-use crate::rancher::{Behaviour, Cluster, Health, Machine, Pool, Rancher, ServerVersion, Version};
+use crate::rancher::{Behaviour, Cluster, Machine, NodeHealth, Pool, ServerVersion, Version};
 
-pub struct Disruption {
+#[derive(Clone, Default)]
+pub struct DrainPlan {
     /// As the change leaves it.
-    pub(super) cluster: Cluster,
+    pub cluster: Cluster,
     /// By node.
-    pub(super) drains: HashMap<String, Drain>,
+    pub drains: HashMap<String, NodeDrain>,
     /// Why there may be more drains than those.
-    pub(super) blind_spot: Option<String>,
-    pub(super) upgrade: Option<Upgrade>,
+    pub unknown_drains: Option<String>,
+    pub upgrade: Option<Upgrade>,
+    /// Whether the apply takes a snapshot before that upgrade.
+    pub takes_snapshot: bool,
     /// A refusal could then only stand in the way of the revert or the fix.
-    pub(super) is_stuck_already: bool,
+    pub is_stuck_already: bool,
+    /// Whether machines are deleted, to which the cluster's drain options do not apply.
+    pub is_removal: bool,
+    /// The node group whose machines those are.
+    pub group: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Upgrade {
+pub struct Upgrade {
     pub from: Version,
     pub to: Version,
-    pub takes_snapshot: bool,
 }
 
 impl Upgrade {
+    pub fn between(from: &str, to: &str) -> Option<Self> {
+        let (from, to) = Version::parse(from).zip(Version::parse(to))?;
+        (from < to).then_some(Self { from, to })
+    }
+
     /// Whether it is the step to Kubernetes 1.`minor`, or past it.
     pub fn reaches(&self, minor: u32) -> bool {
         self.from.minor < minor && minor <= self.to.minor
     }
 }
 
-impl Disruption {
-    pub fn of_edit(change: &Change, census: &Census, server: &Server) -> Self {
-        let effects = impact::effects_on(change, server);
-        let mut disruption = Self::new(&change.after, census);
-        let machines = Vec::from_iter(census.seen());
-        for (machine, touch) in impact::touches(&effects, change, &machines, server) {
-            if let Touch::Restart(drain @ (impact::Drain::Yes | impact::Drain::OnOldRancher)) =
-                touch
-            {
-                disruption.restart(census, machine, drain == impact::Drain::Yes);
+impl DrainPlan {
+    pub fn of_edit(
+        change: &Change,
+        effects: &[Effect],
+        state: &ClusterState,
+        rancher_info: &RancherInfo,
+    ) -> Self {
+        let mut drain_plan = Self::new(&change.after, state);
+        let machines = Vec::from_iter(state.seen());
+        for (machine, effect) in effects::node_effects(effects, change, &machines, rancher_info) {
+            if let NodeEffect::Restart(drain @ (Drain::Yes | Drain::OnOldRancher)) = effect {
+                drain_plan.restart(state, machine, drain == Drain::Yes);
             }
         }
-        for effect in &effects {
-            if let Effect::Pool(name, fate) = effect
+        for effect in effects {
+            if let Effect::Pool(name, outcome) = effect
                 && let Some(pool) =
                     Pool::find(&change.after, name).or(Pool::find(&change.before, name))
             {
-                disruption.shrink(census, pool, *fate);
+                drain_plan.shrink(state, pool, *outcome);
             }
         }
         let (from, to) = change.texts(VERSION);
-        disruption.upgrade = upgrade(from, to);
-        disruption
-    }
-
-    /// Of an edit of the machine config that these pools are built from.
-    pub fn of_rebuild(census: &Census, pools: &[&str]) -> Self {
-        let mut disruption = Self::new(&census.cluster, census);
-        for pool in pools
-            .iter()
-            .filter_map(|name| Pool::find(&census.cluster, name))
-        {
-            disruption.shrink(census, pool, PoolChange::Rebuilt);
-        }
-        disruption
+        drain_plan.upgrade = Upgrade::between(from, to);
+        drain_plan
     }
 
     /// Of restarting every node, to give it this version.
-    pub fn of_restart(census: &Census, version: Option<&str>) -> Self {
-        let mut disruption = Self::new(&census.cluster, census);
-        census
-            .seen()
-            .for_each(|machine| disruption.restart(census, machine, true));
-        disruption.upgrade =
-            version.and_then(|to| upgrade(census.cluster.kubernetes_version(), to));
-        disruption
+    pub fn of_restart(state: &ClusterState, version: Option<&str>) -> Self {
+        let mut drain_plan = Self::new(&state.cluster, state);
+        for machine in state.seen() {
+            drain_plan.restart(state, machine, true);
+        }
+        let from = state.cluster.kubernetes_version();
+        drain_plan.upgrade = version.and_then(|to| Upgrade::between(from, to));
+        drain_plan
     }
 
     pub fn of_removal<'a>(
         cluster: &Cluster,
         machines: impl IntoIterator<Item = &'a Machine>,
     ) -> Self {
-        let mut disruption = Self {
+        let mut drain_plan = Self {
             cluster: cluster.clone(),
-            drains: HashMap::new(),
-            blind_spot: None,
-            upgrade: None,
-            is_stuck_already: false,
+            is_removal: true,
+            ..Self::default()
         };
         for machine in machines {
-            disruption.is_stuck_already |= machine.is_terminating();
-            if machine.health() != Health::Gone && !machine.skips_drain() {
-                disruption.drain(machine, Rules::DELETION, !machine.has_drain_timeout());
+            drain_plan.is_stuck_already |= machine.is_terminating();
+            if machine.health() != NodeHealth::NotReporting && !machine.skips_drain() {
+                drain_plan.drain(machine, DrainRules::DELETION, !machine.has_drain_timeout());
             }
         }
-        disruption
+        drain_plan
     }
 
     /// With a rotation besides. An older Rancher drains for that, but not always every node.
-    pub async fn with_rotation(mut self, rancher: &Rancher, census: &Census) -> Self {
-        let drains = |version: &ServerVersion| version.has(Behaviour::OperationsDrain);
-        if Self::may_drain(&self.cluster) && rancher.version().await.ok().is_none_or(drains) {
-            census
-                .seen()
-                .for_each(|machine| self.restart(census, machine, false));
+    pub fn add_rotation(&mut self, state: &ClusterState, version: Option<&ServerVersion>) {
+        if version.is_none_or(|version| version.has(Behaviour::OperationsDrain)) {
+            (state.seen()).for_each(|machine| self.restart(state, machine, false));
         }
-        self
-    }
-
-    pub fn after_snapshot(mut self, takes_snapshot: bool) -> Self {
-        self.upgrade = self.upgrade.map(|upgrade| Upgrade {
-            takes_snapshot,
-            ..upgrade
-        });
-        self
     }
 
     /// Whether any change to this cluster can drain a node.
     pub fn may_drain(cluster: &Object) -> bool {
-        [true, false]
-            .iter()
-            .any(|of_servers| options(cluster, *of_servers)["enabled"] == true)
-            || Pool::all(cluster).iter().any(Pool::drains_before_delete)
+        let is_on = |of_servers| drain_options(cluster, of_servers)["enabled"] == true;
+        is_on(true) || is_on(false) || Pool::all(cluster).iter().any(Pool::drains_before_delete)
     }
 
     /// One that drains nothing yet.
-    pub fn new(cluster: &Object, census: &Census) -> Self {
-        let is_draining = |machine: &Machine| machine.message().contains("draining");
-
+    pub fn new(cluster: &Object, state: &ClusterState) -> Self {
         Self {
             cluster: Cluster(cluster.clone()),
-            drains: HashMap::new(),
-            blind_spot: blind_spot(census).filter(|_| Self::may_drain(cluster)),
-            upgrade: None,
-            is_stuck_already: census.cluster.message().contains("draining")
-                || census.seen().any(is_draining),
+            unknown_drains: unknown_drains(state).filter(|_| Self::may_drain(cluster)),
+            is_stuck_already: state.cluster.is_draining() || state.seen().any(Machine::is_draining),
+            ..Self::default()
         }
     }
 
-    fn restart(&mut self, census: &Census, machine: &Machine, is_certain: bool) {
-        let options = options(&self.cluster, machine.roles().is_server());
+    fn restart(&mut self, state: &ClusterState, machine: &Machine, is_certain: bool) {
+        let options = drain_options(&self.cluster, machine.roles().is_server());
         // Rancher never drains a cluster's only machine.
-        if options["enabled"] == true && census.seen().nth(1).is_some() {
-            self.drain(machine, Rules::of(options), is_certain);
+        if options["enabled"] == true && state.seen().nth(1).is_some() {
+            self.drain(machine, DrainRules::of(options), is_certain);
         }
     }
 
-    fn shrink(&mut self, census: &Census, pool: Pool, fate: PoolChange) {
-        if !fate.deletes_machines() || !pool.drains_before_delete() {
+    fn shrink(&mut self, state: &ClusterState, pool: Pool, outcome: PoolChange) {
+        if !outcome.deletes_machines() || !pool.drains_before_delete() {
             return;
         }
         let mut members =
-            Vec::from_iter(census.seen().filter(|one| one.pool() == Some(pool.name())));
-        members.sort_by_key(|machine| {
-            (
-                !machine.is_dead(),
-                machine.text("/metadata/creationTimestamp"),
-            )
-        });
-        let (leaving, is_certain) = match fate {
+            Vec::from_iter(state.seen().filter(|one| one.pool() == Some(pool.name())));
+        members.sort_by_key(|one| (!one.is_dead(), one.text("/metadata/creationTimestamp")));
+        let (leaving, is_certain) = match outcome {
             PoolChange::Resized { to, .. } => (members.len().saturating_sub(to), !pool.is_paused()),
             PoolChange::Rebuilt => (members.len(), !pool.is_paused()),
-            _ => (members.len(), matches!(fate, PoolChange::Removed { .. })),
+            _ => (members.len(), matches!(outcome, PoolChange::Removed { .. })),
         };
+        let is_certain = is_certain && !pool.has_drain_timeout();
         for machine in members.into_iter().take(leaving) {
-            self.drain(
-                machine,
-                Rules::DELETION,
-                is_certain && !pool.has_drain_timeout(),
-            );
+            self.drain(machine, DrainRules::DELETION, is_certain);
         }
     }
 
     /// Of two drains of one node, the certain one counts, and else the first.
-    fn drain(&mut self, machine: &Machine, rules: Rules, is_certain: bool) {
-        let (node, drain) = (machine.node_name(), Drain { rules, is_certain });
-        if !node.is_empty()
-            && self
-                .drains
-                .get(node)
-                .is_none_or(|first| is_certain && !first.is_certain)
-        {
+    fn drain(&mut self, machine: &Machine, rules: DrainRules, is_certain: bool) {
+        let (node, drain) = (machine.node_name(), NodeDrain { rules, is_certain });
+        let first = self.drains.get(node);
+        if !node.is_empty() && first.is_none_or(|first| is_certain && !first.is_certain) {
             self.drains.insert(node.to_owned(), drain);
         }
     }
 }
 
 /// A standard user's list comes from a cache, which can be from before a machine joined.
-fn blind_spot(census: &Census) -> Option<String> {
-    match census.counted() {
+fn unknown_drains(state: &ClusterState) -> Option<String> {
+    match state.counted() {
         Err(reason) => Some(format!("its machines could not be listed: {reason}")),
         Ok(machines) => {
             let nodeless = machines.into_iter().find(|one| one.node_name().is_empty());
-            let name = nodeless.filter(|_| census.may_be_incomplete())?.name();
+            let name = nodeless.filter(|_| state.may_be_incomplete())?.name();
             Some(format!(
                 "the token's user sees no node for machine {name} yet"
             ))
@@ -208,18 +177,40 @@ fn blind_spot(census: &Census) -> Option<String> {
     }
 }
 
-fn options(cluster: &Object, of_servers: bool) -> &Json {
-    cluster.at(match of_servers {
-        true => "/spec/rkeConfig/upgradeStrategy/controlPlaneDrainOptions",
-        false => "/spec/rkeConfig/upgradeStrategy/workerDrainOptions",
-    })
+#[derive(Clone)]
+pub struct NodeDrain {
+    pub rules: DrainRules,
+    /// False if it may not happen, or is abandoned after a time.
+    pub is_certain: bool,
 }
 
-fn upgrade(from: &str, to: &str) -> Option<Upgrade> {
-    let (from, to) = Version::parse(from).zip(Version::parse(to))?;
-    (from < to).then_some(Upgrade {
-        from,
-        to,
-        takes_snapshot: false,
-    })
+#[derive(Clone, Copy)]
+pub struct DrainRules {
+    pub force: bool,
+    pub ignores_daemon_sets: bool,
+    pub deletes_empty_dirs: bool,
+    pub evicts: bool,
+    pub is_deletion: bool,
+}
+
+impl DrainRules {
+    /// Cluster API's, when it deletes a machine. They reject no pod.
+    const DELETION: Self = Self {
+        force: true,
+        ignores_daemon_sets: true,
+        deletes_empty_dirs: true,
+        evicts: true,
+        is_deletion: true,
+    };
+
+    /// Rancher's, before a restart.
+    pub fn of(options: &Json) -> Self {
+        Self {
+            force: options["force"] == true,
+            ignores_daemon_sets: options["ignoreDaemonSets"] != false,
+            deletes_empty_dirs: options["deleteEmptyDirData"] == true,
+            evicts: options["disableEviction"] != true,
+            is_deletion: false,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Disruption budgets that a user knows to give way, as Longhorn's do once a node is cordoned.
+//! `ignored_disruption_budgets`, for budgets like Longhorn's that relax once a node is cordoned.
 
 use crate::kube::label;
 use crate::terraform::{Attribute, Diagnostic, Diagnostics, Type, Value};
@@ -14,8 +14,8 @@ impl IgnoredBudgets {
         Attribute::optional(
             Self::ATTRIBUTE,
             Type::set(Type::String),
-            "PodDisruptionBudgets that the pre-flight check passes over, each as `namespace/name`. \
-             A name may end in `*`, as in `longhorn-system/*`. The drain itself still honours them.",
+            "PodDisruptionBudgets that the pre-flight check ignores, each as `namespace/name`. A \
+             name may end in `*`, as in `longhorn-system/*`. The drain itself still honours them.",
         )
     }
 
@@ -23,12 +23,8 @@ impl IgnoredBudgets {
     pub fn of(arguments: &Value) -> Self {
         let set = arguments.get(Self::ATTRIBUTE);
         let entries = set.items().iter().filter_map(Value::as_str);
-        Self(
-            entries
-                .chain(set.has_unknown().then_some("*"))
-                .map(Into::into)
-                .collect(),
-        )
+        let all = set.has_unknown().then_some("*");
+        Self(entries.chain(all).map(Into::into).collect())
     }
 
     pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
@@ -49,7 +45,8 @@ impl IgnoredBudgets {
                 Ok(entry.into())
             }
             _ => Err(format!(
-                "{entry:?} names no budget. Write namespace/name, or namespace/* for all of one."
+                "{entry:?} names no budget. Write namespace/name, or namespace/* for every budget \
+                 in a namespace."
             )),
         }
     }

@@ -1,10 +1,14 @@
 //! Refusals that a user can switch off.
 
-use crate::terraform::{Attribute, Diagnostic, Diagnostics, Type, Value};
-use crate::wording::listed;
+use strum::IntoStaticStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waiver {
+use crate::cluster::spec::Operation;
+use crate::terraform::{Attribute, Diagnostic, Diagnostics, Type, Value};
+use crate::wording::listed_if_any;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum UnsafeChange {
     EtcdLoss,
     NetworkChange,
     VersionSkew,
@@ -13,10 +17,13 @@ pub enum Waiver {
     RestoreWithDeadNodes,
     /// Nodes whose certificates have expired look dead, and do answer.
     RotateWithDeadNodes,
+    /// Only a node group has it.
+    RoleLoss,
 }
 
-impl Waiver {
+impl UnsafeChange {
     pub const ATTRIBUTE: &str = "allow_unsafe_changes";
+    /// Those of a cluster.
     pub const ALL: [Self; 7] = [
         Self::EtcdLoss,
         Self::NetworkChange,
@@ -28,14 +35,17 @@ impl Waiver {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::EtcdLoss => "etcd_loss",
-            Self::NetworkChange => "network_change",
-            Self::VersionSkew => "version_skew",
-            Self::BlockedDrain => "blocked_drain",
-            Self::DataLoss => "data_loss",
-            Self::RestoreWithDeadNodes => "restore_with_dead_nodes",
-            Self::RotateWithDeadNodes => "rotate_with_dead_nodes",
+        self.into()
+    }
+
+    /// The one that applies to an operation, if any does.
+    pub fn of_operation(operation: Operation) -> Option<Self> {
+        match operation {
+            Operation::Snapshot => None,
+            Operation::Restore => Some(Self::RestoreWithDeadNodes),
+            Operation::RotateCertificates | Operation::RotateKeys => {
+                Some(Self::RotateWithDeadNodes)
+            }
         }
     }
 
@@ -43,8 +53,8 @@ impl Waiver {
     pub fn attribute(apply: &[Self]) -> Attribute {
         let names = Vec::from_iter(apply.iter().copied().map(Self::name)).join("`, `");
         let doc = format!(
-            "Changes to allow that are otherwise refused: `{names}`. Take an entry out once it has \
-             served."
+            "Changes to allow that are otherwise refused: `{names}`. Remove an entry once its \
+             change has been applied."
         );
         Attribute::optional(Self::ATTRIBUTE, Type::set(Type::String), &doc)
     }
@@ -52,74 +62,44 @@ impl Waiver {
     /// Refuses any entry but those that `apply` to the resource.
     pub fn validate(apply: &[Self], config: &Value, diagnostics: &mut Diagnostics) {
         let names = Vec::from_iter(apply.iter().copied().map(Self::name));
-        let entries = config
-            .get(Self::ATTRIBUTE)
-            .items()
-            .iter()
-            .filter_map(Value::as_str);
+        let set = config.get(Self::ATTRIBUTE);
+        let entries = set.items().iter().filter_map(Value::as_str);
         for entry in entries.filter(|entry| !names.contains(entry)) {
             let detail = format!(
                 "{entry:?} is not a change that can be allowed. Choose from {}.",
                 names.join(", ")
             );
-            diagnostics.push(
-                Diagnostic::error("Invalid allow_unsafe_changes", detail).at(Self::ATTRIBUTE),
-            );
+            let error = Diagnostic::error("Invalid allow_unsafe_changes", detail);
+            diagnostics.push(error.at(Self::ATTRIBUTE));
         }
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Waivers(pub Vec<Waiver>);
+pub struct AllowedChanges(pub Vec<UnsafeChange>);
 
-impl Waivers {
-    /// An unknown set waives everything: only a plan can have one, and the apply checks again.
+impl AllowedChanges {
+    /// An unknown set allows everything: only a plan can have one, and the apply checks again.
     pub(super) fn of(set: &Value) -> Self {
-        let is_listed = |waiver: &Waiver| set.items().contains(&waiver.name().into());
-        let all = Waiver::ALL.into_iter();
-        Self(
-            all.filter(|waiver| set.has_unknown() || is_listed(waiver))
-                .collect(),
-        )
+        let is_listed = |one: &UnsafeChange| set.items().contains(&one.name().into());
+        let mut allowed = UnsafeChange::ALL.to_vec();
+        allowed.retain(|one| set.has_unknown() || is_listed(one));
+        allowed.extend(Some(UnsafeChange::RoleLoss).filter(is_listed));
+        Self(allowed)
     }
 
-    pub fn has(&self, waiver: Waiver) -> bool {
-        self.0.contains(&waiver)
-    }
-
-    /// Makes a warning of the refusal, with the same words, if it is waived.
-    pub fn judge(&self, waiver: Waiver, refusal: Diagnostic) -> Result<Waived, Diagnostic> {
-        let name = waiver.name();
-        if !self.has(waiver) {
-            return Err(refusal.advise(format!(
-                "To do it all the same, add \"{name}\" to allow_unsafe_changes."
-            )));
-        }
-        let warning = refusal.into_warning().advise(format!(
-            "It is refused unless allow_unsafe_changes has \"{name}\"."
-        ));
-        Ok(Waived { waiver, warning })
+    pub fn has(&self, change: UnsafeChange) -> bool {
+        self.0.contains(&change)
     }
 
     /// An entry that is left behind would let the next mistake through.
-    pub fn unused_warning(&self, what: &str, used: &[Waiver]) -> Option<Diagnostic> {
-        let unused = Vec::from_iter(self.0.iter().filter(|waiver| !used.contains(waiver)));
-        (!unused.is_empty()).then(|| {
-            Diagnostic::warning(
-                format!("{what} allows unsafe changes that this plan does not make"),
-                format!(
-                    "Take {} out of allow_unsafe_changes, so that a later mistake is refused.",
-                    listed(unused.iter().map(|waiver| waiver.name()))
-                ),
-            )
-            .at(Waiver::ATTRIBUTE)
-        })
+    pub fn unused_warning(&self, what: &str, used: &[UnsafeChange]) -> Option<Diagnostic> {
+        let unused = self.0.iter().filter(|one| !used.contains(one));
+        let unused = listed_if_any(unused.map(|one| one.name()))?;
+        let summary = format!("{what} allows unsafe changes that this plan does not make");
+        let detail = format!(
+            "Take {unused} out of allow_unsafe_changes, so that a later mistake is refused."
+        );
+        Some(Diagnostic::warning(summary, detail).at(UnsafeChange::ATTRIBUTE))
     }
-}
-
-/// A refusal that was not made.
-#[derive(Debug)]
-pub struct Waived {
-    pub waiver: Waiver,
-    pub warning: Diagnostic,
 }

@@ -1,94 +1,151 @@
-//! A planned change of arguments, as something that can be made to any copy of the cluster.
+//! Everything that one update asks of a cluster. The plan checks it, and the apply makes it.
 
 use serde_json::Value as Json;
 
-use super::Change;
-use super::impact::{PoolChange, pool_changes};
-use super::spec::{self, FIELDS, injected, sealed};
-use crate::fields::{self, Owned, untracked};
-use crate::kube::Object;
+use super::effects::{Effect, PoolChange, RancherInfo, pool_changes};
+use super::{ApplyOptions, DrainPlan};
+use crate::cluster::spec::operations::blocks;
+use crate::cluster::spec::{self, Change, FIELDS, Impact, Operation, Request, injected, sealed};
+use crate::cluster::state::ClusterState;
+use crate::fields::{self, Owned, Removals, untracked};
+use crate::kube::{Object, ObjectRef};
 use crate::terraform::Value;
 
-pub struct Edit<'a> {
-    state: &'a Value,
-    /// What the change starts from.
-    prior: Value,
-    intent: Value,
-    /// The change as the plan knows it, which rests on nothing but state and configuration.
-    pub shown: Change,
+pub struct ClusterUpdate<'a> {
+    pub reference: ObjectRef,
+    pub planned: &'a Value,
+    /// The planned values that the configuration sets.
+    pub configured: &'a Value,
+    pub edit: SpecEdit<'a>,
+    pub requests: Vec<Request>,
+    pub options: ApplyOptions,
+    /// The last manifest that Rancher was seen to hold and that parses, or its outline.
+    pub readable_manifest: Option<String>,
 }
 
-impl<'a> Edit<'a> {
+impl ClusterUpdate<'_> {
+    pub fn rotates(&self) -> bool {
+        self.requests.iter().any(|one| one.operation.is_rotation())
+    }
+
+    /// What the pre-flight check is to look at. A restore replaces all that it would read, and must
+    /// never be held back.
+    pub fn drain_plan(
+        &self,
+        change: &Change,
+        effects: &[Effect],
+        state: &ClusterState,
+        rancher_info: &RancherInfo,
+    ) -> Option<DrainPlan> {
+        let has = |operation| self.requests.iter().any(|one| one.operation == operation);
+
+        let disrupts = effects
+            .iter()
+            .any(|effect| !effect.is_side_effect() && effect.impact() >= Impact::Restart);
+        let restores =
+            has(Operation::Restore) || blocks::of(self.planned, Operation::Restore).has_unknown();
+        (disrupts && !restores && state.may_have_machines()).then(|| DrainPlan {
+            takes_snapshot: self.options.snapshots_before(change) || has(Operation::Snapshot),
+            ..DrainPlan::of_edit(change, effects, state, rancher_info)
+        })
+    }
+}
+
+/// A planned change of arguments, as something that can be made to any copy of the cluster.
+pub struct SpecEdit<'a> {
+    state: &'a Value,
+    planned: &'a Value,
+    was_owned: &'a Owned,
+    prior: Value,
+    desired: Value,
+    /// The change as the plan knows it, which rests on nothing but state and configuration.
+    pub planned_change: Change,
+}
+
+impl<'a> SpecEdit<'a> {
     /// `others` has the blocks that Rancher holds and `state` lacks. The two [`Owned`] say what the
     /// configuration set before, and what it sets now.
     pub fn new(
-        (state, others): (&'a Value, &Json),
-        planned: &Value,
-        [was_owned, is_owned]: [&Owned; 2],
+        state: &'a Value,
+        others: &Json,
+        planned: &'a Value,
+        was_owned: &'a Owned,
+        is_owned: &Owned,
     ) -> Self {
-        let mut intent = fields::intent(FIELDS, state, planned, was_owned);
-        keep_manifest_if_unknown(&mut intent, state, planned);
+        let mut desired = fields::intent(FIELDS, state, planned, was_owned);
+        keep_manifest_if_unknown(&mut desired, state, planned);
         let mut others = others.clone();
         if !others.is_null() {
-            let known = [state, &intent].map(|value| spec::encode(value).0);
+            let known = [state, &desired].map(|value| spec::encode(value).0);
             sealed::open(&mut others, state.get("name").text(), known);
         }
         let whole = untracked::join(FIELDS, state, &fields::read_all(FIELDS, &others));
         let prior = untracked::reveal_replaced(FIELDS, state, planned, &whole, is_owned);
-        let shown = made_to(spec::encode(&whole), &prior, &intent);
+        let planned_change = made_to(spec::encode(&whole), &prior, &desired);
         Self {
             state,
+            planned,
+            was_owned,
             prior,
-            intent,
-            shown,
+            desired,
+            planned_change,
         }
     }
 
     /// The same change, made to the cluster as it is now.
     pub fn on(&self, live: &Object) -> Change {
-        let mut change = made_to(live.clone(), &self.prior, &self.intent);
-        injected::keep_moved_cloud_configs(&mut change.after, live, &self.shown.before);
+        let mut change = made_to(live.clone(), &self.prior, &self.desired);
+        injected::keep_moved_cloud_configs(&mut change.after, live, &self.planned_change.before);
         change
     }
 
     /// The arguments in which the edit would undo what another writer has done to `live`.
     pub fn overwritten_in(&self, live: &Object) -> Vec<String> {
-        let expected = &self.shown.before;
+        let expected = &self.planned_change.before;
         let mut seen = Object(injected::hide(live, expected));
         if injected::lacks_only_dropped_args(&seen, expected) {
             injected::keep_api_server_args(&mut seen, expected);
         }
         let refreshed = fields::refresh(FIELDS, &self.prior, &seen.0);
-        fields::conflicts(FIELDS, [&self.prior, &self.intent, &refreshed])
+        fields::conflicts(FIELDS, [&self.prior, &self.desired, &refreshed])
+    }
+
+    /// The arguments that the plan showed as going, and that are still in `stored`.
+    pub fn surviving_in(&self, stored: &Object) -> Vec<String> {
+        let removals = Removals {
+            prior: self.state,
+            planned: self.planned,
+            intent: &self.desired,
+            owned: self.was_owned,
+        };
+        let stored = injected::hide(stored, &spec::encode(&self.desired));
+        removals.surviving(FIELDS, &fields::read_all(FIELDS, &stored))
     }
 
     /// What Terraform's diff says of the pools. There, one that state lacks looks new.
     pub fn pools_in_diff(&self) -> Vec<(String, PoolChange)> {
-        pool_changes(&made_to(
-            spec::encode(self.state),
-            &self.prior,
-            &self.intent,
-        ))
+        let in_state = spec::encode(self.state);
+        pool_changes(&made_to(in_state, &self.prior, &self.desired))
     }
 }
 
-fn made_to(before: Object, prior: &Value, intent: &Value) -> Change {
+fn made_to(before: Object, prior: &Value, desired: &Value) -> Change {
     let mut after = before.clone();
-    fields::write(FIELDS, prior, intent, &mut after.0);
+    fields::write(FIELDS, prior, desired, &mut after.0);
     injected::keep_managed_values(&mut after, &before);
     injected::keep_blank_selectors(&mut after, &before);
     Change { before, after }
 }
 
 /// An object that leaves a known text may be on its way to an unknown one, and so not be deleted.
-fn keep_manifest_if_unknown(intent: &mut Value, state: &Value, planned: &Value) {
+fn keep_manifest_if_unknown(desired: &mut Value, state: &Value, planned: &Value) {
     const TEXTS: [&str; 2] = ["additional_manifest", "manifests"];
     let [state, planned] = [state, planned].map(|value| value.block("rke_config"));
     if TEXTS.iter().any(|name| planned.get(name).has_unknown())
-        && let Some(intent) = intent.block_mut("rke_config")
+        && let Some(desired) = desired.block_mut("rke_config")
     {
-        TEXTS
-            .into_iter()
-            .for_each(|name| intent.set(name, state.get(name).clone()));
+        for name in TEXTS {
+            desired.set(name, state.get(name).clone());
+        }
     }
 }

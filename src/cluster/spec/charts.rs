@@ -1,9 +1,8 @@
 //! The charts that RKE2 bundles, and the settings that choose among them.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::node_config::Settings;
-use crate::kube::{items, text};
+use super::node_config::{Settings, words};
 use crate::rancher::{Distribution, Version};
 
 const NGINX: &str = "rke2-ingress-nginx";
@@ -13,10 +12,8 @@ const PLUGINS: [&str; 5] = ["calico", "canal", "cilium", "flannel", "multus"];
 
 /// Why a cluster that starts with these settings and this version lacks the chart.
 pub fn why_absent(chart: &str, settings: &Settings, version: Version) -> Option<&'static str> {
-    let (plugins, controllers) = (
-        words(settings, "cni"),
-        words(settings, "ingress-controller"),
-    );
+    let plugins = words(settings, "cni");
+    let controllers = words(settings, "ingress-controller");
     let name = chart.strip_prefix("rke2-")?;
     match chart {
         _ if version.distribution != Distribution::Rke2 => Some("K3s has none of RKE2's charts"),
@@ -46,32 +43,39 @@ pub fn may_run_nginx(settings: &Settings) -> bool {
 
 /// Whether pods lose their network, or its names, without it.
 pub fn is_vital(chart: &str) -> bool {
-    chart == DNS
-        || chart
-            .strip_prefix("rke2-")
-            .is_some_and(|name| PLUGINS.contains(&name))
+    chart == DNS || (chart.strip_prefix("rke2-")).is_some_and(|name| PLUGINS.contains(&name))
 }
 
 /// Whether RKE2 uninstalls a bundled chart whose upgrade has failed, before it tries again.
 pub fn reinstalls_on_failure(version: Version) -> bool {
-    !matches!(
-        (version.minor, version.patch),
-        (35, 7..) | (36, 3..) | (37.., _)
-    )
+    let first_to_retry = match version.minor {
+        ..=33 => "v1.33.13+rke2r2",
+        34 => "v1.34.10+rke2r1",
+        35 => "v1.35.7+rke2r1",
+        36.. => "v1.36.3+rke2r1",
+    };
+    Some(version) < Version::parse(first_to_retry)
 }
 
-/// A setting that is a list, or a text with commas.
-fn words<'a>(settings: &'a Settings, key: &str) -> Vec<&'a str> {
-    let value = settings.get(key).unwrap_or(&Json::Null);
-    let texts = items(value).iter().chain([value]).map(text);
-    let words = texts.flat_map(|text| text.split(',')).map(str::trim);
-    words.filter(|word| !word.is_empty()).collect()
+/// Values without what Rancher adds to them, prunes from them or rounds.
+pub fn normalize_values(values: &Json) -> Option<Json> {
+    match values {
+        Json::Null => None,
+        Json::Number(number) => Some(json!(number.as_f64())),
+        Json::Array(items) => Some(items.iter().filter_map(normalize_values).collect()),
+        Json::Object(members) => {
+            let ours = members.iter().filter(|(key, _)| *key != "clusterId");
+            let kept: Json = ours
+                .filter_map(|(key, member)| Some((key, normalize_values(member)?)))
+                .collect();
+            (kept != json!({})).then_some(kept)
+        }
+        other => Some(other.clone()),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn version(minor_and_patch: &str) -> Version {
@@ -94,20 +98,19 @@ mod tests {
         ];
         for (chart, settings, release, is_there) in cases {
             let reason = why_absent(chart, settings.as_object().unwrap(), version(release));
-            assert_eq!(
-                reason.is_none(),
-                is_there,
-                "{chart} with {settings} on {release}"
-            );
+            assert_eq!(reason.is_none(), is_there, "{chart} {settings} {release}");
         }
     }
 
     #[test]
     fn newer_releases_retry_a_failed_upgrade() {
-        let releases = ["34.9", "35.6", "35.7", "36.2", "36.3", "37.0"].map(version);
+        let releases = [
+            "33.13", "34.9", "34.10", "35.6", "35.7", "36.2", "36.3", "37.0",
+        ]
+        .map(version);
         assert_eq!(
             releases.map(reinstalls_on_failure),
-            [true, true, false, true, false, false]
+            [true, true, false, true, false, true, false, false]
         );
     }
 }

@@ -1,9 +1,12 @@
 //! The `change_impact` output: the worst that a change does to nodes.
 
+use strum::IntoStaticStr;
+
 use crate::terraform::{Attribute, Type, Value};
 
 /// Ordered from harmless to drastic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Impact {
     #[default]
     None,
@@ -29,12 +32,6 @@ impl Impact {
 
 impl From<Impact> for Value {
     fn from(impact: Impact) -> Self {
-        Self::from(match impact {
-            Impact::None => "none",
-            Impact::Reconfigure => "reconfigure",
-            Impact::Restart => "restart",
-            Impact::Replace => "replace",
-            Impact::Restore => "restore",
-        })
+        <&str>::from(impact).into()
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::ApiServerArgs;
-use super::pointer::{GLOBAL, SELECTED, TEMPLATE};
+use super::pointer::{FILES, GLOBAL, SELECTED, TEMPLATE};
 use crate::kube::{ANNOTATION_PREFIX, Object, items, text};
 use crate::rancher::{CREATOR_ANNOTATION, Pool};
 
@@ -32,7 +32,9 @@ pub fn hide(live: &Object, expected: &Object) -> Json {
     if let Some(spec) = shown.0.get_mut("spec") {
         hide_rounding(spec, expected.spec());
     }
-    keep_managed_values(&mut shown, expected);
+    keep_pod_security_argument(&mut shown, expected);
+    hide_pod_security_file(&mut shown, expected);
+    keep_autoscaled_quantities(&mut shown, expected);
     if !expected.at(SELECTED).is_null() {
         keep_blank_selectors(&mut shown, expected);
     }
@@ -44,7 +46,10 @@ pub fn hide(live: &Object, expected: &Object) -> Json {
 pub fn keep_managed_values(cluster: &mut Object, source: &Object) {
     keep_pod_security_argument(cluster, source);
     keep_pod_security_file(cluster, source);
+    keep_autoscaled_quantities(cluster, source);
+}
 
+fn keep_autoscaled_quantities(cluster: &mut Object, source: &Object) {
     for pool in items_mut(&mut cluster.0, "/spec/rkeConfig/machinePools") {
         let sized = Pool::find(source, Pool(pool).name()).filter(|_| Pool(pool).is_autoscaled());
         if let (Some(sized), Json::Object(pool)) = (sized, pool) {
@@ -62,10 +67,8 @@ fn hide_api_server_args(shown: &mut Object, expected: &Object) {
     if in_state.is_some_and(|in_state| in_state.is_like(&stored)) {
         keep_api_server_args(shown, expected);
     } else {
-        shown.set(
-            &API_SERVER_ARGS,
-            (!stored.0.is_empty()).then(|| stored.0.into()),
-        );
+        let args = (!stored.0.is_empty()).then(|| stored.0.into());
+        shown.set(&API_SERVER_ARGS, args);
     }
 }
 
@@ -101,32 +104,61 @@ fn keep_pod_security_argument(cluster: &mut Object, source: &Object) {
     }
 }
 
-/// Whether an entry of `machineSelectorFiles` is the one that the webhook keeps for this cluster.
 pub fn is_pod_security_file(entry: &Json, cluster: &str) -> bool {
     let secret = text(&entry["fileSources"][0]["secret"]["name"]);
     secret.strip_suffix("-admission-configuration-psact") == Some(cluster)
 }
 
-/// They copy its file entry too.
-fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
-    const FILES: &str = "machineSelectorFiles";
-    let name = cluster.name().to_owned();
-    let is_webhooks = |entry: &Json| is_pod_security_file(entry, &name);
-    let Some(Json::Object(rke_config)) = cluster.0.pointer_mut("/spec/rkeConfig") else {
-        return;
-    };
-    let list = |files: &Json| files.as_array().cloned().unwrap_or_default();
-    let before = rke_config.get(FILES).map(list).unwrap_or_default();
-    let mut entries = before.clone();
-    entries.retain(|entry| !is_webhooks(entry));
-    let sources = list(&source.at("/spec/rkeConfig")[FILES]).into_iter();
-    for (position, entry) in sources.enumerate().filter(|(_, entry)| is_webhooks(entry)) {
-        entries.insert(position.min(entries.len()), entry);
-    }
-    if entries != before {
+/// The entries of `machineSelectorFiles` that are the webhook's, and the others.
+fn split_files(cluster: &Object, name: &str) -> (Vec<Json>, Vec<Json>) {
+    let entries = items(cluster.at(FILES)).iter().cloned();
+    entries.partition(|entry| is_pod_security_file(entry, name))
+}
+
+fn set_files(cluster: &mut Object, entries: Vec<Json>) {
+    if entries != items(cluster.at(FILES))
+        && let Some(Json::Object(rke_config)) = cluster.0.pointer_mut("/spec/rkeConfig")
+    {
         let entries = Some(entries).filter(|entries| !entries.is_empty());
-        replace(rke_config, FILES, &entries.into());
+        replace(rke_config, "machineSelectorFiles", &entries.into());
     }
+}
+
+/// Shows the webhook's entry only if state has a copy of it, and then in that copy's place.
+fn hide_pod_security_file(shown: &mut Object, expected: &Object) {
+    let (_, mut entries) = split_files(shown, shown.name());
+    for (position, entry) in items(expected.at(FILES)).iter().enumerate() {
+        if is_pod_security_file(entry, shown.name()) {
+            entries.insert(position.min(entries.len()), entry.clone());
+        }
+    }
+    set_files(shown, entries);
+}
+
+/// Gives `cluster` the webhook's entry as `source` has it, at the end of a list that changes.
+fn keep_pod_security_file(cluster: &mut Object, source: &Object) {
+    let (_, entries) = split_files(cluster, cluster.name());
+    let (webhooks, earlier) = split_files(source, cluster.name());
+    match entries == earlier {
+        true => set_files(cluster, items(source.at(FILES)).to_vec()),
+        false => end_files_with(cluster, entries, webhooks),
+    }
+}
+
+/// For a new cluster, whose configuration may have a copy of the webhook's entry.
+pub fn put_pod_security_file_last(cluster: &mut Object) {
+    let (webhooks, entries) = split_files(cluster, cluster.name());
+    end_files_with(cluster, entries, webhooks);
+}
+
+/// Writes the list as the webhook leaves it: with its entry last, and only under a template. Its
+/// patch for any other list leads through the `secret` and the `configMap` of each entry that
+/// moves, and fails the write if one has only the other.
+fn end_files_with(cluster: &mut Object, mut entries: Vec<Json>, webhooks: Vec<Json>) {
+    if !cluster.text(TEMPLATE).is_empty() {
+        entries.extend(webhooks);
+    }
+    set_files(cluster, entries);
 }
 
 /// Gives `cluster` the selectors of `source`, if they differ only in those that set nothing.
@@ -225,40 +257,76 @@ fn items_mut<'a>(json: &'a mut Json, pointer: &str) -> &'a mut [Json] {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::cluster::spec::fixtures::with_config;
 
     const WEBHOOKS: &str =
         "admission-control-config-file=/etc/rancher/rke2/config/rancher-psact.yaml";
 
-    fn shown_args(stored: Json, expected: Json) -> Json {
-        let cluster = |args| {
-            Object(
-                json!({"spec": {"rkeConfig": {"machineGlobalConfig": {ApiServerArgs::KEY: args}}}}),
-            )
+    #[test]
+    fn the_webhooks_edits_of_api_server_arguments_are_hidden_and_real_drift_is_not() {
+        // Words, with `p` for the webhook's argument.
+        let cluster = |words: &str| {
+            let args = words
+                .split(' ')
+                .map(|arg| if arg == "p" { WEBHOOKS } else { arg });
+            let args = (!words.is_empty()).then(|| Vec::from_iter(args));
+            with_config(json!({"machineGlobalConfig": {ApiServerArgs::KEY: args}}))
         };
-        Object(hide(&cluster(stored), &cluster(expected))).at(GLOBAL)[ApiServerArgs::KEY].clone()
+        let args = |cluster: Object| cluster.at(GLOBAL)[ApiServerArgs::KEY].clone();
+        let configured = "b=1 a=1 a=2 bare";
+        for (stored, in_state, expected) in [
+            ("p b=1 a=1 a=2 bare", configured, configured),
+            ("bare a=1 a=2 p b=1", configured, configured),
+            ("p", "", ""),
+            ("p a=1 v=9", "a=1", "a=1 v=9"),
+            ("a=2 a=1", "a=1 a=2", "a=2 a=1"),
+            ("p", "a=1", ""),
+            ("a=2", "a=1 a=2 b", "a=2"),
+        ] {
+            let shown = Object(hide(&cluster(stored), &cluster(in_state)));
+            assert_eq!(args(shown), args(cluster(expected)), "{stored}");
+        }
     }
 
     #[test]
-    fn the_webhooks_edits_of_api_server_arguments_are_hidden() {
-        let configured = json!(["b=1", "a=1", "a=2", "bare"]);
-        assert_eq!(
-            shown_args(
-                json!([WEBHOOKS, "b=1", "a=1", "a=2", "bare"]),
-                configured.clone()
-            ),
-            configured
-        );
-        assert_eq!(
-            shown_args(
-                json!(["bare", "a=1", "a=2", WEBHOOKS, "b=1"]),
-                configured.clone()
-            ),
-            configured
-        );
-        assert_eq!(shown_args(json!([WEBHOOKS]), Json::Null), Json::Null);
+    fn the_webhooks_file_is_sent_last_and_shown_where_state_has_it() {
+        // One entry for each letter, with `p` for the webhook's.
+        let cluster = |letters: &str| {
+            let entry = |letter| match letter {
+                'p' => json!({"secret": {"name": "demo-admission-configuration-psact"}}),
+                _ => json!({"configMap": {"name": letter}}),
+            };
+            let entries = letters
+                .chars()
+                .map(|letter| json!({"fileSources": [entry(letter)]}));
+            let config = json!({"machineSelectorFiles": Vec::from_iter(entries)});
+            let spec = json!({"rkeConfig": config, "defaultPodSecurityAdmissionConfigurationTemplateName": "t"});
+            Object(json!({"metadata": {"name": "demo"}, "spec": spec}))
+        };
+        for (source, edited, sent) in [
+            ("p", "a", "ap"),
+            ("p", "pa", "ap"),
+            ("ap", "bac", "bacp"),
+            ("abp", "b", "bp"),
+            ("pa", "ap", "pa"),
+            ("a", "pb", "b"),
+        ] {
+            let mut target = cluster(edited);
+            keep_managed_values(&mut target, &cluster(source));
+            assert_eq!(target, cluster(sent), "{source} to {edited}");
+        }
+        for state in ["ab", "pab", "apb", "abp"] {
+            assert_eq!(hide(&cluster("abp"), &cluster(state)), cluster(state).0);
+        }
+        let mut new = cluster("apb");
+        put_pod_security_file_last(&mut new);
+        assert_eq!(new, cluster("abp"));
+
+        let mut freed = cluster("b");
+        *freed.0.pointer_mut(TEMPLATE).unwrap() = Json::Null;
+        keep_managed_values(&mut freed, &cluster("ap"));
+        assert_eq!(freed.at(FILES), cluster("b").at(FILES));
     }
 
     #[test]
@@ -267,22 +335,5 @@ mod tests {
         let mut stored = json!({"ids": [9_007_199_254_740_992_u64, 8]});
         hide_rounding(&mut stored, &sent);
         assert_eq!(stored, json!({"ids": [9_007_199_254_740_993_u64, 8]}));
-    }
-
-    #[test]
-    fn real_drift_in_api_server_arguments_is_not() {
-        assert_eq!(
-            shown_args(json!([WEBHOOKS, "a=1", "v=9"]), json!(["a=1"])),
-            json!(["a=1", "v=9"])
-        );
-        assert_eq!(
-            shown_args(json!(["a=2", "a=1"]), json!(["a=1", "a=2"])),
-            json!(["a=2", "a=1"])
-        );
-        assert_eq!(shown_args(json!([WEBHOOKS]), json!(["a=1"])), Json::Null);
-        assert_eq!(
-            shown_args(json!(["a=2"]), json!(["a=1", "a=2", "b"])),
-            json!(["a=2"])
-        );
     }
 }

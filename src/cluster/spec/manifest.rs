@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use crate::kube::{Object, text};
 use crate::yaml;
 
-/// A review asks many things of a manifest and its successor, and two threads review at a time.
+/// The checks read the old and the new manifest many times, on two threads at once.
 const REMEMBERED: usize = 4;
 
 /// What makes two documents the same object. It displays as `Namespace shop`.
@@ -25,7 +25,7 @@ pub struct ObjectId {
 }
 
 /// The groups and kinds whose deletion deletes data, or other objects.
-const HOLDERS: [(&str, &str); 4] = [
+const DATA_KINDS: [(&str, &str); 4] = [
     ("", "Namespace"),
     ("", "PersistentVolumeClaim"),
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
@@ -34,7 +34,7 @@ const HOLDERS: [(&str, &str); 4] = [
 
 impl ObjectId {
     pub fn holds_data(&self) -> bool {
-        HOLDERS.contains(&(&self.group, &self.kind))
+        DATA_KINDS.contains(&(&self.group, &self.kind))
     }
 }
 
@@ -48,10 +48,8 @@ pub struct Difference {
 impl Difference {
     pub fn between(before: &Contents, after: &Contents) -> Self {
         let only_in = |one: &Contents, other: &Contents| {
-            one.keys()
-                .filter(|id| !other.contains_key(id))
-                .cloned()
-                .collect()
+            let ids = one.keys().filter(|id| !other.contains_key(id));
+            ids.cloned().collect()
         };
         let changed = after
             .iter()
@@ -76,10 +74,43 @@ impl Declared {
     }
 }
 
-/// Nothing for a text that RKE2 could not apply.
+/// Of a text that RKE2 could not apply, the objects of the documents that can be read. Those are
+/// likely still in the cluster, from before the text was broken.
 pub fn contents(manifest: &str) -> Contents {
-    let reading = read(manifest).ok();
-    reading.map(|reading| reading.contents).unwrap_or_default()
+    if let Ok(parsed) = read(manifest) {
+        return parsed.contents;
+    }
+    let readable = pieces(manifest).filter_map(|piece| parse(piece).ok());
+    let objects = readable.filter_map(|parsed| Arc::into_inner(parsed.contents));
+    Arc::new(objects.flatten().collect())
+}
+
+pub fn is_readable(manifest: &str) -> bool {
+    read(manifest).is_ok()
+}
+
+/// Whether a document that cannot be read looks like one that holds data, and is none of `known`.
+pub fn hides_data(manifest: &str, known: &Contents) -> bool {
+    let hides = |piece: &str, kind: &str| {
+        let words = words(piece);
+        let is_known = |id: &ObjectId| id.kind == kind && words.contains(&id.name.as_str());
+        words.contains(&kind) && !known.keys().any(is_known)
+    };
+    let mut broken = pieces(manifest).filter(|piece| parse(piece).is_err());
+    broken.any(|piece| DATA_KINDS.iter().any(|(_, kind)| hides(piece, kind)))
+}
+
+/// The kinds and names that a text may mention.
+pub fn words(text: &str) -> Vec<&str> {
+    Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)))
+}
+
+/// Cut before each line that starts a document.
+pub fn pieces(manifest: &str) -> impl Iterator<Item = &str> {
+    let cuts = manifest.match_indices("\n---").map(|(at, _)| at + 1);
+    let starts = [0].into_iter().chain(cuts.clone());
+    let spans = starts.zip(cuts.chain([manifest.len()]));
+    spans.filter_map(|(start, end)| manifest.get(start..end))
 }
 
 impl fmt::Display for ObjectId {
@@ -100,43 +131,39 @@ pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
 /// Why the cluster will lack something that the manifest's text has. It completes
 /// "additional_manifest …".
 pub fn hidden(manifest: &str) -> Option<String> {
-    let reading = read(manifest).ok()?;
-    if manifest
-        .lines()
-        .filter(|line| line.starts_with("kind:"))
-        .count()
-        > reading.documents
-    {
+    let parsed = read(manifest).ok()?;
+    let kinds = manifest.lines().filter(|line| line.starts_with("kind:"));
+    if kinds.count() > parsed.documents {
         return Some(
             "has objects with no --- between them, and the later one hides the earlier".into(),
         );
     }
-    let twice = reading.repeated?;
+    let twice = parsed.repeated?;
     (!twice.name.is_empty()).then(|| format!("has {twice} twice, and only one of them counts"))
 }
 
 #[derive(Clone)]
-struct Reading {
+struct Parsed {
     contents: Contents,
     documents: usize,
     /// The first object that is there more than once.
     repeated: Option<ObjectId>,
 }
 
-fn read(manifest: &str) -> Result<Reading, String> {
-    static RECENT: Mutex<VecDeque<(String, Reading)>> = Mutex::new(VecDeque::new());
+fn read(manifest: &str) -> Result<Parsed, String> {
+    static RECENT: Mutex<VecDeque<(String, Parsed)>> = Mutex::new(VecDeque::new());
     let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, reading)) = recent().iter().find(|(text, _)| text == manifest) {
-        return Ok(reading.clone());
+    if let Some((_, parsed)) = recent().iter().find(|(text, _)| text == manifest) {
+        return Ok(parsed.clone());
     }
-    let reading = parse(manifest)?;
+    let parsed = parse(manifest)?;
     let mut recent = recent();
     recent.truncate(REMEMBERED - 1);
-    recent.push_front((manifest.into(), reading.clone()));
-    Ok(reading)
+    recent.push_front((manifest.into(), parsed.clone()));
+    Ok(parsed)
 }
 
-fn parse(manifest: &str) -> Result<Reading, String> {
+fn parse(manifest: &str) -> Result<Parsed, String> {
     let documents =
         yaml::parse_documents(manifest).map_err(|error| format!("is not valid YAML: {error}"))?;
     let mut found = Vec::new();
@@ -155,7 +182,7 @@ fn parse(manifest: &str) -> Result<Reading, String> {
     }
     found.sort_by(|a, b| a.0.cmp(&b.0));
     let repeated = found.windows(2).find(|pair| pair[0].0 == pair[1].0);
-    Ok(Reading {
+    Ok(Parsed {
         repeated: repeated.map(|pair| pair[0].0.clone()),
         contents: Arc::new(found.into_iter().collect()),
         documents: documents.len(),
@@ -175,29 +202,18 @@ pub fn outline(manifest: &str) -> String {
         let object = json!({"apiVersion": version, "kind": object.kind, "metadata": metadata});
         format!("---\n{object}\n")
     };
-    objects(manifest)
-        .into_iter()
-        .flatten()
-        .map(document)
-        .collect()
+    contents(manifest).keys().cloned().map(document).collect()
 }
 
 fn identify(object: &Json) -> (ObjectId, Declared) {
     let kind = text(&object["kind"]);
-    let namespace = text(&object["metadata"]["namespace"]);
+    let namespace = Some(text(&object["metadata"]["namespace"])).filter(|it| *it != "default");
+    let group = text(&object["apiVersion"]).rsplit_once('/');
     let id = ObjectId {
         is_ordinary: !matches!(kind, "Namespace" | "CustomResourceDefinition"),
         kind: kind.into(),
-        group: text(&object["apiVersion"])
-            .rsplit_once('/')
-            .map_or("", |(group, _)| group)
-            .into(),
-        namespace: if namespace == "default" {
-            ""
-        } else {
-            namespace
-        }
-        .into(),
+        group: group.unwrap_or_default().0.into(),
+        namespace: namespace.unwrap_or_default().into(),
         name: text(&object["metadata"]["name"]).into(),
     };
     (id, Declared(object.to_string().into()))
@@ -213,12 +229,7 @@ mod tests {
                       kind: List\nitems:\n- {apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n";
         let newer_version =
             "apiVersion: x/v1\nkind: App\nmetadata: {name: a, namespace: shop}\nspec: {}\n";
-        let names = |after| {
-            removed(before, after)
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-        };
+        let names = |after| Vec::from_iter(removed(before, after).iter().map(ObjectId::to_string));
         assert_eq!(names(newer_version), ["Namespace shop"]);
         assert_eq!(names(""), ["Namespace shop", "App shop/a"]);
     }
@@ -227,16 +238,9 @@ mod tests {
     fn an_object_that_another_hides_is_found() {
         let [a, b] = ["a", "b"].map(|name| format!("kind: App\nmetadata: {{name: {name}}}\n"));
         assert_eq!(hidden(&format!("{a}---\n{b}")), None);
-        assert!(
-            hidden(&format!("{a}{b}"))
-                .unwrap()
-                .contains("no --- between")
-        );
-        assert!(
-            hidden(&format!("{a}---\n{b}---\n{a}"))
-                .unwrap()
-                .contains("App a twice")
-        );
+        let problem = |text: String| hidden(&text).unwrap();
+        assert!(problem(format!("{a}{b}")).contains("no --- between"));
+        assert!(problem(format!("{a}---\n{b}---\n{a}")).contains("App a twice"));
     }
 
     #[test]

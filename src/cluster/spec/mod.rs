@@ -3,14 +3,21 @@
 mod agents;
 mod api_server_args;
 mod arguments;
+pub mod bundled;
+mod change;
 pub mod charts;
-mod declared;
+#[cfg(test)]
+pub mod fixtures;
+mod impact;
 pub mod injected;
-mod json;
 pub mod manifest;
 pub mod node_config;
+pub mod nulls;
+pub mod operations;
+pub mod owners;
 pub mod pointer;
 mod pools;
+mod references;
 mod rke_config;
 pub mod sealed;
 pub mod selectors;
@@ -20,8 +27,11 @@ pub mod triggers;
 mod upgrades;
 
 pub use api_server_args::ApiServerArgs;
-pub use arguments::FIELDS;
-pub use declared::DECLARED;
-pub use json::{differences, encode};
+pub use arguments::{DECLARED, FIELDS, differences, encode};
+pub use change::Change;
+pub use impact::Impact;
+pub use operations::{Operation, Record, Request, RestoredSpec, Trigger};
 pub use pools::POOL;
+pub use references::{ReferencedKind, ReferencedObject, Use};
 pub use rke_config::in_rke_config;
+pub use upgrades::drain_options;

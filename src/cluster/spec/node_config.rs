@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value as Json};
 
 use super::pointer::{GLOBAL, SELECTED};
-use crate::kube::{Object, items};
-use crate::rancher::Audience;
+use crate::kube::{Object, items, text};
+use crate::rancher::SettingScope;
 
 pub type Settings = Map<String, Json>;
 
@@ -70,17 +70,17 @@ pub enum Filter {
     #[default]
     Typical,
     /// From the server's release list.
-    Listed(BTreeMap<String, Audience>),
+    Listed(BTreeMap<String, SettingScope>),
 }
 
 impl Filter {
     /// `None` if Rancher drops the key.
-    pub fn audience(&self, key: &str) -> Option<Audience> {
+    pub fn scope(&self, key: &str) -> Option<SettingScope> {
         match self {
             Self::Listed(settings) => settings.get(key).copied(),
             Self::Typical if is_never_passed_on(key) => None,
-            Self::Typical if FOR_SERVERS.contains(&key) => Some(Audience::Servers),
-            Self::Typical => Some(Audience::AllNodes),
+            Self::Typical if FOR_SERVERS.contains(&key) => Some(SettingScope::Servers),
+            Self::Typical => Some(SettingScope::AllNodes),
         }
     }
 
@@ -96,8 +96,8 @@ impl Filter {
         let members = layers.into_iter().filter_map(Json::as_object).flatten();
         settings.extend(members.map(|(key, value)| (key.as_str(), value)));
         settings.retain(|key, value| {
-            let reaches = |audience| is_server || audience == Audience::AllNodes;
-            self.audience(key).is_some_and(reaches) && is_passed_on(value) && !is_unset(key, value)
+            let reaches = |scope| is_server || scope == SettingScope::AllNodes;
+            self.scope(key).is_some_and(reaches) && is_passed_on(value) && !is_unset(key, value)
         });
         settings
     }
@@ -105,10 +105,9 @@ impl Filter {
 
 /// Whether an empty value is known to leave no trace in the node's files.
 fn is_unset(key: &str, value: &Json) -> bool {
+    let suffixes = ["-arg", "-extra-env", "-extra-mount"];
     let is_list = matches!(key, "cni" | "disable" | "tls-san")
-        || ["-arg", "-extra-env", "-extra-mount"]
-            .iter()
-            .any(|suffix| key.ends_with(suffix));
+        || suffixes.iter().any(|suffix| key.ends_with(suffix));
     match value {
         Json::String(text) => text.is_empty() && PLAIN_TEXTS.contains(&key),
         Json::Array(items) => items.is_empty() && (is_list || PLAIN_TEXTS.contains(&key)),
@@ -129,25 +128,54 @@ pub fn is_passed_on(value: &Json) -> bool {
 
 /// The settings of a server that no labelled selector picks.
 pub fn common(cluster: &Object) -> Settings {
-    of_a_server(cluster, &Json::Null)
+    of_a_server(cluster, &[])
 }
 
 /// Settings among which is every value that a key can have on a server: the common ones, and for
 /// each selector those of a server that only it picks.
 pub fn variants(cluster: &Object) -> Vec<Settings> {
     let selectors = entries(cluster).map(|entry| &entry["machineLabelSelector"]);
-    let special = selectors.map(|selector| of_a_server(cluster, selector));
+    let special = selectors.map(|selector| of_a_server(cluster, &[selector]));
     special.chain([common(cluster)]).collect()
+}
+
+/// The settings of one server in two versions of a cluster, for each server that up to two
+/// selectors pick: one that sets a key, and one that overrides it.
+pub fn before_and_after(before: &Object, after: &Object) -> Vec<[Settings; 2]> {
+    let mut selectors = vec![&Json::Null];
+    for entry in entries(before).chain(entries(after)) {
+        if !selectors.contains(&&entry["machineLabelSelector"]) {
+            selectors.push(&entry["machineLabelSelector"]);
+        }
+    }
+    let pairs = (selectors.iter().enumerate())
+        .flat_map(|(index, one)| selectors.iter().skip(index).map(|other| [*one, *other]));
+    pairs
+        .map(|picked| [before, after].map(|cluster| of_a_server(cluster, &picked)))
+        .collect()
+}
+
+/// A setting that is a list, or a text with commas.
+pub fn words<'a>(settings: &'a Settings, key: &str) -> Vec<&'a str> {
+    let value = settings.get(key).unwrap_or(&Json::Null);
+    let texts = items(value).iter().chain([value]).map(text);
+    texts.flat_map(split_words).collect()
+}
+
+/// RKE2 reads `multus,canal` as it does a list of the two.
+pub fn split_words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(',').map(str::trim);
+    words.filter(|word| !word.is_empty())
 }
 
 fn entries(cluster: &Object) -> impl Iterator<Item = &Json> {
     items(cluster.at(SELECTED)).iter()
 }
 
-fn of_a_server(cluster: &Object, picked: &Json) -> Settings {
+fn of_a_server(cluster: &Object, picked: &[&Json]) -> Settings {
     let applies = |entry: &&Json| {
         let selector = &entry["machineLabelSelector"];
-        selector == picked || selects_all(selector)
+        picked.contains(&selector) || selects_all(selector)
     };
     let configs = entries(cluster)
         .filter(applies)
@@ -158,10 +186,6 @@ fn of_a_server(cluster: &Object, picked: &Json) -> Settings {
 }
 
 fn selects_all(selector: &Json) -> bool {
-    selector["matchLabels"]
-        .as_object()
-        .is_none_or(Map::is_empty)
-        && selector["matchExpressions"]
-            .as_array()
-            .is_none_or(Vec::is_empty)
+    let labels = selector["matchLabels"].as_object();
+    labels.is_none_or(Map::is_empty) && items(&selector["matchExpressions"]).is_empty()
 }

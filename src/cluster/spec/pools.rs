@@ -96,13 +96,15 @@ pub const POOL: &[Field] = &[
     Field::flag(
         "drain_before_delete",
         "/drainBeforeDelete",
-        "Drain a machine before deleting it. `upgrade_strategy` does not cover that.",
+        "Drain a machine before deleting it. `upgrade_strategy` does not cover that. Defaults to \
+         `true` for a new pool. A pool that exists keeps its setting.",
     )
+    .filled_in(Literal::Bool(true))
     .in_template(),
     seconds(
         "node_drain_timeout",
         "/drainBeforeDeleteTimeout",
-        "Seconds to allow for that drain; 0 for no limit.",
+        "Seconds to allow for a machine's drain before its deletion; 0 for no limit.",
     )
     .in_template(),
     seconds(
@@ -149,7 +151,7 @@ pub const POOL: &[Field] = &[
         "machine_labels",
         "/labels",
         Codec::TextMap,
-        "Labels of the pool's nodes. A removal reaches only new nodes.",
+        "Labels of the pool's nodes. A label that you remove stays on existing nodes.",
     )
     .restarts(Scope::Pool)
     .in_template()
@@ -159,7 +161,7 @@ pub const POOL: &[Field] = &[
         "/taints",
         Layout::List,
         TAINT,
-        "Taints of the pool's nodes. A removal reaches only new nodes.",
+        "Taints of the pool's nodes. A taint that you remove stays on existing nodes.",
     )
     .restarts(Scope::Pool)
     .in_template(),
@@ -185,13 +187,13 @@ const ROLLING_UPDATE: &[Field] = &[
         "max_surge",
         "/maxSurge",
         Codec::IntOrText,
-        "How many extra machines may exist meanwhile: a number or a percentage.",
+        "How many extra machines may exist during a rebuild: a number or a percentage.",
     ),
     Field::new(
         "max_unavailable",
         "/maxUnavailable",
         Codec::IntOrText,
-        "How many machines may be missing meanwhile: a number or a percentage.",
+        "How many machines may be missing during a rebuild: a number or a percentage.",
     ),
 ];
 

@@ -5,27 +5,27 @@ use std::fmt;
 
 use serde_json::Value as Json;
 
-use crate::cluster::Change;
-use crate::cluster::impact::Impact;
-use crate::cluster::spec::pointer::{FILES, GLOBAL, SELECTED};
+use super::pointer::{FILES, GLOBAL, SELECTED};
+use super::sealed::each_text;
+use super::{Change, Impact};
 use crate::kube::{ObjectRef, items, text};
-use crate::rancher::{Cluster, Pool, credential};
+use crate::rancher::secret::{AUTHORIZING, SECRET};
+use crate::rancher::{Cluster, credential, machine_config};
 
-/// An object that clusters may use.
-#[derive(Clone, Debug)]
-pub struct Dependency {
-    pub sort: Sort,
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReferencedObject {
+    pub kind: ReferencedKind,
     pub reference: ObjectRef,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sort {
+pub enum ReferencedKind {
     Secret,
     Credential,
     MachineConfig,
 }
 
-impl Sort {
+impl ReferencedKind {
     pub fn noun(self) -> &'static str {
         match self {
             Self::Secret => "Secret",
@@ -61,112 +61,118 @@ impl Use {
     }
 }
 
-impl Dependency {
-    pub fn uses_in(&self, cluster: &Cluster) -> BTreeSet<Use> {
-        match self.sort {
-            Sort::MachineConfig => self.templates_in(cluster),
-            // A credential is a Secret, and either can be named as the other.
-            Sort::Secret | Sort::Credential => &self.logins_in(cluster) | &self.content_in(cluster),
+/// One place in which a spec names an object.
+struct Mention {
+    reference: ObjectRef,
+    how: Use,
+    /// The Secret's annotation that must name the cluster, or Rancher does not read it.
+    authorized_by: Option<&'static str>,
+}
+
+fn mentions(cluster: &Cluster) -> Vec<Mention> {
+    let ([for_files, for_settings], mut found) = (AUTHORIZING, Vec::new());
+    let mut note = |reference: ObjectRef, how, authorized_by| {
+        found.extend((!reference.name.is_empty()).then_some(Mention {
+            reference,
+            how,
+            authorized_by,
+        }));
+    };
+    let beside = |name: &Json| SECRET.named(cluster.namespace(), text(name));
+    let qualified = |id: &str| id.split_once(':').map(|(at, name)| SECRET.named(at, name));
+    let login = |id: &Json| qualified(text(id)).unwrap_or_else(|| beside(id));
+
+    let of_cluster = login(cluster.at("/spec/cloudCredentialSecretName"));
+    note(of_cluster, Use::Provisioning(None), None);
+    let of_snapshots = login(cluster.at("/spec/rkeConfig/etcd/s3/cloudCredentialName"));
+    note(of_snapshots, Use::Snapshots, None);
+    for pool in cluster.pools() {
+        let ((kind, config), name) = (pool.machine_config(), pool.name().to_owned());
+        if let Some(kind) = machine_config::KINDS.get(machine_config::position(kind)) {
+            let config = kind.named(cluster.namespace(), config);
+            note(config, Use::Template(name.clone()), None);
         }
+        let of_pool = login(&pool.0["cloudCredentialSecretName"]);
+        note(of_pool, Use::Provisioning(Some(name)), None);
+    }
+
+    let registries = cluster.at("/spec/rkeConfig/registries/configs").as_object();
+    for (_, registry) in registries.into_iter().flatten() {
+        for member in ["authConfigSecretName", "tlsSecretName"] {
+            note(beside(&registry[member]), Use::EveryNode, None);
+        }
+    }
+    let selected = items(cluster.at(SELECTED)).iter();
+    let selected = selected.map(|entry| (&entry["config"], Use::SelectedNodes));
+    for (settings, how) in selected.chain([(cluster.at(GLOBAL), Use::EveryNode)]) {
+        let link = text(&settings["cloud-provider-config"]).strip_prefix("secret://");
+        if let Some(secret) = link.and_then(qualified) {
+            note(secret, how, Some(for_settings));
+        }
+    }
+    let entries = items(cluster.at(FILES)).iter();
+    for source in entries.flat_map(|entry| items(&entry["fileSources"])) {
+        for file in items(&source["secret"]["items"]) {
+            let how = match file["dynamic"].as_bool() {
+                Some(true) => Use::LiveFile,
+                _ => Use::SelectedNodes,
+            };
+            note(beside(&source["secret"]["name"]), how, Some(for_files));
+        }
+    }
+    found
+}
+
+impl ReferencedObject {
+    /// Each object that the cluster's spec names, once. A credential is a Secret too.
+    pub fn all_of(cluster: &Cluster) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for Mention { reference, how, .. } in mentions(cluster) {
+            let kind = match how {
+                Use::Template(_) => ReferencedKind::MachineConfig,
+                _ => ReferencedKind::Secret,
+            };
+            if all.iter().all(|one| one.reference != reference) {
+                all.push(Self { kind, reference });
+            }
+        }
+        all
+    }
+
+    pub fn is_machine_config(&self) -> bool {
+        self.kind == ReferencedKind::MachineConfig
+    }
+
+    pub fn uses_in(&self, cluster: &Cluster) -> BTreeSet<Use> {
+        self.mentions_in(cluster).map(|one| one.how).collect()
+    }
+
+    /// The Secret's annotations that must name the cluster, for it to use the Secret as it does.
+    pub fn authorizations(&self, cluster: &Cluster) -> Vec<&'static str> {
+        let all = self.mentions_in(cluster);
+        all.filter_map(|one| one.authorized_by).collect()
+    }
+
+    fn mentions_in(&self, cluster: &Cluster) -> impl Iterator<Item = Mention> {
+        let all = mentions(cluster).into_iter();
+        all.filter(|one| one.reference == self.reference)
     }
 
     /// A change of spec that does to nodes what new content in the object does: naming another.
     pub fn as_change_to(&self, cluster: &Cluster) -> Change {
-        fn rename(json: &mut Json, name: &str) {
-            match json {
-                Json::String(text) if text.rsplit(':').next() == Some(name) => {
-                    text.push_str("-new")
-                }
-                Json::Array(items) => items.iter_mut().for_each(|item| rename(item, name)),
-                Json::Object(members) => members.values_mut().for_each(|one| rename(one, name)),
-                _ => {}
+        let mut rename = |text: &mut String| {
+            if text.rsplit(':').next() == Some(&self.reference.name) {
+                text.push_str("-new");
+            }
+        };
+        let mut change = Change::none(cluster);
+        let (registries, etcd) = ("/spec/rkeConfig/registries", "/spec/rkeConfig/etcd");
+        for pointer in [GLOBAL, SELECTED, FILES, registries, etcd] {
+            if let Some(part) = change.after.0.pointer_mut(pointer) {
+                each_text(part, &mut rename);
             }
         }
-        let (before, mut after) = (cluster.0.clone(), cluster.0.clone());
-        for pointer in [
-            GLOBAL,
-            SELECTED,
-            FILES,
-            "/spec/rkeConfig/registries",
-            "/spec/rkeConfig/etcd",
-        ] {
-            if let Some(part) = after.0.pointer_mut(pointer) {
-                rename(part, &self.reference.name);
-            }
-        }
-        Change { before, after }
-    }
-
-    fn templates_in(&self, cluster: &Cluster) -> BTreeSet<Use> {
-        let ObjectRef {
-            kind,
-            namespace,
-            name,
-            ..
-        } = &self.reference;
-        let uses_it = |pool: &Pool| {
-            cluster.namespace() == namespace && pool.machine_config() == (kind.name, name.as_str())
-        };
-        let pools = cluster.pools().into_iter().filter(uses_it);
-        pools
-            .map(|pool| Use::Template(pool.name().to_owned()))
-            .collect()
-    }
-
-    fn logins_in(&self, cluster: &Cluster) -> BTreeSet<Use> {
-        let of_pools = cluster.pools().into_iter().map(|pool| {
-            let pool_name = Some(pool.name().to_owned());
-            (
-                &pool.0["cloudCredentialSecretName"],
-                Use::Provisioning(pool_name),
-            )
-        });
-        let of_cluster = [
-            ("/spec/cloudCredentialSecretName", Use::Provisioning(None)),
-            (
-                "/spec/rkeConfig/etcd/s3/cloudCredentialName",
-                Use::Snapshots,
-            ),
-        ];
-        let of_cluster = of_cluster.map(|(pointer, how)| (cluster.at(pointer), how));
-        let is_it = |id: &Json| {
-            let (namespace, name) = text(id)
-                .split_once(':')
-                .unwrap_or((cluster.namespace(), text(id)));
-            namespace == self.reference.namespace && name == self.reference.name
-        };
-        let all = of_cluster.into_iter().chain(of_pools);
-        all.filter_map(|(id, how)| is_it(id).then_some(how))
-            .collect()
-    }
-
-    fn content_in(&self, cluster: &Cluster) -> BTreeSet<Use> {
-        let ObjectRef {
-            namespace, name, ..
-        } = &self.reference;
-        let is_it = |other: &Json| cluster.namespace() == namespace && other == name;
-        let link = format!("secret://{namespace}:{name}");
-        let links_to_it = |settings: &Json| settings["cloud-provider-config"] == link;
-
-        let registries = cluster.at("/spec/rkeConfig/registries/configs").as_object();
-        let is_login = registries.into_iter().flatten().any(|(_, registry)| {
-            is_it(&registry["authConfigSecretName"]) || is_it(&registry["tlsSecretName"])
-        });
-        let is_global = is_login || links_to_it(cluster.at(GLOBAL));
-        let selected = items(cluster.at(SELECTED)).iter();
-        let selected = selected.filter(|entry| links_to_it(&entry["config"]));
-        let files = (items(cluster.at(FILES)).iter())
-            .flat_map(|entry| items(&entry["fileSources"]))
-            .filter(|source| is_it(&source["secret"]["name"]))
-            .flat_map(|source| items(&source["secret"]["items"]))
-            .map(|file| match file["dynamic"].as_bool() {
-                Some(true) => Use::LiveFile,
-                _ => Use::SelectedNodes,
-            });
-        (is_global.then_some(Use::EveryNode).into_iter())
-            .chain(selected.map(|_| Use::SelectedNodes))
-            .chain(files)
-            .collect()
+        change
     }
 
     /// Its name at the start of a sentence.
@@ -179,12 +185,14 @@ impl Dependency {
     }
 }
 
-impl fmt::Display for Dependency {
+impl fmt::Display for ReferencedObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let noun = self.sort.noun();
-        match self.sort {
-            Sort::Credential => write!(f, "{noun} {}", credential::id(&self.reference)),
-            Sort::Secret | Sort::MachineConfig => write!(f, "{noun} {}", self.reference),
+        let noun = self.kind.noun();
+        match self.kind {
+            ReferencedKind::Credential => write!(f, "{noun} {}", credential::id(&self.reference)),
+            ReferencedKind::Secret | ReferencedKind::MachineConfig => {
+                write!(f, "{noun} {}", self.reference)
+            }
         }
     }
 }
@@ -194,8 +202,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::kube::{Kind, Object};
-    use crate::rancher::secret::SECRET;
+    use crate::kube::Object;
 
     #[test]
     fn finds_each_way_in_which_a_cluster_uses_an_object() {
@@ -211,49 +218,43 @@ mod tests {
         let pool =
             |member: &str, value| config(json!({"machinePools": [{"name": "p", member: value}]}));
         let link = json!({"cloud-provider-config": "secret://ns:s"});
+        let selected = config(json!({"machineSelectorConfig": [{"config": link}]}));
+        let cluster_login = json!({"cloudCredentialSecretName": "ns:s"});
+        let pool_login = pool("cloudCredentialSecretName", json!("s"));
+        let template = json!({"kind": "Amazonec2Config", "name": "s"});
         for (spec, how) in [
             (registry("authConfigSecretName"), Use::EveryNode),
             (registry("tlsSecretName"), Use::EveryNode),
             (config(json!({"machineGlobalConfig": link})), Use::EveryNode),
-            (
-                config(json!({"machineSelectorConfig": [{"config": link}]})),
-                Use::SelectedNodes,
-            ),
+            (selected, Use::SelectedNodes),
             (file(false), Use::SelectedNodes),
             (file(true), Use::LiveFile),
             (snapshots("s"), Use::Snapshots),
             (snapshots("ns:s"), Use::Snapshots),
+            (cluster_login, Use::Provisioning(None)),
+            (pool_login, Use::Provisioning(Some("p".into()))),
             (
-                json!({"cloudCredentialSecretName": "ns:s"}),
-                Use::Provisioning(None),
-            ),
-            (
-                pool("cloudCredentialSecretName", json!("s")),
-                Use::Provisioning(Some("p".into())),
-            ),
-            (
-                pool("machineConfigRef", json!({"kind": "AConfig", "name": "s"})),
+                pool("machineConfigRef", template),
                 Use::Template("p".into()),
             ),
         ] {
-            let (sort, kind) = match how {
-                Use::Template(_) => (
-                    Sort::MachineConfig,
-                    Kind {
-                        name: "AConfig",
-                        ..SECRET
-                    },
-                ),
-                _ => (Sort::Secret, SECRET),
+            let (kind, api_kind) = match how {
+                Use::Template(_) => (ReferencedKind::MachineConfig, machine_config::KINDS[0]),
+                _ => (ReferencedKind::Secret, SECRET),
             };
             let cluster = Cluster(Object(
                 json!({"metadata": {"namespace": "ns"}, "spec": spec}),
             ));
             let of = |namespace, name| {
-                let reference = kind.named(namespace, name);
-                Dependency { sort, reference }.uses_in(&cluster)
+                let reference = api_kind.named(namespace, name);
+                ReferencedObject { kind, reference }.uses_in(&cluster)
             };
             assert_eq!(of("ns", "s"), [how].into(), "{spec}");
+            let [only] = ReferencedObject::all_of(&cluster).try_into().unwrap();
+            assert_eq!(
+                (only.kind, only.reference),
+                (kind, api_kind.named("ns", "s"))
+            );
             assert!(
                 of("other", "s").is_empty() && of("ns", "other").is_empty(),
                 "{spec}"

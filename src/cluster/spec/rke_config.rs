@@ -9,8 +9,8 @@ pub const RKE_CONFIG: &[Field] = &[
         "machine_global_config",
         "/machineGlobalConfig",
         Codec::Yaml,
-        "Settings for every node, as YAML 1.1. It is owned whole. A change restarts the nodes \
-         that use the setting.",
+        "Settings for every node, as YAML 1.1. The configuration owns the whole value, so keys \
+         that others add are removed. A change restarts the nodes that use the setting.",
     )
     .rendered()
     // Rancher's webhook fails on an empty one.
@@ -25,16 +25,19 @@ pub const RKE_CONFIG: &[Field] = &[
         "additional_manifest",
         "/additionalManifest",
         Codec::Lead,
-        "Kubernetes objects, as YAML, that the cluster applies. An object that leaves the text is \
-         deleted from the cluster.",
-    ),
+        "Kubernetes objects, as YAML, that the cluster applies. An object that you remove from the \
+         text is deleted from the cluster. A plan shows the change in `manifest_objects`.",
+    )
+    .sensitive(),
     Field::new(
         "manifests",
         "/additionalManifest",
         Codec::Parts,
-        "More such YAML, by name, so that a plan shows only the entry that changed. Rancher holds \
-         it after `additional_manifest`, and an object that moves between the two is not touched.",
-    ),
+        "More Kubernetes objects as YAML, in a map of named parts. It is appended to \
+         `additional_manifest` in Rancher. Moving an object between the two arguments does not \
+         affect the object.",
+    )
+    .sensitive(),
     Field::count(
         "provision_generation",
         "/provisionGeneration",
@@ -120,7 +123,7 @@ pub const RKE_CONFIG: &[Field] = &[
         "local_auth_endpoint",
         "",
         AUTH_ENDPOINT,
-        "Has no effect, as in upstream. Use the block of the same name at the top level.",
+        "Has no effect, as in `rancher2`. Use the block of the same name at the top level.",
     )
     .unsent()
     .deprecated(),

@@ -51,34 +51,37 @@ impl Kind {
 }
 
 fn visit(cluster: &mut Json, each: &mut impl FnMut(&mut String, Kind)) {
+    let mut secrets_in = |value: &mut Json, kind| {
+        each_text(value, &mut |text| {
+            if text.len() >= SHORTEST_SECRET && !text.starts_with("secret://") {
+                each(text, kind);
+            }
+        });
+    };
     for (pointer, kind) in [
         (GLOBAL, Kind::Value),
         (CHARTS, Kind::Value),
         (MANIFEST, Kind::Manifest),
     ] {
         if let Some(value) = cluster.pointer_mut(pointer) {
-            texts(value, &mut |text| each(text, kind));
+            secrets_in(value, kind);
         }
     }
     for (list, member) in [(SELECTED, "config"), ("/spec/agentEnvVars", "value")] {
         let items = cluster.pointer_mut(list).and_then(Json::as_array_mut);
-        for value in items
-            .into_iter()
-            .flatten()
-            .filter_map(|item| item.get_mut(member))
-        {
-            texts(value, &mut |text| each(text, Kind::Value));
+        let items = items.into_iter().flatten();
+        for value in items.filter_map(|item| item.get_mut(member)) {
+            secrets_in(value, Kind::Value);
         }
     }
 }
 
-fn texts(value: &mut Json, each: &mut dyn FnMut(&mut String)) {
+/// Visits every string in a document.
+pub(super) fn each_text(value: &mut Json, each: &mut dyn FnMut(&mut String)) {
     match value {
-        Json::String(text) if text.len() >= SHORTEST_SECRET && !text.starts_with("secret://") => {
-            each(text)
-        }
-        Json::Array(items) => items.iter_mut().for_each(|item| texts(item, each)),
-        Json::Object(members) => members.values_mut().for_each(|member| texts(member, each)),
+        Json::String(text) => each(text),
+        Json::Array(items) => items.iter_mut().for_each(|item| each_text(item, each)),
+        Json::Object(members) => members.values_mut().for_each(|one| each_text(one, each)),
         _ => {}
     }
 }

@@ -176,19 +176,15 @@ impl<'a> Requirement<'a> {
             ("operator", format!("must be one of {options}"))
         } else if takes_values && self.values.is_empty() {
             let way_out = "to test only for the key, use Exists or DoesNotExist";
-            (
-                "values",
-                format!("must not be empty for {operator}; {way_out}"),
-            )
+            let problem = format!("must not be empty for {operator}; {way_out}");
+            ("values", problem)
         } else if !takes_values && !self.values.is_empty() {
             let way_out = "to test the value, use In or NotIn";
             ("values", format!("must be empty for {operator}; {way_out}"))
         } else {
             let value = self.values.iter().find(|value| !label::is_value(value))?;
-            (
-                "values",
-                format!("has {value:?}, but {}", label::VALUE_RULE),
-            )
+            let rule = label::VALUE_RULE;
+            ("values", format!("has {value:?}, but {rule}"))
         })
     }
 }

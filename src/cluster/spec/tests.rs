@@ -1,4 +1,4 @@
-//! The tables, held against an outline of Rancher's CRD. The rig holds that against the CRD itself.
+//! Compares the tables with an outline of Rancher's CRD, which the rig compares with the real one.
 
 use std::sync::LazyLock;
 
@@ -19,19 +19,18 @@ fn resolved(shape: &Json) -> &Json {
 }
 
 /// The paths in `fields` that the schema lacks, or has with another type.
-fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>) -> Vec<String> {
+fn mismatches(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>) -> Vec<String> {
     let stored = fields.iter().filter(|field| {
         !field.pointer.is_empty()
             && !field.pointer.starts_with("/metadata")
             && map_key != Some(field.name)
     });
     let mut found = Vec::new();
-    for (field, pointer) in stored.flat_map(|field| {
-        [Some(field.pointer), field.copied_to]
-            .into_iter()
-            .flatten()
-            .map(move |pointer| (field, pointer))
-    }) {
+    let places = stored.flat_map(|field| {
+        let pointers = [field.pointer].into_iter().chain(field.copied_to);
+        pointers.map(move |pointer| (field, pointer))
+    });
+    for (field, pointer) in places {
         let schema = pointer.split('/').skip(1).fold(schema, |parent, name| {
             resolved(parent.get(name).unwrap_or(&parent["*"]))
         });
@@ -57,18 +56,12 @@ fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>)
         }
         found.extend(match field.kind {
             Kind::Blocks(Layout::Map(key), inner) => {
-                misfits(inner, resolved(&schema["*"]), &path, Some(key))
+                mismatches(inner, resolved(&schema["*"]), &path, Some(key))
             }
-            Kind::Blocks(layout, inner) => misfits(
-                inner,
-                if layout.is_single() {
-                    schema
-                } else {
-                    resolved(&schema[0])
-                },
-                &path,
-                None,
-            ),
+            Kind::Blocks(layout, inner) if layout.is_single() => {
+                mismatches(inner, schema, &path, None)
+            }
+            Kind::Blocks(_, inner) => mismatches(inner, resolved(&schema[0]), &path, None),
             _ => Vec::new(),
         });
     }
@@ -77,10 +70,10 @@ fn misfits(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&str>)
 
 #[test]
 fn every_json_path_is_in_the_crd_with_its_type() {
-    assert_eq!(misfits(FIELDS, &OUTLINE, "", None), [""; 0]);
+    assert_eq!(mismatches(FIELDS, &OUTLINE, "", None), [""; 0]);
     let wrong = [
         Field::text("typo", "/spec/kubernetesVersoin", ""),
         Field::flag("type", "/spec/kubernetesVersion", ""),
     ];
-    assert_eq!(misfits(&wrong, &OUTLINE, "", None).len(), 2);
+    assert_eq!(mismatches(&wrong, &OUTLINE, "", None).len(), 2);
 }

@@ -39,8 +39,8 @@ pub const RESTORE_NAME: Field = Field::text(
 pub const RESTORE_MODE: Field = Field::text(
     "restore_rke_config",
     "/restoreRKEConfig",
-    "What to roll back besides the data. For the version or all settings, the cluster's \
-     configuration must be changed to match the snapshot's.",
+    "What to roll back besides the data. If you roll back the version or all settings, change the \
+     cluster's configuration to match the snapshot.",
 )
 .rule(Rule::OneOf(&["none", "kubernetesVersion", "all"]));
 
@@ -48,7 +48,8 @@ pub const ROTATE_CERTIFICATES: Field = Field::block(
     "rotate_certificates",
     "/rotateCertificates",
     &[SERVICES, GENERATION],
-    "Rotates certificates, restarting one node at a time without draining. CAs are not rotated.",
+    "Rotates certificates, restarting one node at a time. Rancher up to 2.11 also drains each node \
+     if `upgrade_strategy` enables drains, and later versions do not. CAs are not rotated.",
 )
 .unsent();
 

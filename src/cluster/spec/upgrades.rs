@@ -1,6 +1,9 @@
 //! The pace at which changes reach nodes.
 
+use serde_json::Value as Json;
+
 use crate::fields::{Field, Literal, Rule};
+use crate::kube::Object;
 
 pub const STRATEGY: &[Field] = &[
     Field::text(
@@ -61,9 +64,12 @@ const DRAIN: &[Field] = &[
     Field::count(
         "grace_period",
         "/gracePeriod",
-        "Seconds that each pod has to stop; -1 uses the pod's own setting.",
+        "Seconds that each pod has to stop. The default, -1, gives each pod its own grace period, \
+         and 0 kills pods at once. A stored 0 that the configuration does not set becomes -1 with \
+         the next change that restarts nodes.",
     )
     .rule(Rule::Between(-1, i32::MAX as i64))
+    .filled_in(Literal::Int(-1))
     .sticky(),
     Field::count(
         "timeout",
@@ -78,3 +84,10 @@ const DRAIN: &[Field] = &[
     )
     .sticky(),
 ];
+
+pub fn drain_options(cluster: &Object, of_servers: bool) -> &Json {
+    cluster.at(match of_servers {
+        true => "/spec/rkeConfig/upgradeStrategy/controlPlaneDrainOptions",
+        false => "/spec/rkeConfig/upgradeStrategy/workerDrainOptions",
+    })
+}

@@ -15,14 +15,14 @@ const TOP_LEVEL: [&str; 3] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Footprint {
+pub enum ChangedPaths {
     /// The paths of the values that differ. A list is one value.
     At(Vec<Vec<String>>),
     /// For a look that follows no write.
     Whole,
 }
 
-impl Footprint {
+impl ChangedPaths {
     pub const NONE: Self = Self::At(Vec::new());
 
     pub fn between(before: &Json, after: &Json) -> Self {
@@ -45,13 +45,13 @@ impl Footprint {
 
     /// The arguments of this change that another writer has overwritten since. Rancher itself edits
     /// within lists, so one counts only if it is back as it was.
-    pub fn undone(&self, specs @ [_, written, now]: [&Json; 3]) -> Vec<String> {
+    pub fn undone(&self, before: &Json, written: &Json, now: &Json) -> Vec<String> {
         let Self::At(paths) = self else {
             return Vec::new();
         };
         let is_undone = |path: &&Vec<String>| {
-            let [before, written, now] =
-                specs.map(|spec| path.iter().fold(spec, |parent, key| &parent[key]));
+            let [before, written, now] = [before, written, now]
+                .map(|spec| path.iter().fold(spec, |parent, key| &parent[key]));
             now != written && (now == before || !(written.is_array() || now.is_array()))
         };
         Self::At(paths.iter().filter(is_undone).cloned().collect()).missing_from_copy(now, written)
@@ -117,11 +117,8 @@ fn unflattened(control_plane_spec: &Json) -> Json {
 /// control plane gets its spec, cannot store a null.
 fn comparable(mut spec: Json) -> Json {
     let charts = spec.pointer_mut("/rkeConfig/chartValues");
-    for values in charts
-        .and_then(Json::as_object_mut)
-        .into_iter()
-        .flat_map(Map::values_mut)
-    {
+    let charts = charts.and_then(Json::as_object_mut);
+    for values in charts.into_iter().flat_map(Map::values_mut) {
         if let Some(Json::Object(cattle)) = values.pointer_mut("/global/cattle") {
             cattle.remove("clusterId");
         }
@@ -152,7 +149,7 @@ mod tests {
     /// What a write from one `rkeConfig` to another still waits for, given an applied spec.
     fn missing(before: Json, after: Json, applied: Json) -> Vec<String> {
         let [before, after] = [before, after].map(|config| json!({"rkeConfig": config}));
-        Footprint::between(&before, &after).missing_from_control_plane(&applied, &after)
+        ChangedPaths::between(&before, &after).missing_from_control_plane(&applied, &after)
     }
 
     fn charts(values: Json) -> Json {
@@ -187,7 +184,7 @@ mod tests {
         }));
         assert_eq!(missing(json!({}), wanted.clone(), applied.clone()), [""; 0]);
         let whole =
-            Footprint::Whole.missing_from_control_plane(&applied, &json!({"rkeConfig": wanted}));
+            ChangedPaths::Whole.missing_from_control_plane(&applied, &json!({"rkeConfig": wanted}));
         assert_eq!(whole, [""; 0]);
     }
 
@@ -205,7 +202,7 @@ mod tests {
             "upgradeStrategy": {"workerDrainOptions": {"enabled": false, "ignoreDaemonSets": null, "timeout": 0}}});
         let wanted = json!({"rkeConfig": {"machinePools": [{"name": "a"}]}});
         assert_eq!(
-            Footprint::Whole.missing_from_control_plane(&saved, &wanted),
+            ChangedPaths::Whole.missing_from_control_plane(&saved, &wanted),
             [""; 0]
         );
     }
@@ -215,7 +212,7 @@ mod tests {
 
         #[test]
         fn the_change_turns_before_into_after(before in object_of(json()), after in object_of(json())) {
-            let mut made = Footprint::between(&before, &after).made_to(&before, &after);
+            let mut made = ChangedPaths::between(&before, &after).made_to(&before, &after);
             let mut after = after;
             drop_nulls(&mut made);
             drop_nulls(&mut after);
@@ -231,15 +228,12 @@ mod tests {
     #[test]
     fn only_an_overwritten_value_or_a_list_that_is_back_as_it_was_is_undone() {
         let spec = |version: &str, pools: &[u8]| {
-            let pools = Vec::from_iter(
-                pools
-                    .iter()
-                    .map(|size| json!({"name": "a", "quantity": size})),
-            );
+            let pool = |size| json!({"name": "a", "quantity": size});
+            let pools = Vec::from_iter(pools.iter().map(pool));
             json!({"kubernetesVersion": version, "rkeConfig": {"machinePools": pools}})
         };
         let (before, written) = (spec("1", &[]), spec("2", &[1]));
-        let undone = |now| Footprint::between(&before, &written).undone([&before, &written, &now]);
+        let undone = |now| ChangedPaths::between(&before, &written).undone(&before, &written, &now);
         assert_eq!(undone(spec("2", &[5])), [""; 0]);
         assert_eq!(undone(spec("3", &[1])), ["kubernetes_version"]);
         assert_eq!(undone(spec("2", &[])), ["rke_config.machine_pools"]);

@@ -21,15 +21,12 @@ pub async fn require_any_cluster(rancher: &Rancher, id: &str) -> Result<Cluster,
     }
 }
 
-/// The cluster must exist and be one that Rancher provisions.
 pub async fn require_cluster(rancher: &Rancher, id: &str) -> Result<Cluster, Diagnostic> {
     let cluster = require_any_cluster(rancher, id).await?;
     if !cluster.is_provisioned_by_rancher() {
+        let reference = cluster.reference();
         return Err(Diagnostic::error(
-            format!(
-                "Cluster {} is not provisioned by Rancher",
-                cluster.reference()
-            ),
+            format!("Cluster {reference} is not provisioned by Rancher"),
             "It is an imported or hosted cluster, with no rkeConfig. This provider manages only \
              the RKE2 and K3s clusters that Rancher itself provisions.",
         ));

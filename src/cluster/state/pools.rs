@@ -4,53 +4,40 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use crate::kube::{Error, Object, is_blank, items, text};
+use crate::kube::{Error, Object, Reason, WaitFor, is_blank, items, text};
 use crate::rancher::{Cluster, Machine, Machines, Pool, Rancher};
 
 /// Why the pools are not done; `None` if they are. Paused pools are not waited for.
-pub async fn lag(
+pub async fn pools_lag(
     rancher: &Rancher,
     cluster: &Cluster,
     machines: Option<&Machines>,
-) -> Result<Option<String>, Error> {
+) -> Result<Option<Reason>, Error> {
     let pools = cluster.pools();
     let deployments = match pools.as_slice() {
         [] => Vec::new(),
         _ => rancher.pool_deployments(cluster).await?,
     };
-    let has_lost_its_pool = |machine: &&Machine| {
-        machine
-            .pool()
-            .is_some_and(|name| pools.iter().all(|pool| pool.name() != name))
-    };
-    if let Some(machine) = machines
-        .iter()
-        .flat_map(|machines| &machines.all)
-        .find(has_lost_its_pool)
-    {
-        return Ok(Some(format!(
-            "machine {} of a removed pool is still being deleted",
-            machine.name()
-        )));
+    let is_removed = |name| pools.iter().all(|pool| pool.name() != name);
+    let mut listed = machines.iter().flat_map(|machines| &machines.all);
+    if let Some(machine) = listed.find(|machine| machine.pool().is_some_and(is_removed)) {
+        let name = machine.name();
+        let message = format!("machine {name} of a removed pool is still being deleted");
+        return Ok(Some(Reason::new(WaitFor::Deletion, message).about(name)));
     }
-    Ok(pools
-        .iter()
-        .filter(|pool| !pool.is_paused())
-        .find_map(|pool| {
-            let deployment = deployments
-                .iter()
-                .find(|(name, _)| name == pool.name())
-                .map(|(_, deployment)| deployment);
-            let reason = deployment
-                .and_then(|deployment| deployment_lag(pool, deployment))
-                .or_else(|| machine_lag(pool, machines?))?;
-            Some(format!("pool {} {reason}", pool.name()))
-        }))
+    let mut active = pools.iter().filter(|pool| !pool.is_paused());
+    Ok(active.find_map(|pool| {
+        let reason = (deployments.iter().find(|(name, _)| name == pool.name()))
+            .and_then(|(_, deployment)| deployment_lag(pool, deployment))
+            .or_else(|| machine_lag(pool, machines?))?;
+        let message = format!("pool {} {reason}", pool.name());
+        Some(Reason::new(WaitFor::Pool, message).about(pool.name()))
+    }))
 }
 
 /// The pools whose machines a write gives other labels, taints or roles, or another machine
 /// config. No count in a pool's deployment shows that at once.
-pub fn altered(before: &Cluster, after: &Cluster) -> HashSet<String> {
+pub fn altered_pools(before: &Cluster, after: &Cluster) -> HashSet<String> {
     let alters = |old: &Pool<'_>, new: &Pool<'_>| {
         let differs = |key: &&str| {
             old.0[key] != new.0[key] && !(is_blank(&old.0[key]) && is_blank(&new.0[key]))
@@ -59,9 +46,7 @@ pub fn altered(before: &Cluster, after: &Cluster) -> HashSet<String> {
             || old.machine_config() != new.machine_config()
             || ["labels", "taints", "paused"].iter().any(differs)
     };
-    let old: HashMap<_, _> = before
-        .pools()
-        .into_iter()
+    let old: HashMap<_, _> = (before.pools().into_iter())
         .map(|pool| (pool.name(), pool))
         .collect();
     let active = after.pools().into_iter().filter(|pool| !pool.is_paused());
@@ -71,22 +56,22 @@ pub fn altered(before: &Cluster, after: &Cluster) -> HashSet<String> {
         .collect()
 }
 
-/// Why a machine of an `altered` pool is behind, although its deployment counts it as up to date.
-pub fn lag_in_place(
+/// Why a machine of an `altered_pools` pool is behind, although its deployment counts it as up to date.
+pub fn pools_lag_in_place(
     cluster: &Cluster,
     machines: &Machines,
-    altered: &HashSet<String>,
-) -> Option<String> {
+    altered_pools: &HashSet<String>,
+) -> Option<Reason> {
     let mut pools = cluster.pools().into_iter();
     pools.find_map(|pool| {
-        let name = altered.get(pool.name())?;
+        let name = altered_pools.get(pool.name())?;
         let mut members = machines
             .staying()
             .filter(|machine| machine.pool() == Some(name));
         let behind = members.find(|machine| !is_as_pool(&pool, machine))?.name();
-        Some(format!(
-            "pool {name} has not given machine {behind} its labels, taints and roles yet"
-        ))
+        let message =
+            format!("pool {name} has not given machine {behind} its labels, taints and roles yet");
+        Some(Reason::new(WaitFor::Pool, message).about(name))
     })
 }
 
@@ -108,19 +93,14 @@ fn is_as_pool(pool: &Pool<'_>, machine: &Machine) -> bool {
 }
 
 fn deployment_lag(pool: &Pool<'_>, deployment: &Object) -> Option<String> {
-    let count = |pointer| {
-        deployment
-            .at(pointer)
-            .as_u64()
-            .and_then(|count| usize::try_from(count).ok())
-    };
+    let count = |pointer| usize::try_from(deployment.at(pointer).as_u64()?).ok();
     let wanted = count("/spec/replicas").unwrap_or(pool.quantity());
     // `v1beta2` renamed this. Until a deployment reports it, only its machines can tell.
     let current = count("/status/upToDateReplicas")
         .or(count("/status/updatedReplicas"))
         .unwrap_or(wanted);
     if deployment.is_behind() || (wanted != pool.quantity() && !pool.is_autoscaled()) {
-        Some("has not picked up the change yet".into())
+        Some("has not received the change yet".into())
     } else if current != wanted || count("/status/replicas").is_some_and(|all| all != wanted) {
         Some(format!("has {current} of {wanted} machines up to date"))
     } else {
@@ -129,24 +109,18 @@ fn deployment_lag(pool: &Pool<'_>, deployment: &Object) -> Option<String> {
 }
 
 fn machine_lag(pool: &Pool<'_>, machines: &Machines) -> Option<String> {
-    let members: Vec<_> = machines
-        .all
-        .iter()
-        .filter(|machine| machine.pool() == Some(pool.name()))
-        .collect();
-    let ready = members.iter().filter(|machine| machine.is_ready()).count();
+    let members = (machines.all.iter()).filter(|one| one.pool() == Some(pool.name()));
+    let count = members.clone().count();
+    let ready = members.filter(|machine| machine.is_ready()).count();
     let wanted = if pool.is_autoscaled() {
-        members.len().max(pool.quantity().min(1))
+        count.max(pool.quantity().min(1))
     } else {
         pool.quantity()
     };
     if ready < wanted {
         Some(format!("has {ready} of {wanted} machines ready"))
-    } else if members.len() > wanted {
-        Some(format!(
-            "still has {} machines instead of {wanted}",
-            members.len()
-        ))
+    } else if count > wanted {
+        Some(format!("still has {count} machines instead of {wanted}"))
     } else {
         None
     }

@@ -2,25 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dependency, Sort, Use};
-use crate::cluster::impact::Impact;
+use crate::cluster::spec::{Impact, ReferencedKind, ReferencedObject, Use};
 use crate::kube::{Error, LOCAL, items, text};
 use crate::rancher::{CLUSTER, Cluster, Pool, Rancher};
-use crate::wording::listed;
+use crate::wording::{listed, listed_if_any};
 
-pub struct Dependent {
+#[derive(Clone)]
+pub struct ReferencingCluster {
     pub cluster: Cluster,
     pub uses: BTreeSet<Use>,
 }
 
 /// Among those that the user can see, and with those that are being deleted.
-pub async fn find(rancher: &Rancher, object: &Dependency) -> Result<Vec<Dependent>, Error> {
+pub async fn find(
+    rancher: &Rancher,
+    object: &ReferencedObject,
+) -> Result<Vec<ReferencingCluster>, Error> {
     let reference = &object.reference;
-    let clusters = match object.sort {
+    let clusters = match object.kind {
         // A spec can name only what is in Rancher's own cluster.
         _ if reference.cluster != LOCAL => Vec::new(),
-        Sort::Secret | Sort::Credential => rancher.clusters(None).await?,
-        Sort::MachineConfig => {
+        ReferencedKind::Secret | ReferencedKind::Credential => rancher.clusters(None).await?,
+        ReferencedKind::MachineConfig => {
             let config = rancher.get(reference).await?;
             let mut owners = items(config.at("/metadata/ownerReferences")).iter();
             match owners.find(|owner| owner["kind"] == CLUSTER.name) {
@@ -33,36 +36,52 @@ pub async fn find(rancher: &Rancher, object: &Dependency) -> Result<Vec<Dependen
             }
         }
     };
-    let dependent = |cluster| {
-        let uses = object.uses_in(&cluster);
-        (!uses.is_empty()).then_some(Dependent { cluster, uses })
-    };
-    Ok(clusters.into_iter().filter_map(dependent).collect())
+    let user = |cluster| ReferencingCluster::on(object, cluster);
+    Ok(clusters.into_iter().filter_map(user).collect())
+}
+
+/// Like [`find`], for a decision to take the object away. A standard user's list comes from a cache,
+/// so each cluster is read again.
+pub async fn current(
+    rancher: &Rancher,
+    object: &ReferencedObject,
+) -> Result<Vec<ReferencingCluster>, Error> {
+    let mut referencing = Vec::new();
+    for listed in find(rancher, object).await? {
+        let found = rancher.find(&listed.cluster.reference()).await?.certain()?;
+        referencing
+            .extend(found.and_then(|cluster| ReferencingCluster::on(object, Cluster(cluster))));
+    }
+    Ok(referencing)
 }
 
 /// The dependents whose nodes would get new content.
-pub async fn reached(rancher: &Rancher, object: &Dependency) -> Result<Vec<Dependent>, Error> {
-    let mut dependents = find(rancher, object).await?;
-    dependents.retain(|one| !one.cluster.is_terminating() && one.impact() > Impact::None);
-    Ok(dependents)
+pub async fn reached(
+    rancher: &Rancher,
+    object: &ReferencedObject,
+) -> Result<Vec<ReferencingCluster>, Error> {
+    let mut referencing = find(rancher, object).await?;
+    referencing.retain(|one| !one.cluster.is_terminating() && one.impact() > Impact::None);
+    Ok(referencing)
 }
 
-/// Those of them that can have a rollout to finish. One that has never run is waiting for nodes.
-pub async fn running(rancher: &Rancher, object: &Dependency) -> Result<Vec<Cluster>, Error> {
-    let clusters = reached(rancher, object)
-        .await?
-        .into_iter()
-        .map(|one| one.cluster);
-    Ok(clusters.filter(Cluster::has_been_ready).collect())
-}
+impl ReferencingCluster {
+    fn on(object: &ReferencedObject, cluster: Cluster) -> Option<Self> {
+        let uses = object.uses_in(&cluster);
+        (!uses.is_empty()).then_some(Self { cluster, uses })
+    }
 
-impl Dependent {
+    /// "cluster fleet-default/a and cluster fleet-default/b", if there are any.
+    pub fn names(all: &[Self]) -> Option<String> {
+        let name = |one: &Self| format!("cluster {}", one.cluster.reference());
+        listed_if_any(all.iter().map(name))
+    }
+
     /// What new content in the object does to its nodes.
     pub fn impact(&self) -> Impact {
         self.uses.iter().map(Use::impact).max().unwrap_or_default()
     }
 
-    /// The pools that are built from the object.
     pub fn pools(&self) -> impl Iterator<Item = Pool<'_>> {
         let pools = self.cluster.pools().into_iter();
         pools.filter(|pool| self.uses.contains(&Use::Template(pool.name().to_owned())))
@@ -72,11 +91,8 @@ impl Dependent {
     pub fn pool_names(&self) -> String {
         let names = Vec::from_iter(self.pools().map(|pool| pool.name()));
         let noun = if names.len() == 1 { "pool" } else { "pools" };
-        format!(
-            "{noun} {} of cluster {}",
-            listed(names),
-            self.cluster.reference()
-        )
+        let cluster = self.cluster.reference();
+        format!("{noun} {} of cluster {cluster}", listed(names))
     }
 
     /// What logs in with the object, in words.

@@ -1,19 +1,19 @@
 //! What keeps a cluster from being done with a write.
 
-use super::footprint::Footprint;
-use crate::cluster::Census;
-use crate::kube::Condition;
-use crate::rancher::ControlPlane;
-use crate::wording::listed;
+use super::pools::pools_lag;
+use super::{ChangedPaths, ClusterState};
+use crate::kube::{Error, Reason, WaitFor};
+use crate::rancher::{ControlPlane, Machine, Rancher};
+use crate::wording::listed_if_any;
 
-impl Census {
+impl ClusterState {
     /// The control plane, if it reports what it has applied. Rancher before 2.7.2 does not.
-    pub(super) fn witness(&self) -> Option<&ControlPlane> {
+    pub fn applied_plane(&self) -> Option<&ControlPlane> {
         self.plane().filter(|plane| !plane.applied_spec().is_null())
     }
 
     /// Why the control plane has not been given the change; `None` if it has, or cannot be seen.
-    pub(super) fn not_passed_on(&self, change: &Footprint) -> Option<String> {
+    pub fn not_passed_on(&self, change: &ChangedPaths) -> Option<String> {
         if self.control_plane.is_gone() {
             return Some("Rancher has not created the control plane yet".into());
         }
@@ -22,66 +22,69 @@ impl Census {
             Some(copy) => change.missing_from_copy(&copy, wanted),
             None => change.missing_from_control_plane(plane.spec(), wanted),
         };
-        (!missing.is_empty()).then(|| {
-            let missing = listed(missing);
+        listed_if_any(missing).map(|missing| {
             format!("Rancher has not passed the change of {missing} to the control plane yet")
         })
     }
 
     /// The arguments of the change with which the planner has not been through every node.
-    pub(super) fn unplanned(&self, change: &Footprint) -> Vec<String> {
-        self.witness().map_or_else(Vec::new, |plane| {
+    pub fn unplanned(&self, change: &ChangedPaths) -> Vec<String> {
+        self.applied_plane().map_or_else(Vec::new, |plane| {
             change.missing_from_control_plane(plane.applied_spec(), self.cluster.spec())
         })
     }
 
     /// An error of the planner's own, or of a node that failed its plan.
-    pub(super) fn error(&self) -> Option<String> {
-        let failed = self.seen().filter_map(|machine| {
-            let plan = machine
-                .condition("PlanApplied")
-                .filter(Condition::is_false)?;
-            Some(format!("{}: {}", machine.name(), plan.message()))
-        });
-        let ready = self.plane().and_then(|plane| plane.condition("Ready"));
-        let of_planner = ready
-            .filter(Condition::is_false)
-            .map(|ready| ready.message());
-        of_planner.into_iter().chain(failed).next()
+    pub fn error(&self) -> Option<String> {
+        let of_machine = |one: &Machine| Some(format!("{}: {}", one.name(), one.plan_failure()?));
+        (self.plane().and_then(ControlPlane::error)).or_else(|| self.seen().find_map(of_machine))
     }
 
     /// Why the cluster, its pools aside, does not look done with the change; `None` if it does.
-    pub(super) fn lag(&self, change: &Footprint) -> Option<String> {
+    pub fn lag(&self, change: &ChangedPaths) -> Option<Reason> {
         let cluster = &self.cluster;
-        let or = |said: String, fallback: &str| match said.as_str() {
-            "" => Some(fallback.to_owned()),
-            _ => Some(said),
+        let because = |kind, said: String, fallback: &str| match said.as_str() {
+            "" => Some(Reason::new(kind, fallback)),
+            _ => Some(Reason::new(kind, said)),
         };
         if cluster.is_terminating() || cluster.spec_error().is_some() {
-            return or(cluster.message(), "Rancher cannot act on the cluster");
+            let fallback = "Rancher cannot act on the cluster";
+            return because(WaitFor::Spec, cluster.message(), fallback);
         }
-        if let Some(reason) = self.not_passed_on(change) {
-            return Some(reason);
+        if let Some(message) = self.not_passed_on(change) {
+            return Some(Reason::new(WaitFor::Spec, message));
         }
         if let Some(plane) = self.plane() {
-            if !plane.is("Ready") {
-                return or(plane.message(), "the control plane is not ready");
+            if !plane.is_ready() {
+                let fallback = "the control plane is not ready";
+                return because(WaitFor::Planner, plane.message(), fallback);
             }
-            let unplanned = self.unplanned(change);
-            if plane.is_behind() || !unplanned.is_empty() {
-                let what = or(listed(unplanned), "the change")?;
-                return Some(format!(
-                    "Rancher has not applied {what} and gives no reason. If this lasts, its log \
-                     has the error, often a missing Secret"
-                ));
+            let unplanned = listed_if_any(self.unplanned(change));
+            if plane.is_behind() || unplanned.is_some() {
+                let what = unplanned.as_deref().unwrap_or("the change");
+                let message = format!(
+                    "Rancher has not applied {what} and gives no reason. If this lasts, look for \
+                     the error in Rancher's log. A missing Secret is a common cause"
+                );
+                return Some(Reason::new(WaitFor::Planner, message));
             }
         }
-        if !cluster.is_settled() || (self.witness().is_none() && cluster.is_behind()) {
-            return or(
-                cluster.message(),
-                "Rancher has not reported the cluster as updated yet",
-            );
+        if !cluster.is_settled() || (self.applied_plane().is_none() && cluster.is_behind()) {
+            let fallback = "Rancher has not reported the cluster as updated yet";
+            return because(WaitFor::Planner, cluster.message(), fallback);
         }
         None
+    }
+
+    /// Like [`ClusterState::lag`], with the pools, whose deployments are read only at the end.
+    pub async fn lag_with_pools(
+        &self,
+        rancher: &Rancher,
+        change: &ChangedPaths,
+    ) -> Result<Option<Reason>, Error> {
+        match self.lag(change) {
+            None => pools_lag(rancher, &self.cluster, self.machines.as_ref().ok()).await,
+            lag => Ok(lag),
+        }
     }
 }

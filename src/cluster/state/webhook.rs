@@ -3,11 +3,11 @@
 
 use serde_json::Value as Json;
 
-use super::spec::{self, ApiServerArgs, injected, pointer};
-use crate::kube::Object;
-use crate::rancher::{Behaviour, Connection};
+use crate::cluster::spec::{self, ApiServerArgs, injected, pointer};
+use crate::kube::{Error, Object};
+use crate::rancher::{Behaviour, Cluster, Connection, Rancher};
 use crate::terraform::{Diagnostic, Value};
-use crate::wording::{failure, listed};
+use crate::wording::{failure, listed_if_any};
 use crate::yaml;
 
 const GLOBAL: &str = "machine_global_config";
@@ -15,13 +15,13 @@ const TEMPLATE: &str = "default_pod_security_admission_configuration_template_na
 
 /// What this Rancher does to the list on each write of a cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mangling {
+enum WebhookArgHandling {
     None,
     Drops,
     DropsAndShuffles,
 }
 
-impl Mangling {
+impl WebhookArgHandling {
     async fn find(connection: &Connection, has_template: bool) -> Result<Self, Diagnostic> {
         let rancher = connection.clone()?.briefly();
         let version = rancher.version().await;
@@ -62,7 +62,7 @@ pub async fn hide_loss(
     };
     let has_template = has_template(state);
     if stored.is_remainder_of(&expected, has_template)
-        && Mangling::find(connection, has_template).await? != Mangling::None
+        && WebhookArgHandling::find(connection, has_template).await? != WebhookArgHandling::None
     {
         let mut cluster = Object(live.take());
         injected::keep_api_server_args(&mut cluster, &spec::encode(state));
@@ -93,10 +93,10 @@ pub async fn keep_stored_config(
     let is_same = others == new_others
         && (before == after
             || kept[0].is_like(&kept[1])
-                && match Mangling::find(connection, has_template).await? {
-                    Mangling::None => false,
-                    Mangling::Drops => kept[0] == kept[1],
-                    Mangling::DropsAndShuffles => true,
+                && match WebhookArgHandling::find(connection, has_template).await? {
+                    WebhookArgHandling::None => false,
+                    WebhookArgHandling::Drops => kept[0] == kept[1],
+                    WebhookArgHandling::DropsAndShuffles => true,
                 });
     if let Some(rke_config) = config.block_mut("rke_config").filter(|_| is_same) {
         rke_config.set(GLOBAL, stored.clone());
@@ -112,9 +112,9 @@ pub async fn warn_of_loss(
     what: &str,
 ) -> Option<Diagnostic> {
     let ((args, _), has_template) = (split(config)?, has_template(planned));
-    let lost = Some(args.lost_flags(has_template)).filter(|lost| !lost.is_empty())?;
-    let verb = match Mangling::find(connection, has_template).await {
-        Ok(Mangling::None) => return None,
+    let lost = listed_if_any(args.lost_flags(has_template))?;
+    let verb = match WebhookArgHandling::find(connection, has_template).await {
+        Ok(WebhookArgHandling::None) => return None,
         Ok(_) => "drops",
         Err(_) => "may drop",
     };
@@ -122,11 +122,23 @@ pub async fn warn_of_loss(
         format!("{what}: Rancher {verb} part of kube-apiserver-arg"),
         format!(
             "The webhook of an older Rancher keeps one value for each flag: the last, or its own \
-             under a pod security template. It drops a flag without \"=\". That affects {}.",
-            listed(lost)
+             under a pod security template. It drops a flag without \"=\". That affects {lost}."
         ),
     );
     Some(warning.advise(
         "Give each flag once, as flag=value, or upgrade Rancher to 2.11.7, 2.12.3 or later.",
     ))
+}
+
+/// Whether any write of this cluster would change its arguments, and so restart its servers.
+pub async fn rewrites_arguments(rancher: &Rancher, cluster: &Cluster) -> Result<bool, Error> {
+    let args = ApiServerArgs::within(cluster.at(pointer::GLOBAL));
+    let Some(args) = args.filter(|args| !args.0.is_empty()) else {
+        return Ok(false);
+    };
+    let version = rancher.version().await?;
+    let has_template = !cluster.text(pointer::TEMPLATE).is_empty();
+    let shuffles = has_template && version.has(Behaviour::ShufflesArguments);
+    let drops = version.has(Behaviour::DropsArguments) && args.through_a_map(has_template) != args;
+    Ok(shuffles || drops)
 }

@@ -8,20 +8,21 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::footprint::Footprint;
-use super::pools;
-use crate::cluster::Census;
+use jiff::Timestamp;
+
+use crate::cluster::state::{ChangedPaths, ClusterState, altered_pools, pools_lag_in_place};
+use crate::kube::{Object, Reason, items, text};
 use crate::rancher::{Cluster, Machine, Role};
 
 /// The later pass has been seen to come within five seconds.
-const SETTLING: Duration = Duration::from_secs(10);
+pub const SETTLING: Duration = Duration::from_secs(10);
 /// With no applied spec to go by, the conditions must hold this long to be believed.
 const BLIND_SETTLING: Duration = Duration::from_secs(15);
 /// Enough for one more look. Rancher updates a pool's deployment just after the control plane.
 const SECOND_LOOK: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
-pub struct Proof {
+pub struct ReadyEvidence {
     /// When each machine was last reconciled, if nothing was under way before the write.
     at_rest: Option<HashMap<String, String>>,
     /// The machines that the planner has waited for since.
@@ -31,11 +32,13 @@ pub struct Proof {
     is_replanned: bool,
     /// Labels, taints and templates travel through Cluster API, and start passes of their own.
     altered_pools: HashSet<String>,
+    /// No write of this apply's is on its way, so a control plane that is long quiet is done.
+    trusts_quiet: bool,
     /// How long Rancher took to pass the change on, which tells how busy it is.
     reaction: Duration,
 }
 
-impl Proof {
+impl ReadyEvidence {
     /// For a create, or the end of an operation: each plan is then handed out with a message.
     pub fn unneeded() -> Self {
         Self {
@@ -44,45 +47,52 @@ impl Proof {
         }
     }
 
-    /// For a write that turned the cluster of `before` into `after`.
-    pub fn since(before: &Census, after: &Cluster, change: &Footprint) -> Self {
+    /// For a write of some earlier run, which may have been only a moment ago.
+    pub fn of_earlier_write() -> Self {
+        Self {
+            trusts_quiet: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn since(before: &ClusterState, after: &Cluster, change: &ChangedPaths) -> Self {
         let plane = before.plane();
-        if !before.cluster.has_been_ready() && before.witness().is_none() {
+        if !before.cluster.has_been_ready() && before.applied_plane().is_none() {
             return Self::unneeded();
         }
-        let machines = before.machines.iter().flat_map(|machines| &machines.all);
-        let is_at_rest = before.witness().is_some()
+        let is_at_rest = before.applied_plane().is_some()
             && before.machines.is_ok()
-            && before.lag(&Footprint::Whole).is_none();
-        let stamps = machines.map(|machine| (machine.name().to_owned(), reconciled_at(machine)));
+            && before.lag(&ChangedPaths::Whole).is_none();
+        let times = (before.listed()).map(|one| (one.name().into(), one.plan_changed_at().into()));
         let moves_applied_spec = plane.is_some_and(|plane| {
             let missing = change.missing_from_control_plane(plane.applied_spec(), after.spec());
             !missing.is_empty()
         });
         Self {
-            at_rest: is_at_rest.then(|| stamps.collect()),
+            at_rest: is_at_rest.then(|| times.collect()),
             doubted: ready_at(before).filter(|_| is_at_rest && !moves_applied_spec),
-            altered_pools: pools::altered(&before.cluster, after),
+            altered_pools: altered_pools(&before.cluster, after),
             ..Self::default()
         }
     }
 
     /// Takes in one look, made `elapsed` after the write.
-    pub fn observe(&mut self, now: &Census, change: &Footprint, elapsed: Duration) {
+    pub fn observe(&mut self, now: &ClusterState, change: &ChangedPaths, elapsed: Duration) {
         if now.not_passed_on(change).is_some() {
             self.reaction = elapsed;
             return;
         }
-        if let (Some(stamps), Ok(machines)) = (&self.at_rest, &now.machines) {
+        if let (Some(times), Ok(machines)) = (&self.at_rest, &now.machines) {
             let has_worked = |machine: &&Machine| {
-                !machine.is("Reconciled")
-                    || stamps.get(machine.name()) != Some(&reconciled_at(machine))
+                !machine.has_applied_plan()
+                    || times.get(machine.name()).map(String::as_str)
+                        != Some(machine.plan_changed_at())
             };
             let busy = machines.staying().filter(has_worked);
             self.busy
                 .extend(busy.map(|machine| machine.name().to_owned()));
         }
-        if now.witness().is_none() || !now.unplanned(change).is_empty() {
+        if now.applied_plane().is_none() || !now.unplanned(change).is_empty() {
             return;
         }
         match (ready_at(now), &self.doubted) {
@@ -94,18 +104,17 @@ impl Proof {
     }
 
     /// Why a cluster that looks done is known not to be.
-    pub fn objection(&self, now: &Census) -> Option<String> {
-        pools::lag_in_place(
-            &now.cluster,
-            now.machines.as_ref().ok()?,
-            &self.altered_pools,
-        )
+    pub fn objection(&self, now: &ClusterState) -> Option<Reason> {
+        let machines = now.machines.as_ref().ok()?;
+        pools_lag_in_place(&now.cluster, machines, &self.altered_pools)
     }
 
     /// For how long a cluster that looks done must stay so.
-    pub fn settling(&self, now: &Census) -> Duration {
+    pub fn settling(&self, now: &ClusterState) -> Duration {
         let is_proven = self.is_replanned || self.last_servers_have_worked(now);
-        if now.witness().is_none() {
+        if self.trusts_quiet && now.is_quiet() {
+            Duration::ZERO
+        } else if now.applied_plane().is_none() {
             BLIND_SETTLING
         } else if !self.altered_pools.is_empty() || !is_proven {
             SETTLING + 3 * self.reaction.min(SETTLING)
@@ -118,28 +127,33 @@ impl Proof {
 
     /// Only servers get minor changes. Once the planner has waited for those that it takes last,
     /// the pass that finds them done has none left to hand out.
-    fn last_servers_have_worked(&self, now: &Census) -> bool {
+    fn last_servers_have_worked(&self, now: &ClusterState) -> bool {
         let servers = now.seen().filter(|machine| machine.roles().is_server());
         let (etcd, others): (Vec<_>, Vec<_>) =
             servers.partition(|machine| machine.roles().has(Role::Etcd));
         let last = if others.is_empty() { etcd } else { others };
         // A machine hears that the planner waits for it a moment before the control plane does.
-        let is_done = |one: &&Machine| self.busy.contains(one.name()) && one.is("Reconciled");
+        let is_done = |one: &&Machine| self.busy.contains(one.name()) && one.has_applied_plan();
         !last.is_empty() && last.iter().all(is_done)
     }
 }
 
-/// When the control plane last turned ready; `None` while it is not.
-fn ready_at(census: &Census) -> Option<String> {
-    let ready = census.plane()?.condition("Ready")?;
-    ready.is_true().then(|| ready.since().to_owned())
+impl ClusterState {
+    /// Whether Rancher last wrote so long ago that the later pass has come, even by a clock that
+    /// is some seconds ahead of Rancher's.
+    pub fn is_quiet(&self) -> bool {
+        let object: &Object = self.plane().map_or(&self.cluster, |plane| plane);
+        let writes = items(object.at("/metadata/managedFields")).iter();
+        let times = writes.filter_map(|write| text(&write["time"]).parse::<Timestamp>().ok());
+        times.max().is_some_and(|last| {
+            Duration::try_from(Timestamp::now().duration_since(last))
+                .is_ok_and(|age| age >= 2 * SETTLING)
+        })
+    }
 }
 
-fn reconciled_at(machine: &Machine) -> String {
-    let reconciled = machine.condition("Reconciled");
-    reconciled
-        .map_or("", |reconciled| reconciled.since())
-        .to_owned()
+fn ready_at(state: &ClusterState) -> Option<String> {
+    state.plane()?.ready_since().map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -147,8 +161,8 @@ mod tests {
     use serde_json::{Value as Json, json};
 
     use super::*;
-    use crate::kube::{Lookup, Object};
-    use crate::rancher::{ControlPlane, Machines};
+    use crate::kube::Lookup;
+    use crate::rancher::machine::fixtures;
 
     /// A time of 0 stands for a condition that is not true.
     fn condition(kind: &str, time: u8) -> Json {
@@ -157,40 +171,35 @@ mod tests {
     }
 
     /// The cluster at `version`, its applied version, and the times on `Ready` and on each server.
-    fn look(version: u8, applied: u8, ready: u8, servers: &[u8]) -> Census {
+    fn look(version: u8, applied: u8, ready: u8, servers: &[u8]) -> ClusterState {
         let spec = |version: u8| json!({"kubernetesVersion": format!("v1.30.{version}+rke2r1")});
         let server = |(index, time): (usize, &u8)| {
-            Machine(Object(json!({
+            fixtures::parse(json!({
                 "metadata": {"name": index.to_string(), "labels": {Role::Etcd.label(): "true"}},
                 "status": {"conditions": condition("Reconciled", *time)},
-            })))
+            }))
         };
         let status = json!({"conditions": condition("Updated", ready)});
-        Census {
-            cluster: Cluster(Object(json!({"spec": spec(version), "status": status}))),
-            control_plane: Lookup::Present(ControlPlane(Object(json!({
-                "metadata": {"name": "demo"}, "spec": spec(version),
-                "status": {"appliedSpec": spec(applied), "conditions": condition("Ready", ready)},
-            })))),
-            machines: Ok(Machines {
-                all: servers.iter().enumerate().map(server).collect(),
-                may_be_incomplete: false,
-            }),
-        }
+        let cluster = Cluster(Object(json!({"spec": spec(version), "status": status})));
+        let machines = servers.iter().enumerate().map(server).collect();
+        ClusterState::of_machines(cluster, machines).with_plane(json!({
+            "metadata": {"name": "demo"}, "spec": spec(version),
+            "status": {"appliedSpec": spec(applied), "conditions": condition("Ready", ready)},
+        }))
     }
 
-    fn is_proven(before: Census, looks: &[Census]) -> bool {
+    fn is_proven(before: ClusterState, looks: &[ClusterState]) -> bool {
         let last = looks.last().unwrap();
-        let change = Footprint::between(before.cluster.spec(), last.cluster.spec());
-        let mut proof = Proof::since(&before, &last.cluster, &change);
+        let change = ChangedPaths::between(before.cluster.spec(), last.cluster.spec());
+        let mut evidence = ReadyEvidence::since(&before, &last.cluster, &change);
         for now in looks {
-            proof.observe(now, &change, Duration::ZERO);
+            evidence.observe(now, &change, Duration::ZERO);
         }
         assert_eq!(last.lag(&change), None);
-        proof.settling(last) < SETTLING
+        evidence.settling(last) < SETTLING
     }
 
-    fn at_rest() -> Census {
+    fn at_rest() -> ClusterState {
         look(1, 1, 1, &[1, 1])
     }
 
@@ -212,6 +221,21 @@ mod tests {
         assert!(is_proven(at_rest(), &missed));
         assert!(is_proven(at_rest(), &[look(1, 1, 2, &[2, 1])]));
         assert!(is_proven(at_rest(), &[look(2, 2, 2, &[2, 2])]));
+    }
+
+    #[test]
+    fn an_earlier_write_is_doubted_until_the_control_plane_is_long_quiet() {
+        let settling = |seconds_ago: Option<u64>| {
+            let mut now = at_rest();
+            let time = seconds_ago.map(|ago| Timestamp::now() - Duration::from_secs(ago));
+            if let (Lookup::Present(plane), Some(time)) = (&mut now.control_plane, time) {
+                plane.0.0["metadata"]["managedFields"] =
+                    json!([{"time": "2020-01-01T00:00:00Z"}, {"time": time.to_string()}]);
+            }
+            ReadyEvidence::of_earlier_write().settling(&now)
+        };
+        let expected = [SETTLING, SETTLING, Duration::ZERO];
+        assert_eq!([None, Some(0), Some(600)].map(settling), expected);
     }
 
     #[test]

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::kube::{Check, Error};
+use crate::cluster::state::ClusterState;
+use crate::kube::{Error, Reporter, WaitFor, WaitStatus};
 use crate::rancher::{Cluster, Machine, Rancher};
 
 /// Three of Rancher's attempts.
@@ -16,13 +17,13 @@ const LONGEST: Duration = Duration::from_secs(200);
 const WITH_A_DEAD_MACHINE: Duration = Duration::from_secs(10);
 
 /// The snapshots that a cluster had before a request.
-pub struct Listing<'a> {
+pub struct NewSnapshots<'a> {
     rancher: &'a Rancher,
     cluster: &'a Cluster,
     earlier: HashSet<String>,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> NewSnapshots<'a> {
     pub async fn before_request(rancher: &'a Rancher, cluster: &'a Cluster) -> Result<Self, Error> {
         let snapshots = rancher.snapshots(cluster).await?;
         let names = snapshots.iter().map(|snapshot| snapshot.name().to_owned());
@@ -34,7 +35,7 @@ impl<'a> Listing<'a> {
     }
 
     /// The names of the new snapshots, once there is one that can be restored.
-    pub async fn await_new(&self) -> Result<Vec<String>, Error> {
+    pub async fn await_new(&self, reporter: &Reporter<'_>) -> Result<Vec<String>, Error> {
         let (started, rancher) = (Instant::now(), self.rancher.within(LONGEST));
         let look = || async {
             let mut snapshots = rancher.snapshots(self.cluster).await?;
@@ -43,10 +44,11 @@ impl<'a> Listing<'a> {
             });
             if !snapshots.is_empty() {
                 let names = snapshots.iter().map(|snapshot| snapshot.name().to_owned());
-                return Ok(Check::Done(names.collect()));
+                return Ok(WaitStatus::Done(names.collect()));
             }
-            let machines = rancher.machines(self.cluster).await?;
-            let mut reason = "Rancher has not listed it".to_owned();
+            let state = ClusterState::read(&rancher, self.cluster.clone()).await?;
+            let machines = state.known_machines()?;
+            let mut reason = "Rancher has not listed the snapshot yet".to_owned();
             let unready: Vec<_> = machines.staying().filter(|one| !one.is_ready()).collect();
             if !unready.is_empty() {
                 reason += &format!(
@@ -57,8 +59,8 @@ impl<'a> Listing<'a> {
             if started.elapsed() > WITH_A_DEAD_MACHINE && machines.staying().any(Machine::is_dead) {
                 return Err(Error::TimedOut(reason));
             }
-            Ok(Check::Pending(reason))
+            Ok(WaitStatus::pending(WaitFor::SnapshotObject, reason))
         };
-        rancher.until("the new snapshot", look).await
+        rancher.poller(reporter.clone()).until(look).await
     }
 }

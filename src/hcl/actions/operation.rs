@@ -5,20 +5,22 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::timeout;
-use crate::cluster::commit::{Journal, Operate};
-use crate::cluster::operations::{self, Operation, Request, Trigger};
-use crate::cluster::preflight::{self, Disruption};
-use crate::cluster::{Census, Terms, Waiver, require_cluster, spec};
+use crate::cluster::apply::{Operate, StateRecorder};
+use crate::cluster::checks::check_action;
+use crate::cluster::checks::preflight::check_drains;
+use crate::cluster::plan::{ApplyOptions, DrainPlan, UnsafeChange};
+use crate::cluster::spec::{self, Operation, Request, Trigger};
+use crate::cluster::state::ClusterState;
 use crate::fields;
-use crate::hcl::Session;
-use crate::hcl::cluster_id::{cluster_id_attribute, validate_cluster_id};
-use crate::kube::Lookup;
+use crate::hcl::cluster_id::{cluster_id_attribute, cluster_of, validate_cluster_id};
+use crate::hcl::{OrCannot, Session, timeouts};
+use crate::kube::{Lookup, Reporter};
 use crate::rancher::{Cluster, Rancher};
+use crate::terraform::Presence::Optional;
 use crate::terraform::{
-    Action, Attribute, Block, Diagnostic, Diagnostics, Path, Progress, Type, Value,
+    Action, Attribute, Block, Diagnostic, Diagnostics, Path, Result, SendProgress, Type, Value,
 };
-use crate::wording::{failure, listed};
+use crate::wording::listed;
 
 pub struct OperationAction(pub Arc<Session>, pub Operation);
 
@@ -33,14 +35,13 @@ impl Action for OperationAction {
             operation.block().doc,
             operation.block().name
         );
-        let waiver = operation.waiver().map(Waiver::name).map(|waiver| {
-            let doc = format!("Add `{waiver}` to go ahead although a machine is, or may be, dead.");
-            Attribute::optional(Waiver::ATTRIBUTE, Type::set(Type::String), &doc)
+        let unsafe_change = self.unsafe_change().map(|name| {
+            let doc = format!("Add `{name}` to go ahead although a machine is, or may be, dead.");
+            Attribute::optional(UnsafeChange::ATTRIBUTE, Type::set(Type::String), &doc)
         });
         let start_over = (operation == Operation::Restore).then(|| {
-            Attribute::optional(
+            Optional.flag(
                 "start_over",
-                Type::Bool,
                 "Restore again although the same restore is unfinished, instead of waiting for \
                  that one.",
             )
@@ -48,9 +49,9 @@ impl Action for OperationAction {
         fields::arguments(&description, operation.arguments())
             .with_attributes([
                 cluster_id_attribute(),
-                timeout::attribute(operation.default_timeout()),
+                timeouts::action_attribute(operation.default_timeout()),
             ])
-            .with_attributes(waiver.into_iter().chain(start_over))
+            .with_attributes(unsafe_change.into_iter().chain(start_over))
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
@@ -58,25 +59,20 @@ impl Action for OperationAction {
         fields::validate(self.1.arguments(), config, &Path::default(), diagnostics);
         self.1.validate(config, &Path::default(), diagnostics);
         diagnostics.extend(self.timeout(config).err());
-        let waiver = self.1.waiver().map(Waiver::name);
-        if config
-            .get(Waiver::ATTRIBUTE)
-            .items()
+        let allowed = self.unsafe_change();
+        let given = config.get(UnsafeChange::ATTRIBUTE).items();
+        if given
             .iter()
             .filter_map(Value::as_str)
-            .any(|entry| Some(entry) != waiver)
+            .any(|entry| Some(entry) != allowed)
         {
-            let detail = format!(
-                "The only entry that applies here is {:?}.",
-                waiver.unwrap_or_default()
-            );
-            diagnostics.push(
-                Diagnostic::error("Invalid allow_unsafe_changes", detail).at(Waiver::ATTRIBUTE),
-            );
+            let allowed = allowed.unwrap_or_default();
+            let detail = format!("The only entry that applies here is {allowed:?}.");
+            diagnostics.push(Diagnostic::invalid(UnsafeChange::ATTRIBUTE, detail));
         }
     }
 
-    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+    async fn plan(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result {
         let unchecked = |reason: &str| {
             Diagnostic::warning(format!("The {} could not be checked", self.1), reason)
                 .advise("It is checked before it runs.")
@@ -88,49 +84,48 @@ impl Action for OperationAction {
             return Ok(());
         };
         // The same apply may be about to create the cluster, or its nodes.
-        match require_cluster(&rancher, config.get("cluster_id").text()).await {
-            Ok(cluster) if !cluster.has_been_ready() => {
-                diagnostics.push(unchecked("The cluster has no running nodes yet."));
-                Ok(())
+        match cluster_of(&rancher, config).await {
+            Ok(cluster) if cluster.has_been_ready() => {
+                self.announce(&rancher, &cluster, config, diagnostics)
+                    .await?
             }
-            Ok(cluster) => self.announce(&rancher, &cluster, config, diagnostics).await,
-            Err(missing) => {
-                diagnostics.push(unchecked(&missing.detail));
-                Ok(())
-            }
+            Ok(_) => diagnostics.push(unchecked("The cluster has no running nodes yet.")),
+            Err(missing) => diagnostics.push(unchecked(&missing.detail)),
         }
+        Ok(())
     }
 
     async fn invoke(
         &self,
         config: &Value,
-        progress: Progress<'_>,
+        progress: SendProgress<'_>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
-        let committer = self.0.committer(self.timeout(config)?)?;
-        let cluster = require_cluster(&committer, config.get("cluster_id").text()).await?;
+    ) -> Result {
+        let applier = self.0.applier(self.timeout(config)?)?;
+        let cluster = cluster_of(&applier, config).await?;
+        let reporter =
+            &Reporter::new(format!("cluster {}", cluster.reference())).with_listener(progress);
         let write = Operate {
             cluster: &cluster.reference(),
-            request: &self.request(&committer, &cluster, config).await?,
-            proposal: None,
-            report: progress,
+            request: &self.request(&applier, &cluster, config).await?,
+            update: None,
+            reporter,
         };
-        let mut journal = Invocation {
+        let mut recorder = Invocation {
             progress,
             diagnostics,
         };
-        Ok(committer
-            .commit(write, &Terms::of(config), &mut journal)
-            .await?)
+        let options = ApplyOptions::of(config);
+        Ok(applier.apply(write, &options, &mut recorder).await?)
     }
 }
 
 struct Invocation<'a> {
-    progress: Progress<'a>,
+    progress: SendProgress<'a>,
     diagnostics: &'a mut Diagnostics,
 }
 
-impl Journal for Invocation<'_> {
+impl StateRecorder for Invocation<'_> {
     fn diagnostics(&mut self) -> &mut Diagnostics {
         self.diagnostics
     }
@@ -143,8 +138,12 @@ impl Journal for Invocation<'_> {
 }
 
 impl OperationAction {
-    fn timeout(&self, config: &Value) -> Result<Duration, Diagnostic> {
-        timeout::limit(config, self.1.default_timeout())
+    fn unsafe_change(&self) -> Option<&'static str> {
+        UnsafeChange::of_operation(self.1).map(UnsafeChange::name)
+    }
+
+    fn timeout(&self, config: &Value) -> Result<Duration> {
+        timeouts::action_limit(config, self.1.default_timeout())
     }
 
     /// A wait for the same request, if an earlier invocation left that going.
@@ -153,23 +152,17 @@ impl OperationAction {
         rancher: &Rancher,
         cluster: &Cluster,
         config: &Value,
-    ) -> Result<Request, Diagnostic> {
+    ) -> Result<Request> {
         let request = Request::new(self.1, Trigger::once(), config);
-        if config.get("start_over").as_bool() == Some(true) {
+        if config.get("start_over").is_true() {
             return Ok(request);
         }
-        match rancher
-            .control_plane(cluster)
-            .await
-            .and_then(Lookup::certain)
-        {
-            Ok(Some(control_plane)) => Ok(request.or_resumed(cluster, &control_plane)),
-            Ok(None) => Ok(request),
-            Err(error) => Err(failure(
-                format!("check for an unfinished {}", self.1),
-                &error,
-            )),
-        }
+        let found = rancher.control_plane(cluster).await;
+        let action = format!("check for an unfinished {}", self.1);
+        Ok(match found.and_then(Lookup::certain).or_cannot(action)? {
+            Some(control_plane) => request.or_resumed(cluster, &control_plane),
+            None => request,
+        })
     }
 
     async fn announce(
@@ -178,43 +171,35 @@ impl OperationAction {
         cluster: &Cluster,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
-        let (request, terms) = (
-            self.request(rancher, cluster, config).await?,
-            Terms::of(config),
-        );
-        let version = cluster.kubernetes_version();
-        let checked = operations::check(
-            rancher,
-            (cluster, version),
-            &request,
-            &terms.waivers,
-            diagnostics,
-        )
-        .await?;
+    ) -> Result {
+        let request = self.request(rancher, cluster, config).await?;
+        let options = ApplyOptions::of(config);
+        let state = ClusterState::read(rancher, cluster.clone()).await;
+        let state = state.or_cannot(format!("check the {}", self.1))?;
+        let checked = check_action(rancher, &state, &request, &options, diagnostics).await?;
 
         let mut warning = Diagnostic::warning(
             format!("Cluster {}: {}", cluster.reference(), self.1),
             format!("This action {}.", checked.announcement),
         );
-        let rewritten = checked
-            .rewrite
-            .map(|rewrite| spec::differences(cluster.spec(), rewrite.applied_to(cluster).spec()));
+        let rewritten = checked.restored_spec.map(|restored_spec| {
+            spec::differences(cluster.spec(), restored_spec.applied_to(cluster).spec())
+        });
         if let Some(rewritten) = rewritten.filter(|rewritten| !rewritten.is_empty()) {
             warning = warning.advise(format!(
                 "Rancher puts back the snapshot's {}. An action cannot see the cluster's \
-                 configuration: change it to match, or its next apply undoes that.",
+                 configuration: change the configuration to match, or the next apply overwrites \
+                 the restored values.",
                 listed(rewritten)
             ));
         }
         diagnostics.push(warning);
-        if self.1.is_rotation()
-            && let Ok(census) = Census::take(rancher, cluster.clone()).await
-        {
-            let disruption = Disruption::new(cluster, &census)
-                .with_rotation(rancher, &census)
-                .await;
-            preflight::review(rancher, &disruption, &terms, diagnostics).await?;
+        if self.1.is_rotation() {
+            let mut drain_plan = DrainPlan::new(cluster, &state);
+            if DrainPlan::may_drain(cluster) {
+                drain_plan.add_rotation(&state, rancher.version().await.ok());
+            }
+            check_drains(rancher, drain_plan, &options, diagnostics).await?;
         }
         Ok(())
     }

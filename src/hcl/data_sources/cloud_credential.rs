@@ -4,55 +4,45 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::hcl::Session;
+use crate::hcl::{OrCannot, Session};
 use crate::kube::text;
-use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Type, Value};
-use crate::wording::{failure, listed};
+use crate::terraform::Presence::{Computed, Required};
+use crate::terraform::{Block, DataSource, Diagnostic, Diagnostics, Result, Value};
+use crate::wording::listed;
 
-pub struct CloudCredential(pub Arc<Session>);
+pub struct CredentialData(pub Arc<Session>);
 
 #[async_trait]
-impl DataSource for CloudCredential {
+impl DataSource for CredentialData {
     fn schema(&self) -> Block {
         Block::new(
             "Finds a cloud credential by its name. It reads no secret.",
             [
-                Attribute::required(
+                Required.text(
                     "name",
-                    Type::String,
                     "The name that Rancher shows. Exactly one credential must have it.",
                 ),
-                Attribute::computed(
+                Computed.text(
                     "id",
-                    Type::String,
                     "The id, for a cluster's `cloud_credential_secret_name`.",
                 ),
-                Attribute::computed(
+                Computed.text(
                     "description",
-                    Type::String,
                     "The note that Rancher shows beside the name.",
                 ),
-                Attribute::computed(
-                    "labels",
-                    Type::map(Type::String),
-                    "All of the credential's labels.",
-                ),
-                Attribute::computed(
-                    "annotations",
-                    Type::map(Type::String),
-                    "All of the credential's annotations.",
-                ),
+                Computed.text_map("labels", "All of the credential's labels."),
+                Computed.text_map("annotations", "All of the credential's annotations."),
             ],
         )
     }
 
-    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value, Diagnostic> {
+    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value> {
         let rancher = &self.0.briefly()?;
         let name = config.get("name").text();
         let mut credentials = rancher
             .credentials()
             .await
-            .map_err(|error| failure("list the cloud credentials", &error))?;
+            .or_cannot("list the cloud credentials")?;
         credentials.retain(|credential| credential["name"] == name);
         let credential = match &credentials[..] {
             [credential] => credential,
@@ -75,11 +65,7 @@ impl DataSource for CloudCredential {
             value.set(member, text(&credential[member]));
         }
         for map in ["labels", "annotations"] {
-            let entries = credential[map].as_object().into_iter().flatten();
-            value.set(
-                map,
-                Value::object(entries.map(|(key, value)| (key, text(value).into()))),
-            );
+            value.set(map, Value::text_map(&credential[map]));
         }
         Ok(value)
     }

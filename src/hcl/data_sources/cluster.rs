@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::cluster::{require_any_cluster, rollout};
-use crate::hcl::{Session, cluster_view};
-use crate::kube::{Check, Error};
+use crate::cluster::spec;
+use crate::cluster::state::require_any_cluster;
+use crate::cluster::wait::check_rolled_out;
+use crate::fields;
+use crate::hcl::{OrCannot, Session, cluster_view};
+use crate::kube::{Error, WaitFor, WaitStatus};
 use crate::rancher::{Cluster, DEFAULT_NAMESPACE, Rancher};
-use crate::terraform::{
-    Attribute, Block, DataSource, Diagnostic, Diagnostics, Presence, Type, Value,
-};
+use crate::terraform::Presence::{Computed, Optional, OptionalComputed, Required};
+use crate::terraform::{Block, DataSource, Diagnostics, Result, Value};
 use crate::wording::failure;
 
 pub struct ClusterData(pub Arc<Session>);
@@ -19,47 +21,43 @@ pub struct ClusterData(pub Arc<Session>);
 impl DataSource for ClusterData {
     fn schema(&self) -> Block {
         let own = [
-            Attribute::required("name", Type::String, "The cluster's name in Rancher."),
-            Attribute::new(
+            Required.text("name", "The cluster's name in Rancher."),
+            OptionalComputed.text(
                 "fleet_namespace",
-                Type::String,
-                Presence::OptionalComputed,
                 "The Fleet workspace that holds it. Defaults to `fleet-default`.",
             ),
-            Attribute::optional(
+            Optional.flag(
                 "generate_kube_config",
-                Type::Bool,
-                "Mint `kube_config`. Every read then makes a token that lives until it expires, \
-                 so prefer the ephemeral `rke2_kubeconfig`. Defaults to `false`.",
+                "Whether to generate `kube_config`. Every read then makes a token that lives until \
+                 it expires, so prefer the ephemeral `rke2_kubeconfig`. Defaults to `false`.",
             ),
-            Attribute::computed(
-                "kube_config",
-                Type::String,
-                "A kubeconfig, if `generate_kube_config` is true.",
-            )
-            .sensitive(),
-            Attribute::computed(
+            Computed
+                .text(
+                    "kube_config",
+                    "A kubeconfig, if `generate_kube_config` is true. Its token opens only this \
+                 cluster. The token for a Harvester cluster has all of its user's rights, since \
+                 Rancher keeps only such a token from expiring in a cloud credential.",
+                )
+                .sensitive(),
+            Computed.text(
                 "resource_version",
-                Type::String,
-                "The object's current version, which moves with every status update.",
+                "The object's current version, which changes with every status update.",
             ),
-            Attribute::computed(
+            Computed.flag(
                 "ready",
-                Type::Bool,
                 "Whether the cluster's spec has reached all of its nodes, and they are healthy.",
             ),
-            Attribute::computed(
+            Computed.text(
                 "message",
-                Type::String,
                 "What Rancher is waiting for; empty when the cluster is ready.",
             ),
-            Attribute::computed(
+            Computed.text_list(
                 "finalizers",
-                Type::list(Type::String),
                 "The object's finalizers. A cluster with none has been overwritten by some client.",
             ),
         ];
-        let mut mirrored = cluster_view::mirrored_attributes();
+        let resource = fields::block("", spec::FIELDS).with_attributes(cluster_view::outputs());
+        let mut mirrored = resource.into_outputs();
         mirrored.retain(|attribute| own.iter().all(|own| own.name != attribute.name));
         Block::new(
             "Reads a cluster, which may also be an imported one such as Harvester. A missing \
@@ -69,59 +67,52 @@ impl DataSource for ClusterData {
         .with_attributes(mirrored)
     }
 
-    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value, Diagnostic> {
+    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value> {
         let rancher = &self.0.briefly()?;
-        let id = format!(
-            "{}/{}",
-            config
-                .get("fleet_namespace")
-                .as_str()
-                .unwrap_or(DEFAULT_NAMESPACE),
-            config.get("name").text()
-        );
+        let namespace = config.get("fleet_namespace").as_str();
+        let namespace = namespace.unwrap_or(DEFAULT_NAMESPACE);
+        let id = format!("{namespace}/{}", config.get("name").text());
         let cluster = require_any_cluster(rancher, &id)
             .await
             .map_err(|missing| missing.at("name"))?;
         let unreadable = |error| failure(format!("read cluster {id}"), &error);
 
-        let (value, readiness) = tokio::join!(
-            cluster_view::observed(rancher, &cluster),
+        let mut value = cluster_view::arguments(&cluster);
+        cluster_view::set_ids(&mut value, &cluster);
+        let (token, readiness) = tokio::join!(
+            cluster_view::read_token(rancher, &value),
             readiness(rancher, &cluster)
         );
-        let (mut value, readiness) = (value.map_err(unreadable)?, readiness.map_err(unreadable)?);
-        value.set("ready", readiness == Check::Done(()));
-        value.set(
-            "message",
-            if let Check::Pending(reason) = readiness {
-                reason
-            } else {
-                String::new()
-            },
-        );
+        let token = match token {
+            // Cluster members may read the cluster but not its token.
+            Err(error) if error.is_invisible() => None,
+            token => token.map_err(unreadable)?,
+        };
+        value.set(cluster_view::TOKEN, Value::list(token));
+        let readiness = readiness.map_err(unreadable)?;
+        value.set("ready", readiness == WaitStatus::Done(()));
+        match readiness {
+            WaitStatus::Done(()) => value.set("message", ""),
+            WaitStatus::Pending(reason) => value.set("message", reason.message),
+        }
         value.set("finalizers", Value::list(cluster.finalizers()));
-        value.set(
-            "generate_kube_config",
-            config.get("generate_kube_config").clone(),
-        );
-        if config.get("generate_kube_config").as_bool() == Some(true) {
-            let minted = rancher.mint_kubeconfig(cluster.management_id()).await;
-            value.set(
-                "kube_config",
-                minted
-                    .map_err(|error| failure(format!("generate a kubeconfig for {id}"), &error))?,
-            );
+        value.copy_from(config, ["generate_kube_config"]);
+        if config.get("generate_kube_config").is_true() {
+            let minted = rancher.mint_kubeconfig_for_credential(&cluster).await;
+            let minted = minted.or_cannot(format!("generate a kubeconfig for {id}"))?;
+            value.set("kube_config", minted);
         }
         Ok(value)
     }
 }
 
 /// An imported cluster has no control plane, so only its own condition can tell.
-async fn readiness(rancher: &Rancher, cluster: &Cluster) -> Result<Check<()>, Error> {
+async fn readiness(rancher: &Rancher, cluster: &Cluster) -> Result<WaitStatus<()>, Error> {
     if cluster.is_provisioned_by_rancher() {
-        rollout::check(rancher, cluster).await
-    } else if cluster.is("Ready") && !cluster.is_terminating() {
-        Ok(Check::Done(()))
+        check_rolled_out(rancher, cluster).await
+    } else if cluster.reports_ready() {
+        Ok(WaitStatus::Done(()))
     } else {
-        Ok(Check::Pending(cluster.message()))
+        Ok(WaitStatus::pending(WaitFor::Connection, cluster.message()))
     }
 }

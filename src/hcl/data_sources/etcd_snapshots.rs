@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::cluster::require_cluster;
 use crate::fields::{self, Field, Rule};
-use crate::hcl::Session;
-use crate::hcl::cluster_id::{cluster_id_attribute, validate_cluster_id};
+use crate::hcl::cluster_id::{cluster_id_attribute, cluster_of, validate_cluster_id};
+use crate::hcl::{OrCannot, Session};
 use crate::kube::text;
 use crate::rancher::Snapshot;
-use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Path, Type, Value};
-use crate::wording::failure;
+use crate::terraform::Presence::Computed;
+use crate::terraform::{Attribute, Block, DataSource, Diagnostics, Path, Result, Type, Value};
 
 /// Each keeps the snapshots whose attribute of the same name equals it.
 const FILTERS: &[Field] = &[
@@ -34,26 +33,25 @@ pub struct EtcdSnapshots(pub Arc<Session>);
 #[async_trait]
 impl DataSource for EtcdSnapshots {
     fn schema(&self) -> Block {
-        let text = |name, description| Attribute::computed(name, Type::String, description);
         let snapshot = Type::Object(vec![
-            text("name", "The name to restore by."),
-            text(
+            Computed.text("name", "The name to restore by."),
+            Computed.text(
                 "file_name",
                 "The name of the file, which starts with `on-demand-` unless it was scheduled.",
             ),
-            text("created_at", "When it was taken, in RFC 3339."),
-            Attribute::computed("size", Type::Number, "Its size in bytes."),
-            text("storage", "Where it is kept: `local` or `s3`."),
-            text(
+            Computed.text("created_at", "When it was taken, in RFC 3339."),
+            Computed.number("size", "Its size in bytes."),
+            Computed.text("storage", "Where it is kept: `local` or `s3`."),
+            Computed.text(
                 "status",
                 "Either `successful`, `failed`, or `missing` if the cluster no longer lists the \
                  file.",
             ),
-            text(
+            Computed.text(
                 "kubernetes_version",
                 "The cluster's version at the time; empty if the snapshot does not say.",
             ),
-            text(
+            Computed.text(
                 "node_name",
                 "The node that took it. A local snapshot vanishes with that node.",
             ),
@@ -68,7 +66,7 @@ impl DataSource for EtcdSnapshots {
             Attribute::computed(
                 "latest",
                 snapshot,
-                "The newest of them that is successful; null if there is none.",
+                "The newest listed snapshot that is successful; null if there is none.",
             ),
         ])
     }
@@ -78,62 +76,44 @@ impl DataSource for EtcdSnapshots {
         fields::validate(FILTERS, config, &Path::default(), diagnostics);
     }
 
-    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value, Diagnostic> {
+    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value> {
         let rancher = &self.0.briefly()?;
-        let cluster = require_cluster(rancher, config.get("cluster_id").text()).await?;
-        let all = rancher.snapshots(&cluster).await.map_err(|error| {
-            failure(
-                format!("list the snapshots of {}", cluster.reference()),
-                &error,
-            )
-        })?;
+        let cluster = cluster_of(rancher, config).await?;
+        let all = rancher
+            .snapshots(&cluster)
+            .await
+            .or_cannot(format!("list the snapshots of {}", cluster.reference()))?;
 
         let passes = |snapshot: &Value| {
-            let wanted = FILTERS
-                .iter()
-                .map(|filter| (filter.name, config.get(filter.name).text()));
-            wanted
-                .filter(|(_, wanted)| !wanted.is_empty())
-                .all(|(name, wanted)| snapshot.get(name).text() == wanted)
+            FILTERS.iter().all(|Field { name, .. }| {
+                let wanted = config.get(name).non_empty();
+                wanted.is_none_or(|wanted| snapshot.get(name).text() == wanted)
+            })
         };
         let snapshots: Vec<_> = all.iter().map(describe).filter(passes).collect();
         let mut value = config.clone();
-        value.set(
-            "latest",
-            snapshots
-                .iter()
-                .find(|snapshot| snapshot.get("status").text() == "successful")
-                .cloned(),
-        );
+        let is_successful = |one: &&Value| one.get("status").text() == "successful";
+        value.set("latest", snapshots.iter().find(is_successful).cloned());
         value.set("snapshots", Value::List(snapshots));
         Ok(value)
     }
 }
 
 fn describe(snapshot: &Snapshot) -> Value {
+    let created_at = snapshot.text("/snapshotFile/createdAt");
+    let size = snapshot.at("/snapshotFile/size").as_i64();
+    let storage = if snapshot.is_in_s3() { "s3" } else { "local" };
+    let spec = snapshot.cluster_spec().unwrap_or_default();
     Value::object([
         ("name", snapshot.name().into()),
         ("file_name", snapshot.text("/snapshotFile/name").into()),
-        (
-            "created_at",
-            snapshot.text("/snapshotFile/createdAt").into(),
-        ),
-        (
-            "size",
-            snapshot
-                .at("/snapshotFile/size")
-                .as_i64()
-                .unwrap_or_default()
-                .into(),
-        ),
-        (
-            "storage",
-            if snapshot.is_in_s3() { "s3" } else { "local" }.into(),
-        ),
+        ("created_at", created_at.into()),
+        ("size", size.unwrap_or_default().into()),
+        ("storage", storage.into()),
         ("status", snapshot.status().into()),
         (
             "kubernetes_version",
-            text(&snapshot.cluster_spec().unwrap_or_default()["kubernetesVersion"]).into(),
+            text(&spec["kubernetesVersion"]).into(),
         ),
         ("node_name", snapshot.node_name().into()),
     ])

@@ -7,7 +7,7 @@ mod nodes;
 mod preflight;
 mod versions;
 
-pub use cloud_credential::CloudCredential;
+pub use cloud_credential::CredentialData;
 pub use cluster::ClusterData;
 pub use etcd_snapshots::EtcdSnapshots;
 pub use nodes::Nodes;

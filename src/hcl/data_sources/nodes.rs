@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::cluster::require_cluster;
+use crate::cluster::state::ClusterState;
 use crate::hcl::Session;
-use crate::hcl::cluster_id::{cluster_id_attribute, validate_cluster_id};
-use crate::kube::Check;
-use crate::rancher::{Machine, Role};
-use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Type, Value};
+use crate::hcl::cluster_id::{cluster_id_attribute, cluster_of, validate_cluster_id};
+use crate::rancher::{Machine, Reachability, Role};
+use crate::terraform::Presence::{Computed, Optional};
+use crate::terraform::{
+    Attribute, Block, DataSource, Diagnostic, Diagnostics, Result, Type, Value,
+};
 use crate::wording::{failure, listed};
 
 pub struct Nodes(pub Arc<Session>);
@@ -17,50 +19,46 @@ pub struct Nodes(pub Arc<Session>);
 #[async_trait]
 impl DataSource for Nodes {
     fn schema(&self) -> Block {
-        let text = |name, description| Attribute::computed(name, Type::String, description);
-        let texts =
-            |name, description| Attribute::computed(name, Type::list(Type::String), description);
         let node = vec![
-            text(
+            Computed.text(
                 "machine_name",
                 "The name of the Machine in Rancher, which `rke2_remove_node` takes.",
             ),
-            text(
+            Computed.text(
                 "node_name",
                 "The name of the Node in Kubernetes; empty until it has joined.",
             ),
-            texts(
+            Computed.text_list(
                 "roles",
                 "Some of `etcd`, `control-plane` and `worker`, in that order.",
             ),
-            text("pool", "The machine pool; empty for a custom node."),
-            texts("internal_addresses", "The node's private IP addresses."),
-            texts("external_addresses", "The node's public IP addresses."),
-            text(
+            Computed.text("pool", "The machine pool; empty for a custom node."),
+            Computed.text_list("internal_addresses", "The node's private IP addresses."),
+            Computed.text_list("external_addresses", "The node's public IP addresses."),
+            Computed.text(
                 "version",
                 "The Kubernetes version that its kubelet runs; empty until it has joined.",
             ),
-            text(
+            Computed.text(
                 "phase",
                 "The Machine's phase, such as `Provisioning`, `Running` or `Deleting`. A dead \
                  node stays `Running`.",
             ),
-            Attribute::computed(
+            Computed.flag(
                 "ready",
-                Type::Bool,
-                "Whether the node is up, and Rancher has nothing left to do on it.",
+                "Whether the node is up, and Rancher has nothing left to do on it. It is `false` \
+                 while Rancher cannot reach the cluster, since the node's health is then unknown.",
             ),
-            text("message", "Why it is not ready; empty if it is."),
+            Computed.text("message", "Why it is not ready; empty if it is."),
         ];
         Block::new(
             "The nodes of a cluster as Rancher knows them, including those that are joining, dead \
-             or being deleted. It works while the cluster is down. It does not wait for nodes; \
-             `rke2_cluster_sync` does.",
+             or being deleted. It can be read while the cluster is unreachable, and `ready` is \
+             then `false` for every node. It does not wait for nodes; `rke2_cluster_sync` does.",
             [
                 cluster_id_attribute(),
-                Attribute::optional(
+                Optional.text(
                     "role",
-                    Type::String,
                     "Lists only the nodes with this role: `etcd`, `control-plane` or `worker`.",
                 ),
                 Attribute::computed(
@@ -77,25 +75,19 @@ impl DataSource for Nodes {
         diagnostics.extend(role(config).err());
     }
 
-    async fn read(
-        &self,
-        config: &Value,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<Value, Diagnostic> {
+    async fn read(&self, config: &Value, diagnostics: &mut Diagnostics) -> Result<Value> {
         let role = role(config)?;
         let rancher = &self.0.briefly()?;
-        let cluster = require_cluster(rancher, config.get("cluster_id").text()).await;
+        let cluster = cluster_of(rancher, config).await;
         let cluster = cluster.map_err(|error| error.at("cluster_id"))?;
-        let failed = |error| {
-            failure(
-                format!("list the nodes of cluster {}", cluster.reference()),
-                &error,
-            )
-        };
-        let machines = rancher.machines(&cluster).await.map_err(failed)?;
+        let reference = cluster.reference();
+        let failed = |error| failure(format!("list the nodes of cluster {reference}"), &error);
+        let state = ClusterState::read(rancher, cluster.clone()).await;
+        let state = state.map_err(failed)?;
+        let machines = state.known_machines().map_err(failed)?;
 
         let unlisted = rancher
-            .unlisted_nodes(&cluster, &machines)
+            .unlisted_nodes(&cluster, machines)
             .await
             .map_err(failed)?;
         if !unlisted.is_empty() {
@@ -105,19 +97,10 @@ impl DataSource for Nodes {
                  user's role in the cluster.",
                 listed(unlisted.iter().map(|node| node.name()))
             );
-            let summary = format!(
-                "The list of nodes of cluster {} is incomplete",
-                cluster.reference()
-            );
+            let summary = format!("The list of nodes of cluster {reference} is incomplete");
             // An empty list would make a for_each destroy everything that it feeds. It can be true
             // only of a cluster that is down, whose nodes Rancher still remembers.
-            if machines.all.is_empty()
-                && rancher
-                    .check_connection(cluster.management_id())
-                    .await
-                    .map_err(failed)?
-                    == Check::Done(())
-            {
+            if machines.all.is_empty() && state.reachability() == Reachability::Ready {
                 return Err(Diagnostic::error(summary, detail));
             }
             diagnostics.push(Diagnostic::warning(summary, detail));
@@ -133,35 +116,21 @@ impl DataSource for Nodes {
     }
 }
 
-fn role(config: &Value) -> Result<Option<Role>, Diagnostic> {
-    let invalid = || {
-        Diagnostic::error(
-            "Invalid role",
-            "Set role to etcd, control-plane or worker, or leave it out.",
-        )
-        .at("role")
-    };
-    config
-        .get("role")
-        .as_str()
-        .map(|name| Role::parse(name).ok_or_else(invalid))
-        .transpose()
+fn role(config: &Value) -> Result<Option<Role>> {
+    let advice = "Set role to etcd, control-plane or worker, or leave it out.";
+    let parse = |name| Role::parse(name).ok_or_else(|| Diagnostic::invalid("role", advice));
+    config.get("role").as_str().map(parse).transpose()
 }
 
 fn node(machine: &Machine) -> Value {
+    let addresses = |kind| Value::list(machine.addresses(kind));
     Value::object([
         ("machine_name", machine.name().into()),
         ("node_name", machine.node_name().into()),
         ("roles", Value::list(machine.roles().iter().map(Role::name))),
         ("pool", machine.pool().unwrap_or_default().into()),
-        (
-            "internal_addresses",
-            Value::list(machine.addresses("InternalIP")),
-        ),
-        (
-            "external_addresses",
-            Value::list(machine.addresses("ExternalIP")),
-        ),
+        ("internal_addresses", addresses("InternalIP")),
+        ("external_addresses", addresses("ExternalIP")),
         ("version", machine.kubelet_version().into()),
         ("phase", machine.phase().into()),
         ("ready", machine.is_ready().into()),

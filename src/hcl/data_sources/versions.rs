@@ -5,10 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::fields::{self, Field, Rule};
-use crate::hcl::Session;
+use crate::hcl::{OrCannot, Session};
 use crate::rancher::{Distribution, Release};
-use crate::terraform::{Attribute, Block, DataSource, Diagnostic, Diagnostics, Path, Type, Value};
-use crate::wording::failure;
+use crate::terraform::Presence::Computed;
+use crate::terraform::{Block, DataSource, Diagnostic, Diagnostics, Path, Result, Value};
 
 const ARGUMENTS: &[Field] = &[
     Field::text(
@@ -26,18 +26,20 @@ pub struct Versions(pub Arc<Session>);
 #[async_trait]
 impl DataSource for Versions {
     fn schema(&self) -> Block {
-        let list =
-            |name, description| Attribute::computed(name, Type::list(Type::String), description);
         let description = "Lists the releases that this Rancher offers. The list changes as \
                            Rancher refreshes it, so a cluster that takes its version from \
                            `latest` upgrades with no change to its configuration.";
         fields::arguments(description, ARGUMENTS).with_attributes([
-            list("versions", "The releases, oldest first."),
-            list(
+            Computed.text_list("versions", "The releases, oldest first."),
+            Computed.text_list(
                 "key_rotation_versions",
-                "Those of them on which encryption keys can be rotated.",
+                "The listed releases on which encryption keys can be rotated.",
             ),
-            Attribute::computed("latest", Type::String, "The newest of them."),
+            Computed.text("latest", "The newest listed release."),
+            Computed.text(
+                "rancher_version",
+                "Rancher's own version, such as `v2.15.0`.",
+            ),
         ])
     }
 
@@ -45,13 +47,13 @@ impl DataSource for Versions {
         fields::validate(ARGUMENTS, config, &Path::default(), diagnostics);
     }
 
-    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value, Diagnostic> {
+    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value> {
         let rancher = &self.0.briefly()?;
         let distribution = Distribution::of(config.get("distribution").text());
         let listed = rancher
             .releases(distribution)
             .await
-            .map_err(|error| failure("read the release list", &error))?;
+            .or_cannot("read the release list")?;
 
         let minor_of =
             |release: &Release| format!("{}.{}", release.version.major, release.version.minor);
@@ -72,18 +74,14 @@ impl DataSource for Versions {
             return Err(Diagnostic::error("No such minor version", detail).at("minor"));
         };
         let name = |release: &&Release| release.version.to_string();
+        let server = rancher.version().await;
+        let server = server.or_cannot("read Rancher's version")?;
         let mut value = config.clone();
+        value.set("rancher_version", server.0.as_str());
         value.set("latest", name(latest));
         value.set("versions", Value::list(releases.iter().map(name)));
-        value.set(
-            "key_rotation_versions",
-            Value::list(
-                releases
-                    .iter()
-                    .filter(|release| release.can_rotate_keys())
-                    .map(name),
-            ),
-        );
+        let rotating = releases.iter().filter(|release| release.can_rotate_keys());
+        value.set("key_rotation_versions", Value::list(rotating.map(name)));
         Ok(value)
     }
 }

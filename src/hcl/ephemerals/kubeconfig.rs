@@ -1,16 +1,16 @@
 //! `rke2_kubeconfig`: credentials that last for one Terraform command.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::cluster::require_any_cluster;
-use crate::hcl::Session;
+use crate::cluster::state::require_any_cluster;
 use crate::hcl::cluster_id::cluster_id_attribute;
+use crate::hcl::{OrCannot, Session};
 use crate::kube::Deadline;
-use crate::rancher::kubeconfig::Kubeconfig;
-use crate::terraform::{Attribute, Block, Diagnostic, Ephemeral, Type, Value};
+use crate::rancher::kubeconfig::{Kubeconfig, REVOCATION};
+use crate::terraform::Presence::Computed;
+use crate::terraform::{Block, Ephemeral, Result, Value};
 use crate::wording::failure;
 
 const DESCRIPTION: &str = "Credentials for a cluster, for the kubernetes and helm providers. Each \
@@ -20,32 +20,28 @@ const DESCRIPTION: &str = "Credentials for a cluster, for the kubernetes and hel
     It does not wait for the cluster: take `cluster_id` from the `id` of `rke2_cluster_sync`. \
     Needs Terraform 1.10 or OpenTofu 1.11.";
 
-/// Ctrl-C does not cut a revocation short, so it must be brief.
-const REVOCATION: Duration = Duration::from_secs(15);
-
 pub struct EphemeralKubeconfig(pub Arc<Session>);
 
 #[async_trait]
 impl Ephemeral for EphemeralKubeconfig {
     fn schema(&self) -> Block {
-        let text = |name, description| Attribute::computed(name, Type::String, description);
         Block::new(
             DESCRIPTION,
             [
                 cluster_id_attribute(),
-                text("raw", "The whole kubeconfig file.").sensitive(),
-                text(
+                Computed.text("raw", "The whole kubeconfig file.").sensitive(),
+                Computed.text(
                     "host",
                     "The address of the cluster's API, behind Rancher's proxy.",
                 ),
-                text(
+                Computed.text(
                     "token",
-                    "The bearer token, which has its user's rights. Empty if Rancher's \
+                    "The bearer token, which has its user's rights in this cluster alone. Empty if Rancher's \
                      `kubeconfig-generate-token` is `false`, when `raw` logs in with the \
                      `rancher` CLI instead.",
                 )
                 .sensitive(),
-                text(
+                Computed.text(
                     "cluster_ca_certificate",
                     "The PEM certificates that `host` is checked against; empty if it has a \
                      public CA.",
@@ -54,7 +50,7 @@ impl Ephemeral for EphemeralKubeconfig {
         )
     }
 
-    async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>), Diagnostic> {
+    async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>)> {
         let rancher = &self.0.briefly()?;
         let found = require_any_cluster(rancher, config.get("cluster_id").text()).await;
         let cluster = found.map_err(|missing| missing.at("cluster_id"))?;
@@ -62,12 +58,10 @@ impl Ephemeral for EphemeralKubeconfig {
             let cluster = rancher.with_management_id(&cluster).await?;
             rancher.mint_kubeconfig(cluster.management_id()).await
         };
-        let raw = minted.await.map_err(|error| {
-            failure(
-                format!("get a kubeconfig for cluster {}", cluster.reference()),
-                &error,
-            )
-        })?;
+        let raw = minted.await.or_cannot(format!(
+            "get a kubeconfig for cluster {}",
+            cluster.reference()
+        ))?;
 
         let kubeconfig = Kubeconfig::parse(&raw);
         let mut result = config.clone();
@@ -79,7 +73,7 @@ impl Ephemeral for EphemeralKubeconfig {
         Ok((result, raw.into_bytes()))
     }
 
-    async fn close(&self, private: &[u8]) -> Result<(), Diagnostic> {
+    async fn close(&self, private: &[u8]) -> Result {
         let rancher = &self.0.briefly()?.ending(Deadline::unstoppable(REVOCATION));
         let raw = String::from_utf8_lossy(private);
         let revoked = rancher.revoke_kubeconfig(&raw).await;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::cluster::require_managed_cluster;
-use crate::hcl::cluster_id::cluster_id_attribute;
+use crate::hcl::cluster_id::{cluster_id_attribute, managed_cluster_of};
 use crate::hcl::{Session, token_outputs};
 use crate::rancher::registration;
-use crate::terraform::{Attribute, Block, Diagnostic, Ephemeral, Presence, Type, Value};
+use crate::terraform::Presence::OptionalComputed;
+use crate::terraform::{Attribute, Block, Ephemeral, Result, Value};
 use crate::wording::failure;
 
 const DESCRIPTION: &str = "Reads a registration token without putting it in a plan file or in \
@@ -22,18 +22,16 @@ pub struct EphemeralRegistrationToken(pub Arc<Session>);
 #[async_trait]
 impl Ephemeral for EphemeralRegistrationToken {
     fn schema(&self) -> Block {
-        let name = Attribute::new(
+        let name = OptionalComputed.text(
             "name",
-            Type::String,
-            Presence::OptionalComputed,
             "The token's name. Defaults to the cluster's own, `default-token`.",
         );
         Block::new(DESCRIPTION, [cluster_id_attribute(), name]).with_attributes(outputs())
     }
 
-    async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>), Diagnostic> {
+    async fn open(&self, config: &Value) -> Result<(Value, Vec<u8>)> {
         let rancher = &self.0.briefly()?;
-        let found = require_managed_cluster(rancher, config.get("cluster_id").text()).await;
+        let found = managed_cluster_of(rancher, config).await;
         let cluster = found.map_err(|missing| missing.at("cluster_id"))?;
         let name = config.get("name").as_str();
         let name = name.unwrap_or(registration::DEFAULT_NAME);
@@ -44,16 +42,15 @@ impl Ephemeral for EphemeralRegistrationToken {
 
         let (mut result, all) = (config.clone(), token_outputs::standalone_outputs(&token));
         result.set("name", name);
-        outputs().for_each(|output| result.set(output.name, all.get(output.name).clone()));
+        result.copy_from(&all, outputs().map(|output| output.name));
         Ok((result, Vec::new()))
     }
 
-    async fn close(&self, _: &[u8]) -> Result<(), Diagnostic> {
+    async fn close(&self, _: &[u8]) -> Result {
         Ok(())
     }
 }
 
 fn outputs() -> impl Iterator<Item = Attribute> {
-    token_outputs::standalone_attributes()
-        .filter(|output| !["cluster_id", "name"].contains(&output.name))
+    token_outputs::standalone_attributes().filter(|output| output.name != "name")
 }

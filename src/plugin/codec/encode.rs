@@ -12,14 +12,14 @@ const UNKNOWN: [u8; 3] = [0xd4, 0, 0];
 pub fn msgpack(value: &Value, shape: Shape<'_>) -> (Vec<u8>, Vec<&'static str>) {
     let mut writer = Writer::default();
     writer.value("its result", value, shape);
-    (writer.bytes.into_vec(), writer.misfits)
+    (writer.bytes.into_vec(), writer.mistyped)
 }
 
 /// Writing to memory cannot fail, so the patterns `let Ok(..)` below are irrefutable.
 #[derive(Default)]
 struct Writer {
     bytes: ByteBuf,
-    misfits: Vec<&'static str>,
+    mistyped: Vec<&'static str>,
 }
 
 impl Writer {
@@ -52,7 +52,7 @@ impl Writer {
                 self.object(value, &block.attributes, &block.blocks);
             }
             _ => {
-                self.misfits.push(name);
+                self.mistyped.push(name);
                 self.value(name, &Value::Null, shape);
             }
         }

@@ -22,8 +22,8 @@ pub fn check(bytes: &[u8]) {
     for shape in scalars.iter().chain(&nested).map(Shape::Type) {
         let values = [decode::msgpack(bytes, shape), decode::json(bytes, shape)];
         for value in values.into_iter().flatten() {
-            let (written, misfits) = encode::msgpack(&value, shape);
-            assert_eq!(misfits, [""; 0]);
+            let (written, mistyped) = encode::msgpack(&value, shape);
+            assert_eq!(mistyped, [""; 0]);
             assert_eq!(decode::msgpack(&written, shape), Ok(value));
         }
     }

@@ -38,12 +38,10 @@ pub fn encode<'a>(
     shape: impl Into<Shape<'a>>,
     diagnostics: &mut Diagnostics,
 ) -> DynamicValue {
-    let (msgpack, misfits) = encode::msgpack(value, shape.into());
-    diagnostics.extend(
-        misfits
-            .into_iter()
-            .map(|name| bug(format!("The provider gave {name} the wrong type."))),
-    );
+    let (msgpack, mistyped) = encode::msgpack(value, shape.into());
+    for name in mistyped {
+        diagnostics.push(bug(format!("The provider gave {name} the wrong type.")));
+    }
     DynamicValue {
         msgpack: msgpack.into(),
         ..DynamicValue::default()

@@ -21,7 +21,6 @@ pub enum Kind {
     Dynamic,
     /// A list, set or tuple.
     Sequence,
-    /// A map or object.
     Mapping,
 }
 
@@ -47,7 +46,6 @@ impl<'a> Shape<'a> {
         })
     }
 
-    /// The shape of one element of a [`Kind::Sequence`].
     pub fn element(self, index: usize) -> Option<Self> {
         match self {
             Self::Type(Type::List(element) | Type::Set(element)) => Some(Self::Type(element)),

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::decode::DecodeError;
 use super::*;
+use crate::kube::strategies::seeded;
 use crate::terraform::{Attribute, Block, NestedBlock, Nesting, Type};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
@@ -13,7 +14,6 @@ fn read(bytes: &[u8], ty: &Type) -> Result<Value, DecodeError> {
     decode::msgpack(bytes, ty.into())
 }
 
-/// The start of a dynamic value of type `ty`.
 fn dynamic(ty: Json) -> Vec<u8> {
     let mut bytes = vec![0x92];
     rmp::encode::write_bin(&mut bytes, ty.to_string().as_bytes()).unwrap();
@@ -97,24 +97,24 @@ fn endless_nesting_is_refused() {
     assert_eq!(read(&bytes, &Type::Dynamic), Err(DecodeError::TooDeep));
 }
 
+/// What Terraform receives of an object, with what the encoder reports.
+fn received(object: Json) -> (Value, Diagnostics) {
+    let mut diagnostics = Diagnostics::new();
+    let sent = encode(&Value::from(&object), &block(), &mut diagnostics);
+    (decode(Some(sent), &block()).unwrap(), diagnostics)
+}
+
 #[test]
 fn encoding_fits_an_object_to_its_block() {
-    let value = Value::from(&json!({"password": "hunter2", "extra": 1}));
-    let mut diagnostics = Diagnostics::new();
-    let sent = encode(&value, &block(), &mut diagnostics);
-
+    let (value, diagnostics) = received(json!({"password": "hunter2", "extra": 1}));
     let expected = json!({"name": null, "password": null, "pools": [], "timeouts": null});
-    assert_eq!(decode(Some(sent), &block()), Ok(Value::from(&expected)));
+    assert_eq!(value, Value::from(&expected));
     assert_eq!(diagnostics, []);
 }
 
 #[test]
 fn a_part_of_the_wrong_type_is_reported_and_the_rest_kept() {
-    let value = Value::from(&json!({"name": "kept", "pools": [{"size": "hunter2"}]}));
-    let mut diagnostics = Diagnostics::new();
-    let sent = encode(&value, &block(), &mut diagnostics);
-
-    let received = decode(Some(sent), &block()).unwrap();
+    let (received, diagnostics) = received(json!({"name": "kept", "pools": [{"size": "hunter2"}]}));
     assert_eq!(received.get("name").text(), "kept");
     assert!(received.block("pools").get("size").is_null());
     assert_eq!(diagnostics, [bug("The provider gave size the wrong type.")]);
@@ -167,16 +167,12 @@ fn typed_value() -> impl Strategy<Value = (Type, Value)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(6),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..seeded() })]
 
     #[test]
     fn any_value_survives_a_round_trip((ty, value) in typed_value()) {
-        let (bytes, misfits) = encode::msgpack(&value, Shape::Type(&ty));
-        prop_assert!(misfits.is_empty());
+        let (bytes, mistyped) = encode::msgpack(&value, Shape::Type(&ty));
+        prop_assert!(mistyped.is_empty());
         prop_assert_eq!(read(&bytes, &ty), Ok(value.clone()));
 
         let wrapped = [dynamic(type_json(&ty)), bytes].concat();

@@ -9,41 +9,42 @@ use super::{Reply, Service, report};
 use crate::plugin::bug::catch_panic;
 use crate::plugin::proto::action_event::Kind;
 use crate::plugin::{codec, proto};
-use crate::terraform::{Action, Diagnostics, Severity, Value};
+use crate::terraform::{Action, Diagnostic, Diagnostics, Value};
 
 pub async fn validate(
     service: &Service,
     request: proto::ConfigRequest,
     diagnostics: &mut Diagnostics,
-) -> Reply<proto::Verdict> {
-    let (action, block) = service.action(&request.type_name)?;
-    action.validate(&codec::decode(request.config, &*block)?, diagnostics);
-    Ok(proto::Verdict::default())
+) -> Reply<proto::Report> {
+    let action = service.action(&request.type_name)?;
+    action.validate(
+        &codec::decode(request.config, &action.schema())?,
+        diagnostics,
+    );
+    Ok(proto::Report::default())
 }
 
 pub async fn plan(
     service: &Service,
     request: proto::ConfigRequest,
     diagnostics: &mut Diagnostics,
-) -> Reply<proto::Verdict> {
+) -> Reply<proto::Report> {
     let (action, config) = validated(service, request)?;
     action.plan(&config, diagnostics).await?;
-    Ok(proto::Verdict::default())
+    Ok(proto::Report::default())
 }
 
 /// Terraform validates an action only before its variables are known, unlike a resource.
 fn validated(service: &Service, request: proto::ConfigRequest) -> Reply<(&dyn Action, Value)> {
-    let (action, block) = service.action(&request.type_name)?;
-    let config = codec::decode(request.config, &*block)?;
+    let action = service.action(&request.type_name)?;
+    let config = codec::decode(request.config, &action.schema())?;
     let mut diagnostics = Diagnostics::new();
     action.validate(&config, &mut diagnostics);
-    let error = diagnostics
-        .into_iter()
-        .find(|found| found.severity == Severity::Error);
+    let error = diagnostics.into_iter().find(Diagnostic::is_error);
     error.map_or(Ok((action, config)), Err)
 }
 
-/// Starts the action. Its events are any number of progress lines, then one verdict.
+/// Starts the action. Its events are any number of progress lines, then one result.
 pub fn invoke(
     service: Arc<Service>,
     request: proto::ConfigRequest,
@@ -65,7 +66,7 @@ pub fn invoke(
         .await;
         diagnostics.extend(result.err());
         let diagnostics = report(diagnostics);
-        send(Kind::Completed(proto::Verdict { diagnostics }));
+        send(Kind::Completed(proto::Report { diagnostics }));
     });
     stream::poll_fn(move |context| events.poll_recv(context))
 }

@@ -2,7 +2,9 @@
 
 use serde_json::Value as Json;
 
-use super::managed::IDENTITY_VERSION;
+use super::notes::Loaded;
+use super::planned::Names;
+use super::service::IDENTITY_VERSION;
 use super::{Reply, Service};
 use crate::plugin::{codec, proto};
 use crate::terraform::{Block, Diagnostic, Diagnostics, Import, Nesting, Presence, Stored, Value};
@@ -14,8 +16,14 @@ pub async fn upgrade_state(
 ) -> Reply<proto::ValueResponse> {
     let managed = service.resource(&request.type_name)?;
     let state = upgrade(request, &managed.schema.block, managed.schema.version)?;
+    let value = managed.encode(&state, diagnostics);
+    managed.notes.load(Loaded {
+        names: Names::with_id(managed.resource, &state),
+        state: value.clone(),
+        ..Loaded::default()
+    });
     Ok(proto::ValueResponse {
-        value: managed.encode(&state, diagnostics),
+        value,
         ..Default::default()
     })
 }

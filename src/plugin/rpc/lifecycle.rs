@@ -1,14 +1,16 @@
-//! The calls that lead up to an apply: validate, read and plan.
+//! The calls that lead up to a plan: validate and read.
 
+use super::notes::Loaded;
+use super::planned::Names;
 use super::{Reply, Service};
 use crate::plugin::proto;
-use crate::terraform::{Block, Diagnostic, Diagnostics, Nesting, Path, Plan, Value};
+use crate::terraform::{Block, Diagnostic, Diagnostics, Nesting, Path, Value};
 
 pub async fn validate(
     service: &Service,
     request: proto::ConfigRequest,
     diagnostics: &mut Diagnostics,
-) -> Reply<proto::Verdict> {
+) -> Reply<proto::Report> {
     let managed = service.resource(&request.type_name)?;
     let config = managed.decode(request.config)?;
     let client = request.client_capabilities.unwrap_or_default();
@@ -17,7 +19,7 @@ pub async fn validate(
         refuse_write_only(block, &config, &Path::default(), diagnostics);
     }
     managed.resource.validate(&config, diagnostics);
-    Ok(proto::Verdict::default())
+    Ok(proto::Report::default())
 }
 
 /// A client that does not know write-only arguments would save them in its plan files.
@@ -52,45 +54,28 @@ pub async fn read(
     diagnostics: &mut Diagnostics,
 ) -> Reply<proto::ReadResponse> {
     let managed = service.resource(&request.type_name)?;
+    let names = |value: &Value| Names::with_id(managed.resource, value);
     let current = match managed.decode_state(request.state, request.private)? {
-        Some(prior) => managed.resource.read(&prior, diagnostics).await?,
+        Some(prior) => {
+            managed.notes.take(&names(&prior.value));
+            managed.resource.read(&prior, diagnostics).await?
+        }
         None => None,
     };
     let current = current.unwrap_or_default();
+    let state = managed.encode(&current.value, diagnostics);
+    if !current.value.is_null() {
+        managed.notes.load(Loaded {
+            names: names(&current.value),
+            state: state.clone(),
+            private: Some(current.private.clone()),
+            ..Loaded::default()
+        });
+    }
     Ok(proto::ReadResponse {
-        state: managed.encode(&current.value, diagnostics),
+        state,
         identity: managed.identity(&current.value, diagnostics),
         private: current.private,
-        ..Default::default()
-    })
-}
-
-pub async fn plan(
-    service: &Service,
-    request: proto::PlanRequest,
-    diagnostics: &mut Diagnostics,
-) -> Reply<proto::PlanResponse> {
-    let managed = service.resource(&request.type_name)?;
-    let resource = managed.resource;
-    let prior = managed.decode_state(request.prior, request.private.clone())?;
-    let config = managed.decode(request.config)?;
-
-    let mut plan = Plan::default();
-    if !config.is_null() {
-        plan = resource.plan(prior.as_ref(), &config, diagnostics).await?;
-    } else if let Some(prior) = &prior {
-        resource.plan_destroy(prior, diagnostics).await?;
-    }
-    if prior.is_none() {
-        plan.replace.clear();
-    }
-    Ok(proto::PlanResponse {
-        planned: managed.encode(&plan.value, diagnostics),
-        identity: managed.identity(&plan.value, diagnostics),
-        requires_replace: plan.replace.into_iter().map(Into::into).collect(),
-        // Echoed even with no prior: a replacement is planned as a create, and its delete gets
-        // this.
-        private: request.private,
         ..Default::default()
     })
 }

@@ -6,12 +6,10 @@
 mod action;
 mod adopt;
 mod apply;
-mod function;
 mod lifecycle;
-mod list;
-mod lookup;
-mod managed;
-mod reply;
+mod notes;
+mod plan;
+mod planned;
 mod routes;
 mod schema;
 mod service;
@@ -19,5 +17,12 @@ mod service;
 mod tests;
 mod values;
 
-use reply::{Reply, report};
+use super::proto;
+use crate::terraform::{Diagnostic, Diagnostics};
 pub use service::Service;
+
+type Reply<T> = Result<T, Diagnostic>;
+
+fn report(diagnostics: Diagnostics) -> Vec<proto::Diagnostic> {
+    diagnostics.into_iter().map(Into::into).collect()
+}

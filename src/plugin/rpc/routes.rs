@@ -7,8 +7,7 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use tonic::{Request, Response, Status};
 
 use super::service::configure;
-use super::{Service, action, adopt, apply, function, lifecycle, list};
-use super::{report, schema, values};
+use super::{Service, action, adopt, apply, lifecycle, plan, report, schema, values};
 use crate::plugin::bug::catch_panic;
 use crate::plugin::proto::{self, Empty};
 
@@ -50,11 +49,11 @@ routes! {
     get_provider_schema(Empty) -> ProviderSchemaResponse = schema::provider;
     get_resource_identity_schemas(Empty) -> IdentitySchemasResponse = schema::identities;
     get_functions(Empty) -> FunctionsResponse = schema::functions;
-    configure_provider(ConfigureRequest) -> Verdict = configure;
+    configure_provider(ConfigureRequest) -> Report = configure;
 
-    validate_resource_config(ConfigRequest) -> Verdict = lifecycle::validate;
+    validate_resource_config(ConfigRequest) -> Report = lifecycle::validate;
     read_resource(ReadRequest) -> ReadResponse = lifecycle::read;
-    plan_resource_change(PlanRequest) -> PlanResponse = lifecycle::plan;
+    plan_resource_change(PlanRequest) -> PlanResponse = plan::plan;
     apply_resource_change(ApplyRequest) -> ApplyResponse = apply::apply;
 
     upgrade_resource_state(UpgradeRequest) -> ValueResponse = adopt::upgrade_state;
@@ -63,13 +62,13 @@ routes! {
     move_resource_state(MoveRequest) -> MoveResponse = adopt::move_state;
     generate_resource_config(GenerateConfigRequest) -> ValueResponse = adopt::generate_config;
 
-    validate_data_resource_config(ConfigRequest) -> Verdict = values::validate_data_source;
+    validate_data_resource_config(ConfigRequest) -> Report = values::validate_data_source;
     read_data_source(ConfigRequest) -> ValueResponse = values::read_data_source;
     open_ephemeral_resource(ConfigRequest) -> OpenResponse = values::open_ephemeral;
-    close_ephemeral_resource(CloseRequest) -> Verdict = values::close_ephemeral;
+    close_ephemeral_resource(CloseRequest) -> Report = values::close_ephemeral;
 
-    validate_action_config(ConfigRequest) -> Verdict = action::validate;
-    plan_action(ConfigRequest) -> Verdict = action::plan;
+    validate_action_config(ConfigRequest) -> Report = action::validate;
+    plan_action(ConfigRequest) -> Report = action::plan;
 
     {
         type InvokeActionStream = Events<proto::ActionEvent>;
@@ -86,14 +85,14 @@ routes! {
             self: Arc<Self>,
             request: Request<proto::ListRequest>,
         ) -> Answer<Self::ListResourceStream> {
-            events(stream::iter(list::list(&self, request.into_inner()).await))
+            events(stream::iter(values::list(&self, request.into_inner()).await))
         }
 
         async fn call_function(
             self: Arc<Self>,
             request: Request<proto::CallRequest>,
         ) -> Answer<proto::CallResponse> {
-            Ok(Response::new(function::call(&self, request.into_inner()).await))
+            Ok(Response::new(values::call(&self, request.into_inner()).await))
         }
 
         async fn stop_provider(self: Arc<Self>, _: Request<Empty>) -> Answer<Empty> {

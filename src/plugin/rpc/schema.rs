@@ -1,12 +1,13 @@
-//! Describes the provider to Terraform.
+//! The provider's schemas and diagnostics in the protocol's form.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use super::managed::IDENTITY_VERSION;
+use super::service::{ByName, IDENTITY_VERSION};
 use super::{Reply, Service};
 use crate::plugin::{codec, proto};
 use crate::terraform::{
-    Attribute, Block, Diagnostics, Function, NestedBlock, Nesting, Presence, Schema, Type,
+    Attribute, Block, Diagnostic, Diagnostics, Function, NestedBlock, Nesting, Path, Presence,
+    Schema, Severity, Step, Type,
 };
 
 const MARKDOWN: i32 = proto::Markup::Markdown as i32;
@@ -69,7 +70,7 @@ pub async fn identities(
 }
 
 fn describe<T: ?Sized, D>(
-    offered: &BTreeMap<&'static str, Box<T>>,
+    offered: &ByName<T>,
     description: impl Fn(&T) -> D,
 ) -> HashMap<String, D> {
     offered
@@ -142,10 +143,14 @@ impl From<NestedBlock> for proto::NestedBlock {
 
 impl From<Attribute> for proto::Attribute {
     fn from(attribute: Attribute) -> Self {
-        let presence = attribute.presence;
+        let (presence, nested) = (attribute.presence, nested_attributes(&attribute));
         Self {
             name: attribute.name.to_owned(),
-            type_json: type_json(&attribute.ty),
+            type_json: match nested {
+                Some(_) => Vec::new(),
+                None => type_json(&attribute.ty),
+            },
+            nested,
             description: attribute.description,
             markup: MARKDOWN,
             required: presence == Presence::Required,
@@ -156,6 +161,21 @@ impl From<Attribute> for proto::Attribute {
             deprecated: attribute.deprecated,
         }
     }
+}
+
+/// For a list of objects of which only some members are sensitive. A type cannot say that.
+fn nested_attributes(attribute: &Attribute) -> Option<proto::NestedAttributes> {
+    let Type::List(element) = &attribute.ty else {
+        return None;
+    };
+    let Type::Object(members) = element.as_ref() else {
+        return None;
+    };
+    let has_secret = |member: &Attribute| member.sensitive || nested_attributes(member).is_some();
+    (!attribute.sensitive && members.iter().any(has_secret)).then(|| proto::NestedAttributes {
+        attributes: members.iter().cloned().map(Into::into).collect(),
+        nesting: proto::Nesting::List.into(),
+    })
 }
 
 impl From<Attribute> for proto::IdentityAttribute {
@@ -178,6 +198,37 @@ impl From<Attribute> for proto::Parameter {
             description: attribute.description,
             markup: MARKDOWN,
             allow_null: is_optional(attribute.presence),
+        }
+    }
+}
+
+impl From<Diagnostic> for proto::Diagnostic {
+    fn from(diagnostic: Diagnostic) -> Self {
+        let severity = match diagnostic.severity {
+            Severity::Error => proto::Severity::Error,
+            Severity::Warning => proto::Severity::Warning,
+        };
+        Self {
+            severity: severity.into(),
+            summary: diagnostic.summary,
+            detail: diagnostic.detail,
+            path: (!diagnostic.path.0.is_empty()).then(|| diagnostic.path.into()),
+        }
+    }
+}
+
+impl From<Path> for proto::Path {
+    fn from(path: Path) -> Self {
+        use proto::step::Selector;
+        let steps = path.0.into_iter().map(|step| proto::Step {
+            selector: Some(match step {
+                Step::Attribute(name) => Selector::Attribute(name),
+                Step::Key(key) => Selector::Key(key),
+                Step::Index(index) => Selector::Index(index as i64),
+            }),
+        });
+        Self {
+            steps: steps.collect(),
         }
     }
 }

@@ -1,13 +1,10 @@
 //! The Job with which RKE2 installs or upgrades a chart.
 
 use super::{POD, Workload};
-use crate::kube::{Error, Kind, Object, items};
+use crate::kube::{Error, Kind, Object, items, text};
 
 const JOB: Kind = Kind::new("batch", "v1", "jobs", "Job");
 const CHART_LABEL: &str = "helmcharts.helm.cattle.io/chart";
-/// A chart often fails once or twice, while another installs its CRDs. The Job itself gives up
-/// only after a thousand.
-const ATTEMPTS: u64 = 3;
 
 pub struct ChartJob {
     pub job: Object,
@@ -15,12 +12,34 @@ pub struct ChartJob {
 }
 
 impl ChartJob {
+    /// A chart often fails once or twice, while another installs its CRDs. The Job itself fails
+    /// only after a thousand.
+    pub const ATTEMPTS: u64 = 3;
+
     pub fn chart(&self) -> &str {
         self.job.label(CHART_LABEL)
     }
 
     pub fn is_complete(&self) -> bool {
         self.job.is("Complete")
+    }
+
+    /// Whether it completes only if Helm succeeds. A Job that is given the release's revision ends
+    /// well at its second try, because the failed first one has changed that.
+    pub fn ends_as_helm_does(&self) -> bool {
+        self.variable("EXPECTED_RELEASE_REVISION").is_empty()
+    }
+
+    /// What it labels its revisions with. Only a Helm controller that replaces a completed Job
+    /// until the release is deployed sets one.
+    pub fn config_hash(&self) -> &str {
+        self.variable("CONFIG_HASH")
+    }
+
+    fn variable(&self, name: &str) -> &str {
+        let mut all = items(self.job.at("/spec/template/spec/containers/0/env")).iter();
+        all.find(|one| one["name"] == name)
+            .map_or("", |one| text(&one["value"]))
     }
 
     pub fn failures(&self) -> u64 {
@@ -32,7 +51,7 @@ impl ChartJob {
     }
 
     pub fn is_failing(&self) -> bool {
-        !self.is_complete() && (self.job.is("Failed") || self.failures() >= ATTEMPTS)
+        !self.is_complete() && (self.job.is("Failed") || self.failures() >= Self::ATTEMPTS)
     }
 
     /// What its last failed attempt printed.
@@ -42,13 +61,14 @@ impl ChartJob {
             .iter()
             .max_by_key(|pod| pod.text("/metadata/creationTimestamp"));
         let pod = newest.ok_or_else(|| Error::NotFound("its pods are gone".into()))?;
-        let is_retrying = pod
+        let has_moved_on = pod
             .at("/status/containerStatuses/0/state/running")
-            .is_object();
-        workload.log(pod, is_retrying && restarts(pod) > 0).await
+            .is_object()
+            || pod.text("/status/phase") == "Succeeded";
+        workload.log(pod, has_moved_on && restarts(pod) > 0).await
     }
 
-    fn new(job: Object, pods: &[Object]) -> Self {
+    pub fn new(job: Object, pods: &[Object]) -> Self {
         // The pods of the Job that it replaced can outlive that one.
         let is_its = |pod: &&Object| {
             let mut owners = items(pod.at("/metadata/ownerReferences")).iter();
@@ -68,25 +88,20 @@ fn restarts(pod: &Object) -> u64 {
 
 impl Workload {
     pub async fn chart_job(&self, namespace: &str, chart: &str) -> Result<Option<ChartJob>, Error> {
-        let Some(job) = self
-            .find(JOB, namespace, &format!("helm-install-{chart}"))
-            .await?
-        else {
+        let name = format!("helm-install-{chart}");
+        let Some(job) = self.find(JOB, namespace, &name).await? else {
             return Ok(None);
         };
         let selector = format!("{CHART_LABEL}={chart}");
-        let pods = self
-            .list(POD, Some(namespace), Some(("labelSelector", &selector)))
-            .await?;
+        let selector = Some(("labelSelector", selector.as_str()));
+        let pods = self.list(POD, Some(namespace), selector).await?;
         Ok(Some(ChartJob::new(job, &pods)))
     }
 
     pub async fn chart_jobs(&self) -> Result<Vec<ChartJob>, Error> {
         let of_charts = |kind| self.list(kind, None, Some(("labelSelector", CHART_LABEL)));
         let (jobs, pods) = tokio::try_join!(of_charts(JOB), of_charts(POD))?;
-        Ok(jobs
-            .into_iter()
-            .map(|job| ChartJob::new(job, &pods))
-            .collect())
+        let with_pods = |job| ChartJob::new(job, &pods);
+        Ok(jobs.into_iter().map(with_pods).collect())
     }
 }

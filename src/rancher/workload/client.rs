@@ -6,11 +6,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use super::POD;
 use crate::kube::{Error, Kind, Object, Request, items, text};
-use crate::rancher::{Cluster, Rancher};
+use crate::rancher::{Cluster, Rancher, Reachability};
 
 /// With the agent down, Rancher holds a request for half a minute. Two of these find that out.
-const GREETING: Duration = Duration::from_secs(2);
+const PROBE: Duration = Duration::from_secs(2);
 const PER_REQUEST: Duration = Duration::from_secs(15);
 /// A pod can take 20 KiB.
 const PAGE: &str = "250";
@@ -31,14 +32,15 @@ impl Rancher {
     /// Fails within seconds if the cluster does not answer.
     pub async fn workload(&self, cluster: &Cluster) -> Result<Workload, Error> {
         let id = cluster.management_id();
-        let twin = self.renewed(GREETING).twin(id).await;
-        if twin.is_ok_and(|twin| twin.is_disconnected()) {
+        let management_cluster = self.renewed(PROBE).management_cluster(id).await;
+        if management_cluster.is_ok_and(|found| found.reachability() == Reachability::Disconnected)
+        {
             return Err(Error::Unreachable(
                 "its agent is not connected to Rancher".into(),
             ));
         }
         let version = Request::get(["k8s", "clusters", id, "version"]).optional();
-        self.renewed(GREETING).send(&version).await?;
+        self.renewed(PROBE).send(&version).await?;
         Ok(Workload {
             rancher: self.clone(),
             id: id.into(),
@@ -103,28 +105,25 @@ impl Workload {
         selector: Option<(&str, &str)>,
         mut each: impl FnMut(T),
     ) -> Result<(), Error> {
-        let mut bookmark = String::new();
+        let mut cursor = String::new();
         loop {
-            let mut request = Request::get(kind.path(&self.id, namespace)).query("limit", PAGE);
-            let resumed = (!bookmark.is_empty()).then_some(("continue", bookmark.as_str()));
-            for (name, value) in selector.into_iter().chain(resumed) {
-                request = request.query(name, value);
-            }
+            let request = Request::get(kind.path(&self.id, namespace)).query("limit", PAGE);
+            let resumed = (!cursor.is_empty()).then_some(("continue", cursor.as_str()));
+            let request = request.queries(selector).queries(resumed);
             let page: Page<T> = self.parsed(request).await?;
             let unlisted = || {
-                Error::NotServed(format!(
+                Error::Unreachable(format!(
                     "the cluster did not answer with a list of {}",
                     kind.plural
                 ))
             };
-            page.items
-                .ok_or_else(unlisted)?
-                .into_iter()
-                .for_each(&mut each);
+            for item in page.items.ok_or_else(unlisted)? {
+                each(item);
+            }
             match text(&page.metadata["continue"]) {
                 "" => return Ok(()),
-                next if next == bookmark => return Err(unlisted()),
-                next => bookmark = next.into(),
+                next if next == cursor => return Err(unlisted()),
+                next => cursor = next.into(),
             }
         }
     }
@@ -137,16 +136,9 @@ impl Workload {
 
     /// The end of what a pod has printed, or printed before its last restart.
     pub async fn log(&self, pod: &Object, is_previous: bool) -> Result<String, Error> {
-        let path = [
-            "api",
-            "v1",
-            "namespaces",
-            pod.namespace(),
-            "pods",
-            pod.name(),
-            "log",
-        ];
-        let request = Request::get(self.prefix().chain(path))
+        let mut path = POD.path(&self.id, Some(pod.namespace()));
+        path.extend([pod.name(), "log"]);
+        let request = Request::get(path)
             .query("tailLines", "40")
             .query("previous", &is_previous.to_string());
         self.text(request).await
@@ -168,7 +160,7 @@ impl Workload {
         let request = request.optional();
         // The parser's own message would quote the reply.
         serde_json::from_slice(&self.download(&request).await?)
-            .map_err(|_| Error::NotServed(format!("{request} did not answer as Kubernetes does")))
+            .map_err(|_| Error::Unreachable(format!("{request} did not answer as Kubernetes does")))
     }
 
     async fn text(&self, request: Request) -> Result<String, Error> {
@@ -176,7 +168,7 @@ impl Workload {
     }
 
     async fn download(&self, request: &Request) -> Result<Vec<u8>, Error> {
-        let deadline = self.rancher.deadline.within(PER_REQUEST);
-        self.rancher.client.download(request, &deadline).await
+        let rancher = self.rancher.within(PER_REQUEST);
+        rancher.api().download(request).await
     }
 }

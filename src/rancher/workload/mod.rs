@@ -4,8 +4,10 @@ mod chart_job;
 mod client;
 mod node;
 mod pod;
+mod release;
 
 pub use chart_job::ChartJob;
 pub use client::Workload;
-pub use node::{NODE, NodeMarks, node_of};
+pub use node::{LabelsAndTaints, NODE, node_of};
 pub use pod::{POD, Pod};
+pub use release::{HELM_CHART, Revision};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::kube::{Kind, Object, ObjectRef, Taint, items};
+use crate::kube::{Kind, Object, ObjectRef, Taint, items, members};
 use crate::rancher::{Cluster, Machine};
 
 pub const NODE: Kind = Kind::new("", "v1", "nodes", "Node");
@@ -15,26 +15,20 @@ pub fn node_of(cluster: &Cluster, machine: &Machine) -> ObjectRef {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct NodeMarks {
+pub struct LabelsAndTaints {
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
 }
 
-impl NodeMarks {
+impl LabelsAndTaints {
     /// All that a node has, whoever set them.
     pub fn on(node: &Object) -> Self {
-        let labels = node
-            .at("/metadata/labels")
-            .as_object()
-            .into_iter()
-            .flatten();
+        let labels = members(node.at("/metadata/labels"));
+        let taints = items(node.at("/spec/taints"));
         let labels = labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into())));
         Self {
             labels: labels.collect(),
-            taints: items(node.at("/spec/taints"))
-                .iter()
-                .map(Taint::from_json)
-                .collect(),
+            taints: taints.iter().map(Taint::from_json).collect(),
         }
     }
 
@@ -44,27 +38,21 @@ impl NodeMarks {
         for key in before.labels.keys().chain(self.labels.keys()) {
             let wanted = self.labels.get(key);
             if wanted != before.labels.get(key) {
-                target.set(
-                    &["metadata", "labels", key],
-                    wanted.cloned().map(Into::into),
-                );
+                let value = wanted.cloned().map(Into::into);
+                target.set(&["metadata", "labels", key], value);
             }
         }
-        let (mut taints, live) = (
-            items(node.at("/spec/taints")).to_vec(),
-            Self::on(node).taints,
-        );
-        let dropped = before
-            .taints
-            .iter()
-            .filter(|old| !self.taints.iter().any(|new| new.displaces(old)));
+        let stored = items(node.at("/spec/taints"));
+        let (mut taints, live) = (stored.to_vec(), Self::on(node).taints);
+        let is_dropped = |old: &&Taint| !self.taints.iter().any(|new| new.displaces(old));
+        let dropped = before.taints.iter().filter(is_dropped);
         let added =
             (self.taints.iter()).filter(|new| !before.taints.contains(new) && !live.contains(new));
         for changed in dropped.chain(added.clone()) {
             taints.retain(|taint| !changed.displaces(&Taint::from_json(taint)));
         }
         taints.extend(added.map(Taint::to_json));
-        if taints != items(node.at("/spec/taints")) {
+        if taints != stored {
             target.set(&["spec", "taints"], Some(taints.into()));
         }
         target
@@ -80,21 +68,21 @@ mod tests {
     use super::*;
     use crate::kube::strategies::seeded;
 
-    fn marks() -> impl Strategy<Value = NodeMarks> {
+    fn marks() -> impl Strategy<Value = LabelsAndTaints> {
         let taints = btree_map(("[ab]", "NoSchedule|NoExecute"), "[xy]?", 0..4);
         (btree_map("[abc]", "[xy]?", 0..3), taints).prop_map(|(labels, taints)| {
             let taints =
                 taints
                     .into_iter()
                     .map(|((key, effect), value)| Taint { key, value, effect });
-            NodeMarks {
+            LabelsAndTaints {
                 labels,
                 taints: taints.collect(),
             }
         })
     }
 
-    fn by_key(marks: &NodeMarks) -> BTreeMap<String, String> {
+    fn by_key(marks: &LabelsAndTaints) -> BTreeMap<String, String> {
         let taints = marks.taints.iter();
         let taints = taints.map(|one| (format!("{}:{}", one.key, one.effect), one.value.clone()));
         marks.labels.clone().into_iter().chain(taints).collect()
@@ -110,7 +98,7 @@ mod tests {
             let written = after.replacing(&before, &node);
             prop_assert_eq!(&after.replacing(&before, &written), &written);
 
-            let [live, before, after, written] = [&live, &before, &after, &NodeMarks::on(&written)].map(by_key);
+            let [live, before, after, written] = [&live, &before, &after, &LabelsAndTaints::on(&written)].map(by_key);
             for key in live.keys().chain(before.keys()).chain(after.keys()) {
                 let source = if before.get(key) == after.get(key) { &live } else { &after };
                 prop_assert_eq!(written.get(key), source.get(key));

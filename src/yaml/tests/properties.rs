@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::Value as Json;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::kube::strategies::seeded;
 use crate::yaml::{emit, parse_documents, parse_mapping};
 
 /// Pieces that mean something to YAML or to Unicode normalisation.
@@ -44,8 +45,7 @@ proptest! {
     #![proptest_config(ProptestConfig {
         cases: 1000,
         rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
+        ..seeded()
     })]
 
     #[test]

@@ -1,6 +1,6 @@
 use serde_json::{Value as Json, json};
 
-use crate::yaml::limits::{MAX_BYTES, MAX_DEPTH};
+use crate::yaml::reader::{MAX_BYTES, MAX_DEPTH};
 use crate::yaml::*;
 
 #[track_caller]

@@ -127,14 +127,17 @@ def age(group: Group) -> None:
         activity["StartTime"] -= timedelta(hours=1)
 
 
+def is_suspended(group: Group, name: str) -> bool:
+    return any(process["ProcessName"] == name for process in group.suspended_processes)
+
+
 def keep_capacity(group: Group) -> None:
     def counted() -> list[InstanceState]:
         states = ("Pending", "InService", "EnteringStandby")
         return [one for one in group.instance_states if one.lifecycle_state in states]
 
     desired = group.desired_capacity or 0
-    suspended = [process["ProcessName"] for process in group.suspended_processes]
-    while len(counted()) < desired and "Launch" not in suspended:
+    while len(counted()) < desired and not is_suspended(group, "Launch"):
         if history(group).shortage:
             failed = record(group, f"Launching a new EC2 instance.  Status Reason: {SHORTAGE}")
             failed.update(StatusCode="Failed", StatusMessage=SHORTAGE, EndTime=utcnow())
@@ -289,8 +292,9 @@ def notify_terminate_instances(self: AutoScalingBackend, ids: list[str]) -> None
     for member in members(self, ids):
         if member.lifecycle_state in ("Pending", "InService"):
             member.health_status = "Unhealthy"
-            terminate(member)
-            keep_capacity(member.auto_scaling_group)
+            if not is_suspended(member.auto_scaling_group, "ReplaceUnhealthy"):
+                terminate(member)
+                keep_capacity(member.auto_scaling_group)
 
 
 @corrects(AutoScalingBackend)

@@ -1,19 +1,27 @@
-"""Serves moto on a free loopback port, and prints that port.
+"""Listens on a free loopback port, prints it, and forks a new moto for each connection.
+
+Loading moto takes seconds, and a fork takes none. The connection gets the port of its moto, which
+ends when the connection is closed.
 
 An access key of twelve digits is of that account. Paths under /rig/ are the rig's own.
 """
 
+import gc
 import json
 import logging
+import os
 import re
+import signal
+import socket
 import threading
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from moto.autoscaling.models import autoscaling_backends
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.core.responses import BaseResponse
+from moto.ec2.models import ec2_backends
 from moto.moto_server.werkzeug_app import (
     DomainDispatcherApplication,
     MotoRequestHandler,
@@ -61,10 +69,32 @@ def application(environ: WSGIEnvironment, start: StartResponse) -> Iterable[byte
         return list(MOTO(environ, start))
 
 
-if __name__ == "__main__":
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+def serve(lease: socket.socket) -> NoReturn:
     server = make_server(
         "127.0.0.1", 0, application, threaded=True, request_handler=MotoRequestHandler
     )
-    print(f"port {server.server_port}", flush=True)
-    server.serve_forever()
+    threading.Thread(target=server.serve_forever).start()
+    try:
+        lease.sendall(server.server_port.to_bytes(2))
+        lease.recv(1)
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    for service in ("autoscaling", "ec2"):
+        create_backend_app(service)
+    _ = ec2_backends[DEFAULT_ACCOUNT_ID]["eu-west-1"]
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(f"port {listener.getsockname()[1]}", flush=True)
+    while True:
+        with listener.accept()[0] as lease:
+            if os.fork() == 0:
+                serve(lease)
+
+
+if __name__ == "__main__":
+    main()

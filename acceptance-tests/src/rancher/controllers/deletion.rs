@@ -4,7 +4,7 @@
 
 use super::{Pass, access, finalizers, management_cluster};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, condition, set_condition};
+use crate::rancher::json::{ConditionStatus, Json, condition, set_condition};
 use crate::rancher::kind::Kind;
 use crate::rancher::world::Hold;
 
@@ -17,7 +17,7 @@ pub(super) async fn finalize(pass: &mut Pass<'_>) -> Outcome<()> {
     let mut status = pass.cluster["status"].clone();
     // Rancher forces these to true, so that only the timestamp tells of the deletion.
     for kind in ["Provisioned", "Updated", "Waiting", "Pending"] {
-        set_condition(&mut status, kind, Verdict::TRUE);
+        set_condition(&mut status, kind, ConditionStatus::TRUE);
     }
     let message = match pass.owned(Kind::Machine).first() {
         Some(machine) => format!("waiting for machine [{}] to delete", machine.name()),
@@ -26,7 +26,7 @@ pub(super) async fn finalize(pass: &mut Pass<'_>) -> Outcome<()> {
             pass.key.name
         ),
     };
-    set_condition(&mut status, "Removed", Verdict::waiting(&message));
+    set_condition(&mut status, "Removed", ConditionStatus::waiting(&message));
     pass.state
         .set_status(Kind::Cluster, &pass.cluster, status)
         .await?;

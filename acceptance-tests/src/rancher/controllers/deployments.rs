@@ -13,7 +13,7 @@ use super::Pass;
 use super::machines::{self, FINALIZER};
 use super::pools::DEPLOYMENT_LABEL;
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, condition, random, set_condition, sha256_hex};
+use crate::rancher::json::{ConditionStatus, Json, condition, random, set_condition, sha256_hex};
 use crate::rancher::kind::{Key, Kind};
 use crate::rancher::profile::Behaviour;
 
@@ -191,24 +191,28 @@ fn status(pass: &Pass, deployment: &Value) -> Value {
         ("readyReplicas", ready),
         ("availableReplicas", ready),
     ];
-    set_condition(&mut status, "Available", Verdict::of(ready >= wanted));
+    set_condition(
+        &mut status,
+        "Available",
+        ConditionStatus::of(ready >= wanted),
+    );
     if !pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
         counts.extend([
             ("updatedReplicas", updated),
             ("unavailableReplicas", wanted.saturating_sub(ready)),
         ]);
-        set_condition(&mut status, "Ready", Verdict::of(ready >= wanted));
+        set_condition(&mut status, "Ready", ConditionStatus::of(ready >= wanted));
     } else {
         counts.push(("upToDateReplicas", updated));
         set_condition(
             &mut status,
             "RollingOut",
-            Verdict::of(updated < machines.len()),
+            ConditionStatus::of(updated < machines.len()),
         );
         set_condition(
             &mut status,
             "Paused",
-            Verdict::of(deployment["spec"]["paused"] == true),
+            ConditionStatus::of(deployment["spec"]["paused"] == true),
         );
     }
     if pass.state.profile.has(Behaviour::V1Beta2Preview) {

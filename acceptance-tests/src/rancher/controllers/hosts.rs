@@ -37,7 +37,7 @@ impl Pass<'_> {
     pub(super) fn fails_probes(&self, machine: &Value) -> bool {
         matches!(
             self.health(machine),
-            Health::Unhealthy | Health::FailingProbe
+            Health::Unhealthy | Health::FailingProbe | Health::FailingEtcd
         ) && self.host(machine).is_some_and(|host| {
             host.is_in_sync() && matches!(host.assigned, Assignment::Ordinary(_))
         })

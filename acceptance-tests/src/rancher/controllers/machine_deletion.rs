@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Pass;
 use super::machines::{EXCLUDE_DRAINING, Role, node_name};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, set_capi_condition};
+use crate::rancher::json::{ConditionStatus, Json, set_capi_condition};
 use crate::rancher::kind::{Key, Kind};
 use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Health;
@@ -51,9 +51,9 @@ pub(super) async fn advance(
         return Ok(false);
     };
     if is_v1beta2 {
-        set_capi_condition(status, "Deleting", Verdict("True", reason, message));
+        set_capi_condition(status, "Deleting", ConditionStatus("True", reason, message));
     } else {
-        set_capi_condition(status, v1beta1, Verdict("False", reason, message));
+        set_capi_condition(status, v1beta1, ConditionStatus("False", reason, message));
     }
     Ok(false)
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::machines::{ADDRESS, INTERNAL_ADDRESS, node_name};
 use super::{Pass, machine_deletion};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, condition, set_capi_condition, sha256};
+use crate::rancher::json::{ConditionStatus, Json, condition, set_capi_condition, sha256};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Health;
@@ -22,7 +22,7 @@ pub(super) async fn reconcile(pass: &mut Pass<'_>) -> Outcome<()> {
         let mut status = machine["status"].clone();
         let is_paused = machine_deletion::is_paused(pass, &machine);
         if pass.state.profile.has(Behaviour::ClusterApiV1Beta2) {
-            set_capi_condition(&mut status, "Paused", Verdict::of(is_paused));
+            set_capi_condition(&mut status, "Paused", ConditionStatus::of(is_paused));
         }
         if !is_paused {
             if machine.is_deleting()
@@ -108,7 +108,7 @@ fn describe_node(pass: &Pass, machine: &Value, sight: Sight, status: &mut Value)
         false => "Provisioning",
     }
     .into();
-    set_capi_condition(status, "InfrastructureReady", Verdict::TRUE);
+    set_capi_condition(status, "InfrastructureReady", ConditionStatus::TRUE);
     let node = match sight {
         _ if !has_node => Node::Awaited,
         Sight::Frozen => return,
@@ -125,7 +125,7 @@ fn describe_node(pass: &Pass, machine: &Value, sight: Sight, status: &mut Value)
     } else {
         set_capi_condition(status, "NodeHealthy", node.in_v1beta1());
         // This sums up bootstrap and infrastructure, and ignores the node.
-        set_capi_condition(status, "Ready", Verdict::TRUE);
+        set_capi_condition(status, "Ready", ConditionStatus::TRUE);
     }
 }
 
@@ -138,11 +138,11 @@ enum Node {
 }
 
 impl Node {
-    fn in_v1beta1(self) -> Verdict<'static> {
-        let failed = |status, message| Verdict(status, "NodeConditionsFailed", message);
+    fn in_v1beta1(self) -> ConditionStatus<'static> {
+        let failed = |status, message| ConditionStatus(status, "NodeConditionsFailed", message);
         match self {
-            Self::Awaited | Self::OutOfReach => Verdict("False", "WaitingForNodeRef", ""),
-            Self::Deleted => Verdict("False", "NodeNotFound", ""),
+            Self::Awaited | Self::OutOfReach => ConditionStatus("False", "WaitingForNodeRef", ""),
+            Self::Deleted => ConditionStatus("False", "NodeNotFound", ""),
             Self::Seen(Health::Dead) => failed(
                 "Unknown",
                 "Node condition MemoryPressure is Unknown. Node condition DiskPressure is \
@@ -152,14 +152,14 @@ impl Node {
             Self::Seen(Health::UnderPressure) => {
                 failed("False", "Node condition DiskPressure is True. ")
             }
-            Self::Seen(_) => Verdict::TRUE,
+            Self::Seen(_) => ConditionStatus::TRUE,
         }
     }
 
     /// `NodeReady` and `NodeHealthy`.
-    fn in_v1beta2(self) -> (Verdict<'static>, Verdict<'static>) {
+    fn in_v1beta2(self) -> (ConditionStatus<'static>, ConditionStatus<'static>) {
         let both = |status, reason, message| {
-            let verdict = Verdict(status, reason, message);
+            let verdict = ConditionStatus(status, reason, message);
             (verdict, verdict)
         };
         match self {
@@ -179,12 +179,12 @@ impl Node {
                 "Node has been deleted while the Machine still exists",
             ),
             Self::Seen(Health::Dead) => (
-                Verdict(
+                ConditionStatus(
                     "Unknown",
                     "NodeReadyUnknown",
                     "* Node.Ready: Kubelet stopped posting node status.",
                 ),
-                Verdict(
+                ConditionStatus(
                     "Unknown",
                     "NodeHealthyUnknown",
                     "* Node.AllConditions: Kubelet stopped posting node status.",
@@ -196,29 +196,31 @@ impl Node {
                 "* Node.Ready: kubelet is not ready",
             ),
             Self::Seen(Health::UnderPressure) => (
-                Verdict::TRUE,
-                Verdict(
+                ConditionStatus::TRUE,
+                ConditionStatus(
                     "False",
                     "NodeNotHealthy",
                     "* Node.DiskPressure: kubelet has disk pressure",
                 ),
             ),
-            Self::Seen(_) => (Verdict::TRUE, Verdict::TRUE),
+            Self::Seen(_) => (ConditionStatus::TRUE, ConditionStatus::TRUE),
         }
     }
 }
 
 fn describe_plan(pass: &Pass, machine: &Value, status: &mut Value) {
     let applied = if pass.host(machine).is_some_and(|host| host.failed) {
-        Verdict("False", "Error", PLAN_FAILED)
+        ConditionStatus("False", "Error", PLAN_FAILED)
     } else {
-        Verdict::TRUE
+        ConditionStatus::TRUE
     };
     set_capi_condition(status, "PlanApplied", applied);
     match pass.memory.progress.get(machine.name()).map(String::as_str) {
         None => {}
-        Some("") => set_capi_condition(status, "Reconciled", Verdict::TRUE),
-        Some(message) => set_capi_condition(status, "Reconciled", Verdict::waiting(message)),
+        Some("") => set_capi_condition(status, "Reconciled", ConditionStatus::TRUE),
+        Some(message) => {
+            set_capi_condition(status, "Reconciled", ConditionStatus::waiting(message))
+        }
     }
 }
 
@@ -228,9 +230,11 @@ pub(super) fn troubles(machine: &Value) -> Vec<String> {
     let kinds = ["PlanApplied", "NodeHealthy"].into_iter();
     kinds
         .take(if has_node { 2 } else { 1 })
-        .map(|kind| Verdict::copied(condition(machine, kind)))
-        .filter(|Verdict(status, ..)| !["", "True"].contains(status))
-        .map(|Verdict(_, reason, message)| if message.is_empty() { reason } else { message })
+        .map(|kind| ConditionStatus::copied(condition(machine, kind)))
+        .filter(|ConditionStatus(status, ..)| !["", "True"].contains(status))
+        .map(
+            |ConditionStatus(_, reason, message)| if message.is_empty() { reason } else { message },
+        )
         .map(str::to_owned)
         .collect()
 }

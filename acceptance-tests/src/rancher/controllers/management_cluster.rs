@@ -1,4 +1,4 @@
-//! Gives each cluster its management twin and a default registration token.
+//! Gives each cluster its management cluster and a default registration token.
 //!
 //! Follows Rancher's `pkg/controllers/provisioningv2/cluster/controller.go`.
 

@@ -14,7 +14,7 @@ use crate::workload::drain::Drain;
 
 /// What the controllers remember of one cluster, in place of Rancher's plan secrets and caches.
 #[derive(Default)]
-pub(super) struct Memory {
+pub(super) struct InMemoryState {
     pub uid: String,
     pub creator: String,
     pub management_id: String,
@@ -49,7 +49,7 @@ pub(super) struct Memory {
     pub timers: HashMap<&'static str, (String, Instant)>,
 }
 
-impl Memory {
+impl InMemoryState {
     /// Whether a new Secret or machine config could get the cluster going again.
     pub fn is_blocked(&self) -> bool {
         self.error.is_some() || self.lacks_source

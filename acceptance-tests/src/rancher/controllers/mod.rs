@@ -26,7 +26,7 @@ mod status;
 mod step;
 mod tiers;
 mod triggers;
-mod typed;
+pub(crate) mod typed;
 mod worker;
 mod workload;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::memory::Memory;
+use super::memory::InMemoryState;
 use super::typed;
 use crate::rancher::State;
 use crate::rancher::http::Outcome;
@@ -20,7 +20,7 @@ pub(super) struct Pass<'a> {
     pub cluster: Arc<Value>,
     pub world: World,
     pub timing: Timing,
-    pub memory: &'a mut Memory,
+    pub memory: &'a mut InMemoryState,
     /// Whether something is waiting only for time to go by.
     pub again: bool,
 }

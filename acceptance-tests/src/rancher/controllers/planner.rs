@@ -12,7 +12,7 @@ use super::plane_status::{is_bootstrapped, is_initialized, is_ready, set_initial
 use super::step::{Step, Stop, wait};
 use super::{Pass, capi_cluster, hosts, operations, tiers};
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Json, Verdict, set_condition};
+use crate::rancher::json::{ConditionStatus, Json, set_condition};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Hold;
@@ -73,19 +73,20 @@ fn run(pass: &mut Pass, plane: &Value, status: &mut Value) {
         Err(Stop::Failed(message)) => {
             pass.memory.lacks_source = true;
             for kind in ["Ready", "Reconciled"] {
-                set_condition(status, kind, Verdict("False", "Error", &message));
+                set_condition(status, kind, ConditionStatus("False", "Error", &message));
             }
             return;
         }
         Err(Stop::Waiting(message)) => {
-            set_condition(&mut next, "Ready", Verdict::waiting(&message));
-            let behind = Verdict::waiting("RKEControlPlane has not been fully reconciled yet");
+            set_condition(&mut next, "Ready", ConditionStatus::waiting(&message));
+            let behind =
+                ConditionStatus::waiting("RKEControlPlane has not been fully reconciled yet");
             set_condition(&mut next, "Reconciled", behind);
         }
         Ok(()) => {
             pass.memory.holds_beacon = false;
             for kind in ["Ready", "Stable", "Reconciled"] {
-                set_condition(&mut next, kind, Verdict::TRUE);
+                set_condition(&mut next, kind, ConditionStatus::TRUE);
             }
             next["appliedSpec"] = as_planned(&plane["spec"]);
         }
@@ -97,7 +98,7 @@ fn process(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
     let members = pass.members();
     let is_filled = |role: &Role| members.iter().any(|machine| role.is_held_by(machine));
     if pass.state.profile.has(Behaviour::PlannerNeedsAllRoles) && !Role::ALL.iter().all(is_filled) {
-        set_condition(status, "Stable", Verdict::FALSE);
+        set_condition(status, "Stable", ConditionStatus::FALSE);
         if is_initialized(status) {
             set_initialized(pass, status, false);
         }
@@ -106,7 +107,7 @@ fn process(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
             "waiting for at least one control plane, etcd, and worker node to be registered",
         );
     }
-    set_condition(status, "Provisioned", Verdict::TRUE);
+    set_condition(status, "Provisioned", ConditionStatus::TRUE);
     operations::run(pass, plane, status)?;
     if pass.memory.paused {
         return wait("CAPI cluster or RKEControlPlane is paused");
@@ -114,7 +115,7 @@ fn process(pass: &mut Pass, plane: &Value, status: &mut Value) -> Step {
     let has_data = |machine: &Value| Role::Etcd.is_held_by(machine) && pass.host(machine).is_some();
     let machines = pass.owned(Kind::Machine);
     if is_bootstrapped(status) && !machines.iter().any(|machine| has_data(machine)) {
-        set_condition(status, "Stable", Verdict::FALSE);
+        set_condition(status, "Stable", ConditionStatus::FALSE);
         return wait(
             "rkecontrolplane was already initialized but no etcd machines exist that have plans, \
              indicating the etcd plane has been entirely replaced. Restoration from etcd snapshot \

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use tokio::sync::Semaphore;
 
-use super::memory::Memory;
+use super::memory::InMemoryState;
 use crate::harness::lock;
 use crate::rancher::kind::Key;
 
@@ -31,7 +31,7 @@ impl Default for Queue {
 pub(super) struct Slot {
     pub dirty: bool,
     /// Taken by the cluster's task while that runs.
-    pub memory: Option<Memory>,
+    pub memory: Option<InMemoryState>,
     pub last_error: String,
 }
 
@@ -39,7 +39,7 @@ impl Queue {
     pub(super) fn slot<T>(&self, cluster: &Key, access: impl FnOnce(&mut Slot) -> T) -> T {
         let idle = || Slot {
             dirty: false,
-            memory: Some(Memory::default()),
+            memory: Some(InMemoryState::default()),
             last_error: String::new(),
         };
         access(

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::memory::Memory;
+use super::memory::InMemoryState;
 use super::{
     Pass, access, capi_cluster, control_plane, deletion, deployments, finalizers, machine_status,
     machines, management_cluster, planner, status, workload,
@@ -21,11 +21,11 @@ pub(super) async fn run(pass: &mut Pass<'_>) -> Outcome<()> {
             return Ok(());
         }
         let creator = pass.cluster.annotation(CREATOR).to_owned();
-        *pass.memory = Memory {
+        *pass.memory = InMemoryState {
             uid,
             creator,
             first_seen: Some(Instant::now()),
-            ..Memory::default()
+            ..InMemoryState::default()
         };
     }
     if pass.cluster.is_null() {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Pass;
 use crate::rancher::http::Outcome;
-use crate::rancher::json::{Verdict, condition, set_condition};
+use crate::rancher::json::{ConditionStatus, condition, set_condition};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
 
@@ -23,19 +23,21 @@ pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
         status["clientSecretName"] = format!("{}-kubeconfig", pass.key.name).into();
     }
     let was_ready = status["ready"] == true;
-    set_condition(&mut status, "Created", Verdict::TRUE);
-    set_condition(&mut status, "Reconciling", Verdict::of(!was_ready));
-    set_condition(&mut status, "Stalled", Verdict::FALSE);
+    set_condition(&mut status, "Created", ConditionStatus::TRUE);
+    set_condition(&mut status, "Reconciling", ConditionStatus::of(!was_ready));
+    set_condition(&mut status, "Stalled", ConditionStatus::FALSE);
     let error = pass.memory.error.as_deref();
     set_condition(
         &mut status,
         "RKECluster",
-        error.map_or(Verdict::TRUE, |error| Verdict("False", "Error", error)),
+        error.map_or(ConditionStatus::TRUE, |error| {
+            ConditionStatus("False", "Error", error)
+        }),
     );
 
     let progress = match condition(&plane, "Ready") {
-        Value::Null => Verdict::waiting("CAPI cluster does not exist"),
-        ready => Verdict::copied(ready),
+        Value::Null => ConditionStatus::waiting("CAPI cluster does not exist"),
+        ready => ConditionStatus::copied(ready),
     };
     let has = |behaviour| pass.state.profile.has(behaviour);
     let is_stable = match condition(&plane, "Stable") {
@@ -44,7 +46,7 @@ pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
     };
     let follows = has(Behaviour::ProvisionedFollowsRollout);
     let provisioned = if is_stable && !follows {
-        Verdict::TRUE
+        ConditionStatus::TRUE
     } else {
         progress
     };
@@ -59,13 +61,13 @@ pub(super) async fn publish(pass: &mut Pass<'_>) -> Outcome<()> {
     // The management cluster's knows nothing of rollouts.
     let ready = match (connected, was_ready) {
         _ if has(Behaviour::ReadyFollowsRollout) || (follows && !is_stable) => progress,
-        (true, _) => Verdict::TRUE,
-        (false, true) => Verdict("False", "Disconnected", "Cluster agent is not connected"),
-        (false, false) => Verdict::waiting("Waiting for API to be available"),
+        (true, _) => ConditionStatus::TRUE,
+        (false, true) => ConditionStatus("False", "Disconnected", "Cluster agent is not connected"),
+        (false, false) => ConditionStatus::waiting("Waiting for API to be available"),
     };
     set_condition(&mut status, "Ready", ready);
     if !has(Behaviour::ReadyFollowsRollout) {
-        set_condition(&mut status, "Connected", Verdict::of(connected));
+        set_condition(&mut status, "Connected", ConditionStatus::of(connected));
     }
     pass.state
         .set_status(Kind::Cluster, &pass.cluster, status)

@@ -13,9 +13,10 @@ use super::node_plan::{self, Plan};
 use super::plane_status::{is_initialized, set_initialized};
 use super::step::{Step, Stop, wait};
 use super::{Pass, init_node, machine_status};
-use crate::rancher::json::{Json, Verdict, set_condition};
+use crate::rancher::json::{ConditionStatus, Json, set_condition};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
+use crate::rancher::world::Health;
 use crate::workload::drain::{Drain, Progress};
 
 const WAITING_FOR_PLAN: &str = "waiting for plan to be applied";
@@ -40,7 +41,7 @@ pub(super) fn reconcile_all(
     let init = init_node::elect(pass)?;
     let server_drain = &strategy["controlPlaneDrainOptions"];
     let bootstrapped = reconcile_init_node(pass, plane, server_drain);
-    set_condition(status, "Bootstrapped", Verdict::TRUE);
+    set_condition(status, "Bootstrapped", ConditionStatus::TRUE);
     let mut remark = bootstrapped?;
 
     let members = pass.members();
@@ -112,7 +113,7 @@ pub(super) fn update_plan(pass: &mut Pass, machine: &Value, (plan, server): (Pla
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum PlanProgress {
     Uncordoning,
     Draining,
     OutOfSync,
@@ -136,17 +137,17 @@ fn reconcile(pass: &mut Pass, plane: &Value, tier: &Tier) -> Result<Remark, Stop
         messages.extend(plan_message.map(str::to_owned));
         let was_unavailable = is_unavailable(pass, machine, &wanted.0);
         let never_healthy = pass.fails_probes(machine);
-        let mut standing = Standing::OutOfSync;
+        let mut standing = PlanProgress::OutOfSync;
         match pass.host(machine).map(|host| (host, &host.assigned)) {
             Some((_, Assignment::Ordinary(old))) if *old == wanted.0 => {
                 if plan_message.is_some() {
                 } else if pass.host(machine).is_some_and(|host| host.cordoned) {
                     messages.push(uncordon(pass, machine));
-                    standing = Standing::Uncordoning;
+                    standing = PlanProgress::Uncordoning;
                 } else if Role::ControlPlane.is_held_by(machine) && !is_connected {
                     messages.push("waiting for cluster agent to connect".into());
                 } else {
-                    standing = Standing::Ready;
+                    standing = PlanProgress::Ready;
                 }
             }
             // A minor change adds no message, so the pass can go on to report `Ready`.
@@ -173,7 +174,7 @@ fn reconcile(pass: &mut Pass, plane: &Value, tier: &Tier) -> Result<Remark, Stop
                         }
                         _ => "draining node".into(),
                     });
-                    standing = Standing::Draining;
+                    standing = PlanProgress::Draining;
                 }
             }
             Some(_) => {}
@@ -187,14 +188,14 @@ fn reconcile(pass: &mut Pass, plane: &Value, tier: &Tier) -> Result<Remark, Stop
 fn report(
     pass: &mut Pass,
     tier: &Tier,
-    standings: &[(&str, Standing, String)],
+    standings: &[(&str, PlanProgress, String)],
 ) -> Result<Remark, Stop> {
     for (machine, standing, message) in standings {
-        let message = (*standing != Standing::Ready).then(|| message.clone());
+        let message = (*standing != PlanProgress::Ready).then(|| message.clone());
         let progress = &mut pass.memory.progress;
         progress.insert((*machine).to_owned(), message.unwrap_or_default());
     }
-    let describe = |wanted: Standing, silent_too: bool| {
+    let describe = |wanted: PlanProgress, silent_too: bool| {
         let group: Vec<_> = standings
             .iter()
             .filter(|(_, standing, message)| {
@@ -211,16 +212,16 @@ fn report(
         is_waiting.then(|| names.join(",") + &detail)
     };
     for (standing, verb) in [
-        (Standing::Uncordoning, "uncordoning"),
-        (Standing::Draining, "draining"),
-        (Standing::OutOfSync, "configuring"),
+        (PlanProgress::Uncordoning, "uncordoning"),
+        (PlanProgress::Draining, "draining"),
+        (PlanProgress::OutOfSync, "configuring"),
     ] {
         if let Some(machines) = describe(standing, true) {
             let message = format!("{verb} {} node(s) {machines}", tier.name);
             return Err(Stop::Waiting(message));
         }
     }
-    let unhealthy = describe(Standing::Ready, false);
+    let unhealthy = describe(PlanProgress::Ready, false);
     Ok(unhealthy.map(|machines| format!("non-ready {} machine(s) {machines}", tier.name)))
 }
 
@@ -230,7 +231,10 @@ fn plan_message(pass: &Pass, machine: &Value) -> Option<&'static str> {
         Some(host) if host.applied.is_none() => {
             Some("waiting for agent to check in and apply initial plan")
         }
-        Some(_) if pass.fails_probes(machine) => Some("waiting for probes: kubelet"),
+        Some(_) if pass.fails_probes(machine) => Some(match pass.health(machine) {
+            Health::FailingEtcd => "waiting for probes: etcd",
+            _ => "waiting for probes: kubelet",
+        }),
         Some(host) if host.is_in_sync() => None,
         Some(host) if host.failed => Some("failure while applying plan"),
         Some(_) => Some(WAITING_FOR_PLAN),

@@ -38,7 +38,7 @@ const DURATIONS: [&str; 3] = [
     "unhealthyNodeTimeout",
 ];
 
-pub(super) fn normalized(spec: &Value, profile: Profile) -> Value {
+pub(crate) fn normalized(spec: &Value, profile: Profile) -> Value {
     let mut spec = omit_empty(spec);
     fill(&mut spec, json!({"localClusterAuthEndpoint": {}}));
     let Some(config) = spec.get_mut("rkeConfig") else {

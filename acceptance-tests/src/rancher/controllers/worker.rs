@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::memory::Memory;
+use super::memory::InMemoryState;
 use super::{Pass, sequence};
 use crate::harness::{PATIENCE, lock};
 use crate::rancher::State;
@@ -43,7 +43,7 @@ impl State {
     }
 }
 
-async fn work(state: Arc<State>, key: Key, mut memory: Memory) {
+async fn work(state: Arc<State>, key: Key, mut memory: InMemoryState) {
     let queue = &state.queue;
     loop {
         tokio::time::sleep(state.timing().reaction).await;

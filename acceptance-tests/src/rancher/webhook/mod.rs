@@ -4,6 +4,7 @@
 
 mod arguments;
 mod mutate;
+mod patch;
 mod psact;
 mod review;
 mod validate;

@@ -3,19 +3,27 @@
 //! Follows `pkg/resources/provisioning.cattle.io/v1/cluster/mutator.go` and
 //! `pkg/resources/common/mutation.go` in rancher/webhook.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::psact;
 use super::review::{Refusal, Review};
+use super::{patch, psact};
+use crate::rancher::controllers::typed;
 use crate::rancher::json::{CREATOR, Json};
 use crate::rancher::profile::Behaviour;
 
 /// The mutations as JSON Patch operations. A dry run gets none, although it is validated in full.
+///
+/// They are worked out between two copies that went through Go's types. kube-apiserver applies them
+/// to the request as it came, and fails the write if that lacks a member which they lead through.
 pub(super) async fn patch(review: &Review<'_>) -> Result<Vec<Value>, Refusal> {
     if review.dry_run {
         return Ok(Vec::new());
     }
-    let mut object = review.new.clone();
+    let mut before = review.new.clone();
+    if review.is_cluster && review.has(Behaviour::WebhookPatchesTypedCopy) {
+        before["spec"] = typed::normalized(&before["spec"], review.kube.profile);
+    }
+    let mut object = before.clone();
     if review.is_create && !review.has_no_creator() {
         object["metadata"]["annotations"][CREATOR] = review.user.into();
     }
@@ -27,12 +35,7 @@ pub(super) async fn patch(review: &Review<'_>) -> Result<Vec<Value>, Refusal> {
             restore_dynamic_schemas(review.old, &mut object);
         }
     }
-    let changed = ["/metadata/annotations", "/spec"]
-        .into_iter()
-        .filter(|path| object.pointer(path) != review.new.pointer(path));
-    Ok(changed
-        .map(|path| json!({"op": "add", "path": path, "value": object.pointer(path)}))
-        .collect())
+    Ok(patch::between(&before, &object))
 }
 
 fn restore_dynamic_schemas(old: &Value, cluster: &mut Value) {

@@ -33,15 +33,13 @@ pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission
 
     let config = &mut cluster["spec"]["rkeConfig"];
     let mut files = config["machineSelectorFiles"].items().to_vec();
-    files.retain(|entry| !is_own_entry(entry, &secret));
+    if let Some(last) = (files.iter()).rposition(|entry| is_own_entry(entry, &secret, &file)) {
+        files.remove(last);
+    }
     if !template.is_empty() {
-        files.push(json!({
-            "machineLabelSelector": {"matchLabels": {"rke.cattle.io/control-plane-role": "true"}},
-            "fileSources": [{
-                "configMap": {"name": ""},
-                "secret": {"name": secret.name, "items": [{"key": SECRET_KEY, "path": file, "hash": to_base64(sha256(&content))}]},
-            }],
-        }));
+        let mut entry = own_entry(&secret, &file);
+        entry["fileSources"][0]["secret"]["items"][0]["hash"] = to_base64(sha256(&content)).into();
+        files.push(entry);
     }
     arguments::rewrite(review.kube.profile, config, &file, !template.is_empty())?;
     if files != config["machineSelectorFiles"].items() {
@@ -73,7 +71,7 @@ pub(super) fn check(review: &Review) -> Admission {
     let has_file = config["machineSelectorFiles"]
         .items()
         .iter()
-        .any(|entry| is_own_entry(entry, &secret_key(review.new)));
+        .any(|entry| is_own_entry(entry, &secret_key(review.new), &file(review.new)));
     let has_argument = arguments::names_file(review.kube.profile, config, &file(review.new))?;
     let wanted = !template.is_empty();
     require(
@@ -126,6 +124,25 @@ fn file(cluster: &Value) -> String {
     format!("/etc/rancher/{runtime}/config/rancher-psact.yaml")
 }
 
-fn is_own_entry(entry: &Value, secret: &Key) -> bool {
-    entry["fileSources"][0]["secret"]["name"] == secret.name
+/// Without its hash.
+fn own_entry(secret: &Key, file: &str) -> Value {
+    json!({
+        "machineLabelSelector": {"matchLabels": {"rke.cattle.io/control-plane-role": "true"}},
+        "fileSources": [{
+            "configMap": {"name": ""},
+            "secret": {"name": secret.name, "items": [{"key": SECRET_KEY, "path": file}]},
+        }],
+    })
+}
+
+/// Everything but the hash must be equal.
+fn is_own_entry(entry: &Value, secret: &Key, file: &str) -> bool {
+    let mut entry = entry.clone();
+    if let Some(item) = entry.pointer_mut("/fileSources/0/secret/items/0") {
+        item.take_field("hash");
+    }
+    if let Some(Value::Object(source)) = entry.pointer_mut("/fileSources/0") {
+        source.entry("configMap").or_insert(json!({"name": ""}));
+    }
+    entry == own_entry(secret, file)
 }

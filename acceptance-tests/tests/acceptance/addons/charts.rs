@@ -90,6 +90,46 @@ fn an_apply_waits_for_the_job_and_fails_with_its_log() {
         .warns("rke2-coredns");
 }
 
+/// The upgrade gets as far as a revision, which fails.
+fn assert_a_refused_upgrade_fails(version: &str) {
+    const DNS: &str = "rke2-coredns";
+    let rig = Rig::new();
+    rig.add_release(version);
+    let terraform = rig.terraform();
+    create(&rig, terraform.var("kubernetes", version));
+    let inside = rig.attach_workload(CLUSTER);
+    inside.settle();
+    let (on, error) = ("broken".into(), format!("no such port as {PASSWORD}"));
+    inside.set_chart_job(DNS, ChartJob::IsRefused { on, error });
+    let set_mode = |mode| terraform.var("values", json!({DNS: {"mode": mode, "port": PASSWORD}}));
+
+    for _attempt in 0..2 {
+        let run = set_mode("broken").apply();
+        run.fails_with(FAILED)
+            .fails_with("failed: no such port")
+            .never_says(PASSWORD);
+    }
+    let plan = terraform.var("settings", "kubelet-arg: [v=2]").plan();
+    plan.succeeds().warns("Chart rke2-coredns");
+
+    terraform.var("settings", Value::Null);
+    let run = set_mode("mended").apply();
+    run.succeeds().never_says(UNCONFIRMED);
+    terraform.assert_empty_plan();
+    let plan = terraform.var("settings", "kubelet-arg: [v=2]").plan();
+    plan.succeeds().never_says("Chart rke2-coredns");
+}
+
+#[test]
+fn a_failed_release_fails_the_apply_although_its_job_completes() {
+    assert_a_refused_upgrade_fails("v1.35.5+rke2r1");
+}
+
+#[test]
+fn a_failed_release_fails_the_apply_although_its_job_is_replaced() {
+    assert_a_refused_upgrade_fails("v1.36.3+rke2r1");
+}
+
 #[test]
 fn values_for_a_chart_that_the_cluster_lacks_warn() {
     const VERSION: &str = "v1.36.3+rke2r1";

@@ -39,12 +39,19 @@ fn an_apply_waits_for_the_manifest_and_fails_with_its_event() {
         &format!("metadata:\n  labels: {{copy: {password}}}\n"),
     );
     terraform.var("manifest", documents(&[&settings("two"), &labelled]));
+    let unsaved = terraform.read_file("terraform.tfstate");
     for _attempt in 0..2 {
         let run = terraform.apply();
         run.fails_with(FAILED)
             .fails_with("failed to create default/login")
             .never_says(PASSWORD);
     }
+    // A killed apply saves no state, and a further edit must not hide its manifest.
+    terraform
+        .write_file("terraform.tfstate", unsaved)
+        .var("settings", "kubelet-arg: [max-pods=150]")
+        .run(&["apply", "-auto-approve", "-refresh=false"])
+        .fails_with("failed to create default/login");
     let events = inside.list("/api/v1/events?fieldSelector=reason%3DApplyManifestFailed");
     assert!(events[0]["message"].as_str().unwrap().contains(PASSWORD));
 
@@ -76,6 +83,54 @@ fn an_apply_waits_for_the_manifest_and_fails_with_its_event() {
         .var("values", json!({"rke2-ingress-nginx": {"replicas": 2}}))
         .apply()
         .succeeds();
+}
+
+#[test]
+fn the_revert_of_a_failed_manifest_restores_its_objects() {
+    const ROUTES: &str = "/api/v1/namespaces/default/configmaps/routes";
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    create(&rig, &terraform);
+    let inside = rig.attach_workload(CLUSTER);
+    let good = documents(&[&settings("one"), &config_map("default", "routes", "a")]);
+    let bad = documents(&[&settings("two"), &config_map("absent", "lost", "a")]);
+    let stored = || rig.cluster(CLUSTER)["spec"]["rkeConfig"]["additionalManifest"].clone();
+    let is_restored = || live_value(&inside) == "one" && inside.find(ROUTES).is_some();
+    let set = |text: &str, wait: Option<bool>| terraform.var("manifest", text).var("wait", wait);
+
+    set(&good, None).apply().succeeds();
+    assert_eq!(stored(), good);
+    set(&bad, None).apply().fails_with(FAILED);
+    assert!(!is_restored());
+    set(&good, None).apply().succeeds().never_says(UNCONFIRMED);
+    assert!(is_restored());
+    terraform.assert_empty_plan();
+
+    // The comment that made RKE2 apply it stays through other changes, and goes with the text.
+    let reverted = stored();
+    terraform
+        .var("labels", json!({"a": "b"}))
+        .apply()
+        .succeeds();
+    assert_eq!(stored(), reverted);
+    let good = good + "# again\n";
+    set(&good, None).apply().succeeds();
+    assert_eq!(stored(), good);
+
+    set(&bad, Some(false)).apply().succeeds();
+    eventually("the failed text does its harm", || {
+        inside.find(ROUTES).is_none()
+    });
+    set(&good, Some(false)).apply().succeeds();
+    eventually("the revert arrives", is_restored);
+    terraform.assert_empty_plan();
+
+    // RKE2 forgets a kind that only a failed text had.
+    set(&documents(&[&bad, &secret("a")]), None)
+        .apply()
+        .fails_with(FAILED);
+    let run = set(&good, None).apply();
+    run.succeeds().warns("will not delete Secret login");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What the plan says of a manifest, and what it refuses.
 
-use acceptance_tests::{Hold, Rig};
+use acceptance_tests::{Kind, Rig};
 use serde_json::json;
 
 use super::*;
@@ -64,24 +64,67 @@ fn the_plan_lists_each_object_and_refuses_to_prune_data() {
 }
 
 #[test]
-fn add_ons_that_cannot_be_read_are_applied_with_a_warning() {
+fn a_manifest_that_another_writer_broke_still_protects_its_data() {
     let rig = Rig::new();
-    rig.set_timing(|timing| timing.dial = std::time::Duration::from_secs(3600));
     let terraform = rig.terraform();
-    create(&rig, terraform.login(&rig.standard_user().token));
-    let apply = |value| {
-        terraform
-            .var("manifest", config_map("default", "a", value))
-            .apply()
+    let shop = "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n";
+    create(&rig, terraform.var("manifest", shop));
+    let store = |text: &str| {
+        let theirs = json!({"spec": {"rkeConfig": {"additionalManifest": text}}});
+        rig.patch(Kind::Cluster, CLUSTER, theirs);
     };
 
-    // This cluster lacks RKE2's own kinds.
-    apply("one").succeeds().warns(UNCONFIRMED);
-    rig.hold(CLUSTER, Hold::WorkloadAccess);
-    apply("two").succeeds().warns(UNCONFIRMED);
-    rig.release(CLUSTER, Hold::WorkloadAccess);
-    rig.hold(CLUSTER, Hold::Tunnel);
-    terraform.var("timeout", "15s");
-    apply("three").succeeds().warns(UNCONFIRMED);
-    terraform.assert_empty_plan();
+    store(&documents(&[shop, "foo: bar\n"]));
+    let plan = terraform
+        .var("manifest", config_map("default", "x", "a"))
+        .plan();
+    plan.fails_with("Namespace shop").fails_with("data_loss");
+    store("foo: bar\n");
+    terraform
+        .run(&["apply", "-auto-approve", "-refresh-only"])
+        .succeeds();
+    terraform.plan().fails_with("Namespace shop");
+    terraform.var("manifest", shop).apply().succeeds();
+}
+
+#[test]
+fn an_object_gets_no_second_owner_and_one_that_has_two_blocks_nothing_else() {
+    const TWO_OWNERS: &str = "an object with two owners";
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    let config = helm_chart("rke2-calico").replace("HelmChart", "HelmChartConfig");
+    let values = json!({"rke2-calico": {}});
+    terraform.write(include_str!("cluster.tf"));
+    terraform
+        .var("manifest", config)
+        .var("values", values.clone());
+    terraform.plan().fails_with(TWO_OWNERS);
+
+    create(&rig, terraform.var("values", json!(null)));
+    let plan = terraform.var("values", values.clone()).plan();
+    plan.fails_with(TWO_OWNERS)
+        .fails_with("HelmChartConfig kube-system/rke2-calico");
+
+    let theirs = json!({"spec": {"rkeConfig": {"chartValues": values}}});
+    rig.patch(Kind::Cluster, CLUSTER, theirs);
+    let run = terraform.var("settings", "kubelet-arg: [v=2]").apply();
+    run.succeeds().warns(TWO_OWNERS);
+}
+
+#[test]
+fn a_setting_that_uninstalls_a_bundled_chart_is_refused_or_named() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    create(&rig, &terraform);
+    let disabling = |chart| terraform.var("settings", format!("disable: [{chart}]"));
+
+    let plan = disabling("rke2-calico").plan();
+    plan.fails_with("rke2-calico").fails_with("network_change");
+    let plan = disabling("rke2-metrics-server").plan();
+    plan.succeeds().warns("turn off rke2-metrics-server");
+    disabling("rke2-snapshot-controller-crd")
+        .var("allow", json!(["data_loss"]))
+        .apply()
+        .succeeds()
+        .warns("turn off rke2-snapshot-controller-crd");
 }

@@ -34,9 +34,14 @@ impl<'a> Hosts<'a> {
         let started = Instant::now();
         while run.is_running() && started.elapsed() < LONGEST_RUN {
             self.follow();
-            sleep(Duration::from_millis(250));
+            sleep(Duration::from_millis(500));
         }
         run.wait()
+    }
+
+    /// A file on an instance; empty if there is none.
+    pub fn read(&self, instance: &str, path: &str) -> String {
+        std::fs::read_to_string(self.running[instance].path(path)).unwrap_or_default()
     }
 
     pub fn follow(&mut self) {

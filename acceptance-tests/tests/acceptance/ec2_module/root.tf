@@ -18,6 +18,26 @@ variable "vpc_id" {}
 variable "subnet_id" {}
 variable "kubernetes_version" {}
 variable "deletion_protection" { default = true }
+variable "team" { default = "platform" }
+variable "server_count" { default = 3 }
+variable "general_size" { default = [1, 10] }
+variable "has_batch" { default = true }
+
+locals {
+  worker_groups = {
+    general = {
+      min_size = var.general_size[0]
+      max_size = var.general_size[1]
+      labels   = { "example.com/pool" = "general" }
+    }
+    batch = {
+      min_size       = 1
+      spot           = true
+      instance_types = ["c5.xlarge", "c5.2xlarge"]
+      taints         = ["dedicated=batch:NoSchedule"]
+    }
+  }
+}
 
 module "edge" {
   source = "./ec2"
@@ -30,16 +50,9 @@ module "edge" {
   deletion_protection = var.deletion_protection
   roll_servers        = true
   node_replacement    = { dead_after = "1s" }
-
-  worker_groups = {
-    general = { min_size = 1, labels = { "example.com/pool" = "general" } }
-    batch = {
-      min_size       = 1
-      spot           = true
-      instance_types = ["c5.xlarge", "c5.2xlarge"]
-      taints         = ["dedicated=batch:NoSchedule"]
-    }
-  }
+  labels              = { team = var.team }
+  servers             = { count = var.server_count }
+  worker_groups       = { for name, group in local.worker_groups : name => group if name != "batch" || var.has_batch }
 
   ingress = { subnet_ids = [var.subnet_id], source_cidrs = ["10.0.0.0/8"] }
 }

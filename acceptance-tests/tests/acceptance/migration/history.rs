@@ -107,17 +107,14 @@ fn states_of_other_releases_move(rig: &Rig, state: &Value) {
         let applied = workspace.apply();
         applied
             .succeeds()
-            .has_no_warnings()
-            .says("0 added, 0 changed");
+            .warns_only("this update sends nothing")
+            .says("0 added, 1 changed");
     }
     // Without a refresh, the plan rests on what the move made of the state.
     let (fleet, cli) = (fleet(CLUSTER), Cli::Terraform);
     let workspace = fleet.moving(rig, cli, &state);
     let plan = workspace.plan_with(&["-refresh=false"]);
-    assert_eq!(
-        plan.change(&address(NAME))["before"],
-        plan.change(&address(NAME))["after"]
-    );
+    assert_eq!(fleet.changes(&plan), [].into());
     rig.assert_no_writes_since(mark);
 
     state["resources"][0]["instances"][0]["schema_version"] = 2.into();
@@ -196,9 +193,7 @@ fn changed_fleet() -> Fleet {
 
 /// Follows the steps of the guide.
 fn upstream_takes_the_cluster_back(rig: &Rig, state: &Value) {
-    const PROTECTED: &str = "deletion_protection = true\n  rke_config {";
     let (mut fleet, mark) = (changed_fleet(), rig.mark());
-    fleet.replace(NAME, "rke_config {", PROTECTED);
     let workspace = fleet.moving(rig, Cli::Terraform, state);
     workspace.apply().succeeds();
     rig.assert_no_writes_since(mark);
@@ -212,7 +207,7 @@ fn upstream_takes_the_cluster_back(rig: &Rig, state: &Value) {
     assert_eq!(rig.cluster(NAME)["metadata"]["labels"]["tier"], Value::Null);
     assert_eq!(rig.runs(NAME, Operation::Snapshot), snapshots + 1);
 
-    fleet.replace(NAME, PROTECTED, "timeouts {}\n  rke_config {");
+    fleet.replace(NAME, "rke_config {", "timeouts {}\n  rke_config {");
     let ours = ["operations", "create-id", "awaited"]
         .map(|name| format!("terraform-provider-rke2/{name}"));
     let ours: Value = ours.into_iter().map(|key| (key, Value::Null)).collect();

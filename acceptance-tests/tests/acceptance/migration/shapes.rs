@@ -41,12 +41,13 @@ fn other_configurations_switch_without_a_write() {
     for workspace in &workspaces {
         let plan = workspace.plan();
         fleet.assert_no_impact(&plan, &[]);
-        // Terraform shows a block that the configuration has and state lacks, whatever it holds.
+        // Terraform shows a block that the configuration has and state lacks, whatever it holds. The
+        // last has registries in an order that upstream's state does not keep.
         let changes = fleet.changes(&plan);
         assert!(
             changes
                 .keys()
-                .eq(&["blank-selector", "copied-file", "empty-blocks"]),
+                .eq(&["blank-selector", "copied-file", "empty-blocks", "k3s"]),
             "{changes:#?}"
         );
         plan.apply().succeeds();

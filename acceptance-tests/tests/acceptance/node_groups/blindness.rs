@@ -27,10 +27,10 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
         .serve(terraform);
     groups.apply_without_writes().fails_with(OTHER_REGION);
     for (account, region) in [(OTHER_ACCOUNT, Aws::REGION), (Aws::ACCOUNT, OTHER_REGION)] {
-        let namesake = groups.aws.elsewhere(account, region);
-        namesake.create_group(Workers.name(), 2, Aws::IMAGES[0], "theirs");
-        namesake.add_version(Workers.name(), Aws::IMAGES[1], "theirs");
-        namesake.serve(terraform);
+        let other_aws = groups.aws.elsewhere(account, region);
+        other_aws.create_group(Workers.name(), 2, Aws::IMAGES[0], "theirs");
+        other_aws.add_version(Workers.name(), Aws::IMAGES[1], "theirs");
+        other_aws.serve(terraform);
         groups
             .apply_without_writes()
             .fails_with(&format!("{region}:{account}"));
@@ -58,7 +58,8 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
     groups
         .set(Workers, "region", OTHER_REGION)
         .set(Workers, "timeout", "1s");
-    groups.apply_without_writes().fails();
+    groups.apply().fails();
+    assert_only_records(&groups);
 
     groups
         .set(Workers, "region", Value::Null)
@@ -78,8 +79,9 @@ fn a_group_of_another_cluster_is_left_alone() {
     groups.set(Workers, "autoscaling_group_name", "theirs");
     groups.aws.age_activities("theirs");
     groups
-        .apply_without_writes()
+        .apply()
         .fails_with("has ever been seen in this cluster");
+    assert_only_records(&groups);
 }
 
 #[test]
@@ -131,6 +133,6 @@ fn a_stale_list_does_not_make_a_killed_applys_standby_somebody_elses() {
 
     rig.inject(On::get(MACHINES), Fault::Reply(stale));
     let plan = groups.terraform.plan();
-    plan.never_says("Somebody else");
+    plan.never_says("did not put these on standby");
     plan.warns("this replaces 1 outdated instance");
 }

@@ -1,11 +1,11 @@
 //! Machines whose instance is gone, and instances whose node is.
 
-use acceptance_tests::Harm;
+use acceptance_tests::{Harm, Kind, Operation};
 
 use super::*;
 
 #[test]
-fn the_machines_of_departed_instances_are_cleared_workers_first() {
+fn the_machines_of_terminated_instances_are_cleared_workers_first() {
     let stage = Stage::default();
     let groups = bound(&stage, 3, 3);
     let (servers, workers) = (groups.nodes(Servers), groups.nodes(Workers));
@@ -77,4 +77,35 @@ fn a_roll_goes_on_when_the_instance_that_it_retires_or_its_canary_dies() {
     assert_eq!(deaths, 2);
     groups.apply().succeeds();
     assert_finished(&groups, Workers, 3, version);
+}
+
+#[test]
+fn a_rotation_is_withdrawn_only_by_a_plan_that_says_so() {
+    let stage = Stage::default();
+    let (groups, rig) = (bound(&stage, 1, 2), stage.rig().unwrap());
+    let (cluster, dead) = (&groups.cluster, groups.nodes(Workers).remove(0));
+    groups.kill(&dead);
+    groups.wait_until_unhealthy(&dead);
+    let unaware = groups.terraform.plan();
+    let rotation = || rig.cluster(cluster)["spec"]["rkeConfig"]["rotateCertificates"].clone();
+    let rotate = json!({"spec": {"rkeConfig": {"rotateCertificates": {"generation": 1}}}});
+    rig.patch(Kind::Cluster, cluster, rotate);
+    rig.settle(cluster);
+    assert_eq!(rig.runs(cluster, Operation::CertificateRotation), 1);
+    let run = groups.drive(|| unaware.spawn_apply(&[]), |_| Reaction::Pass);
+    run.fails_with("more than the plan showed");
+    assert_eq!((moves(&groups), rotation().is_null()), (vec![], false));
+
+    let plan = groups.terraform.plan();
+    plan.warns("is withdrawn, unfinished");
+    let effects = &plan.change(&Groups::address(Workers))["after"]["change_effects"];
+    assert_eq!(
+        effects[0]["target"],
+        "certificate rotation, which is withdrawn"
+    );
+    groups.apply().succeeds();
+    assert_eq!(
+        (moves(&groups), rotation()),
+        (vec![Step::Delete(dead)], Value::Null)
+    );
 }

@@ -50,10 +50,58 @@ fn a_roll_is_announced_tries_one_instance_first_and_keeps_within_its_surge() {
     let progress = terraform.read_file("progress.log");
     assert!(progress.contains("4 instances to go"), "{progress}");
     assert_finished(&groups, Workers, 4, version);
+}
 
-    groups.take_writes();
-    groups.destroy().succeeds();
+#[test]
+fn a_new_version_replaces_no_more_than_its_plan_counted() {
+    let stage = Stage::default();
+    let groups = bound(&stage, 1, 1);
+    let (aws, name) = (&groups.aws, Workers.name());
+    let version = groups.new_image(Workers, Boot::Joins);
+    let plan = groups.terraform.plan();
+    plan.warns("this replaces 1 outdated instance");
+    aws.use_version(name, 1);
+    aws.resize(name, 2);
+    aws.use_version(name, version);
+    groups.wait_for_nodes(1, 2);
+    let run = groups.drive(|| plan.spawn_apply(&[]), |_| Reaction::Pass);
+    run.fails_with("more than the plan showed");
     assert_eq!(groups.take_writes(), []);
+}
+
+#[test]
+fn a_mark_goes_when_aws_refuses_the_standby_or_the_roll_is_given_up() {
+    const MARK: &str = "terraform-provider-rke2/retiring-since";
+    let stage = Stage::default();
+    let groups = bound(&stage, 1, 1);
+    let node = groups.nodes(Workers).remove(0);
+    let is_marked = || {
+        let machine = stage.machine_of(&groups.cluster, &node).unwrap();
+        !machine["metadata"]["annotations"][MARK].is_null()
+    };
+    let state = groups.terraform.read_file("terraform.tfstate");
+    groups.new_image(Workers, Boot::Joins);
+    let run = groups.apply_with(|step| match step {
+        Step::Standby(_) => Reaction::Fail(AwsFault::Error(403, "AccessDenied")),
+        _ => Reaction::Pass,
+    });
+    run.fails_with("AccessDenied");
+    assert!(!is_marked());
+
+    let killed = groups.apply_with(|step| match step {
+        Step::Mark(..) => Reaction::Kill,
+        _ => Reaction::Pass,
+    });
+    assert_eq!(killed.code, None);
+    stage.eventually("the mark lands", is_marked);
+    groups.terraform.write_file("terraform.tfstate", state);
+    groups.aws.use_version(Workers.name(), 1);
+    groups.set(Workers, "launch_template_version", 1);
+    assert_eq!(impact(&groups.terraform.plan(), Workers), "none");
+    groups.apply().succeeds();
+    assert!(!is_marked());
+    assert_eq!(moves(&groups), [Step::Standby(node)]);
+    groups.terraform.assert_empty_plan();
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn stored(rig: &Rig, workspace: &Workspace, provider: &str, all: &[Declared]) ->
 
 /// Upstream creates the resources, and this provider imports them and moves them. Returns the
 /// workspace that has them by the move, and what upstream stored.
-fn take_over(rig: &Rig, cli: Cli, all: &[Declared], cosmetic: [usize; 2]) -> (Workspace, Value) {
+fn take_over(rig: &Rig, cli: Cli, all: &[Declared]) -> (Workspace, Value) {
     let (moving, importing) = (rig.workspace(cli), rig.workspace(cli));
     moving.write(hcl("rancher2", all));
     moving
@@ -157,14 +157,11 @@ fn take_over(rig: &Rig, cli: Cli, all: &[Declared], cosmetic: [usize; 2]) -> (Wo
             &format!("moved {{\nfrom = rancher2_{kind}.{label}\nto = rke2_{kind}.{label}\n}}\n");
     }
     let mark = rig.mark();
-    for ((workspace, blocks), changed) in [(&importing, imports), (&moving, moves)]
-        .into_iter()
-        .zip(cosmetic)
-    {
+    for (workspace, blocks) in [(&importing, imports), (&moving, moves)] {
         let run = workspace.write(hcl("rke2", all) + &blocks).apply();
         run.succeeds()
-            .has_no_warnings()
-            .says(&format!("0 added, {changed} changed, 0 destroyed"));
+            .warns_only("this update sends nothing")
+            .says(&format!("0 added, {} changed, 0 destroyed", all.len()));
         workspace.assert_empty_plan();
     }
     rig.assert_no_writes_since(mark);
@@ -174,8 +171,7 @@ fn take_over(rig: &Rig, cli: Cli, all: &[Declared], cosmetic: [usize; 2]) -> (Wo
 #[test]
 fn terraform_takes_over_every_driver_and_stores_the_same() {
     let (rig, all) = (Rig::new(), declarations());
-    // Rancher has no place for Azure's `private_address_only`, nor an import for `timeouts`.
-    let (terraform, upstreams) = take_over(&rig, Cli::Terraform, &all, [2, 1]);
+    let (terraform, upstreams) = take_over(&rig, Cli::Terraform, &all);
 
     terraform.destroy().succeeds();
     assert!(rig.list(Kind::Secret).is_empty());
@@ -191,5 +187,5 @@ fn opentofu_takes_over_each_type() {
     some.retain(|declared| {
         declared.label.starts_with("amazonec2") || declared.label == "secret-least"
     });
-    take_over(&Rig::new(), Cli::OpenTofu, &some, [0, 0]);
+    take_over(&Rig::new(), Cli::OpenTofu, &some);
 }

@@ -104,6 +104,7 @@ fn versions_are_listed_in_order() {
     terraform.var("minor", "1.30").apply().succeeds();
 
     let read = |name: &str| terraform.resource(&format!("data.rke2_versions.{name}"));
+    assert_eq!(read("all")["rancher_version"], "v2.15.0");
     assert_eq!(
         read("all")["versions"],
         json!([

@@ -66,7 +66,10 @@ fn an_upgrade_is_rolled_back_once_the_configuration_matches_the_snapshot() {
     // A spent block holds nothing back, and needs its snapshot no longer.
     rig.delete(Kind::Snapshot, snapshot);
     terraform.var("kubernetes", NEXT_VERSION).apply().succeeds();
-    assert_eq!(rig.operations(CLUSTER), [Snapshot, Restore, Snapshot]);
+    assert_eq!(
+        rig.operations(CLUSTER),
+        [Snapshot, Snapshot, Restore, Snapshot]
+    );
 }
 
 #[test]
@@ -92,7 +95,7 @@ fn a_snapshot_that_cannot_be_restored_is_refused() {
 
     let snapshot = rig.add_snapshot(CLUSTER);
     edit_file(&rig, &snapshot, json!({"metadata": null}));
-    refuses(&snapshot, "all", "does not hold the cluster's spec");
+    refuses(&snapshot, "all", "a copy of the cluster's spec");
 
     let saved = terraform
         .var("restore", restore(&snapshot, 1, "none"))
@@ -134,7 +137,9 @@ fn a_machine_that_may_not_answer_stops_a_restore_unless_that_is_allowed() {
         rig.release(CLUSTER, Hold::Rollout);
 
         rig.set_agent(CLUSTER, false);
-        terraform.plan().fails_with("cannot be told from live ones");
+        terraform
+            .plan()
+            .fails_with("health of these machines is unknown");
         rig.set_agent(CLUSTER, true);
 
         rig.set_health(CLUSTER, &dead, Health::Dead);
@@ -187,7 +192,7 @@ fn an_interrupted_restore_is_resumed_and_never_repeated() {
     apply_once_released(&rig, &terraform, || rig.thaw(CLUSTER, Restore)).succeeds();
     rig.assert_no_writes_since(mark);
     assert!(rig.is_rolled_out(CLUSTER));
-    assert_eq!(rig.operations(CLUSTER), [Restore]);
+    assert_eq!(rig.operations(CLUSTER), [Snapshot, Restore]);
     terraform.assert_empty_plan();
 }
 

@@ -1,7 +1,7 @@
 //! The order of operations and other changes within one apply.
 
 use acceptance_tests::Operation::{CertificateRotation, KeyRotation, Restore, Snapshot};
-use acceptance_tests::{On, Rig};
+use acceptance_tests::{Health, On, Rig};
 
 use super::*;
 
@@ -64,7 +64,7 @@ fn each_write_waits_for_the_one_before() {
 fn an_upgrade_stops_if_the_snapshot_before_it_fails() {
     let rig = Rig::new();
     let terraform = rig.terraform();
-    create(&rig, terraform.var("snapshot_before_upgrade", true));
+    create(&rig, &terraform);
     terraform.var("manifest", "# no upgrade").apply().succeeds();
     assert_eq!(rig.operations(CLUSTER), []);
 
@@ -82,6 +82,13 @@ fn an_upgrade_stops_if_the_snapshot_before_it_fails() {
     );
     assert_eq!(rig.snapshots(CLUSTER).len(), 1);
     terraform.assert_empty_plan();
+
+    // No snapshot can be taken now, and the plan already says so.
+    let dead = &rig.join_nodes(CLUSTER, 2, 0)[1];
+    rig.set_health(CLUSTER, dead, Health::Dead);
+    let plan = terraform.var("kubernetes", "v1.33.5+rke2r1").plan();
+    plan.fails_with("the old kubernetes_version")
+        .fails_with(dead);
 }
 
 #[test]
@@ -103,8 +110,11 @@ fn a_rotation_that_timed_out_is_resumed_before_anything_else_is_written() {
     apply_once_released(&rig, &terraform, || rig.thaw(CLUSTER, CertificateRotation))
         .succeeds()
         .warns("without starting another");
-    assert_eq!(writes(&rig, mark), ["awaited kubernetesVersion"]);
-    assert_eq!(rig.operations(CLUSTER), [CertificateRotation]);
+    assert_eq!(
+        writes(&rig, mark),
+        ["etcdSnapshotCreate record", "awaited kubernetesVersion"]
+    );
+    assert_eq!(rig.operations(CLUSTER), [CertificateRotation, Snapshot]);
 }
 
 #[test]

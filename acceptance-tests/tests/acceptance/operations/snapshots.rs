@@ -59,6 +59,9 @@ fn the_plan_says_whether_an_operation_drains_on_this_rancher() {
             let run = terraform.var(block, 1).apply();
             let is_announced = run.succeeds().text().contains("this Rancher drains");
             assert_eq!(is_announced, !profile.has(Behaviour::DrainHash));
+            if block == "snapshot" {
+                assert_eq!(run.text().contains("no grace period"), is_announced);
+            }
             let drained = rig.drained(CLUSTER).len() - earlier;
             assert_eq!(drained, if is_announced { nodes } else { 0 }, "{block}");
         }

@@ -218,6 +218,6 @@ fn an_operation_that_cannot_be_followed_is_not_requested() {
         .fails_with("no running nodes yet");
     rig.join_nodes(CLUSTER, 1, 1);
     rig.hold(CLUSTER, Hold::ControlPlaneAccess);
-    terraform.apply().fails_with("takes a cluster owner");
+    terraform.apply().fails_with("token of a cluster owner");
     rig.assert_no_writes_since(mark);
 }

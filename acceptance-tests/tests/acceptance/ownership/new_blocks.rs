@@ -89,7 +89,7 @@ fn a_harmless_plan_is_refused_once_it_would_reach_the_nodes() {
 
     set_cni("cilium");
     let mark = rig.mark();
-    plan.apply().fails_with("The plan reaches no node");
+    plan.apply().fails_with("showed no effect on nodes");
     rig.assert_no_writes_since(mark);
 }
 

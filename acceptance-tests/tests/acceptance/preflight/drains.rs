@@ -80,6 +80,7 @@ fn a_refused_upgrade_sticks_when_waived_and_one_that_passes_finishes() {
     create(&rig, &terraform);
     let inside = rig.attach_workload(CLUSTER);
     rig.add_snapshot(CLUSTER);
+    inside.settle();
 
     let saved = terraform.var("kubernetes", NEXT_VERSION).plan();
     assert_no_finding(&saved);
@@ -107,7 +108,7 @@ fn a_refused_upgrade_sticks_when_waived_and_one_that_passes_finishes() {
     eventually("a worker is drained", || rig.drained(CLUSTER).len() == 1);
     assert!(!rig.is_rolled_out(CLUSTER));
 
-    // The way back needs no waiver, and ends once the drain that has begun can.
+    // The way back needs no override, and ends once the drain that has begun can.
     terraform.var("settings", Value::Null).var("timeout", "2m");
     let revert = terraform.var("allow", Value::Null).plan();
     let budget = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets/db";

@@ -44,7 +44,7 @@ fn a_node_is_not_removed_while_its_drain_would_stick() {
     terraform
         .plan_with(&invoke)
         .warns(STUCK)
-        .warns("the removal will be refused");
+        .warns("removal would currently be refused");
     remove(&[&guarded])
         .fails()
         .says(STUCK)

@@ -57,9 +57,10 @@ fn risks_warn_in_the_plan_and_are_given_as_data_and_by_check() {
         .var("worker_drain", lenient)
         .plan();
     let [warning] = warnings_about(plan.succeeds(), RISKS).try_into().unwrap();
-    for text in [&worker, "rke2-ingress-nginx", "snapshot", "ipaddresses"] {
+    for text in [&worker, "rke2-ingress-nginx", "ipaddresses"] {
         assert!(warning.contains(text), "no {text} in {warning}");
     }
+    plan.warns("takes a snapshot first");
 
     add_immovable_app(&inside, "db");
     let found = report(observer.var("kubernetes", NEW));

@@ -1,6 +1,6 @@
 //! The real upstream provider takes the stand-in for Rancher.
 
-use acceptance_tests::{Cli, Kind, Profile, Provider, Rig, shared};
+use acceptance_tests::{Kind, Provider, Rig, shared};
 use serde_json::json;
 
 #[test]
@@ -28,21 +28,6 @@ fn it_stores_what_the_samples_record() {
             shared::differences_from_stored(sample, &rig.cluster(&shared::cluster_name(sample)));
         assert!(differences.is_empty(), "{sample}: {differences:#?}");
     }
-}
-
-#[test]
-fn its_update_loses_every_node_on_2_7_4() {
-    let rig = Rig::with(Profile::V2_7);
-    let tofu = rig.workspace(Cli::OpenTofu);
-    tofu.write_sample("01", Provider::Upstream)
-        .apply()
-        .succeeds();
-    rig.join_nodes("custom-ec2", 1, 2);
-    assert_eq!(rig.machine_uids("custom-ec2").len(), 3);
-
-    tofu.var("stamp", "second").apply().succeeds();
-    assert_eq!(rig.empty_applies("custom-ec2"), 1);
-    assert!(rig.machine_uids("custom-ec2").is_empty());
 }
 
 #[test]

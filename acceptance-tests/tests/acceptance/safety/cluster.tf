@@ -3,10 +3,12 @@ variable "kubernetes_version" { default = "v1.30.5+rke2r1" }
 variable "labels" { default = null }
 variable "settings" { default = null }
 variable "manifest" { default = null }
+variable "sensitive_manifest" { default = null }
 variable "pod_security" { default = null }
 variable "concurrency" { default = null }
 variable "data_directory" { default = null }
 variable "snapshot" { default = null }
+variable "snapshot_first" { default = null }
 variable "protection" { default = null }
 variable "allow" { default = null }
 variable "wait" { default = null }
@@ -32,6 +34,9 @@ resource "rke2_cluster_v2" "this" {
   deletion_protection  = var.protection
   allow_unsafe_changes = var.allow
   wait_for_rollout     = var.wait
+  sensitive_manifest   = var.sensitive_manifest
+
+  snapshot_before_upgrade = var.snapshot_first
 
   default_pod_security_admission_configuration_template_name = var.pod_security
 

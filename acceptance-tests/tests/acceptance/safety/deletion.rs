@@ -20,6 +20,7 @@ fn the_plan_refuses_to_destroy_or_rename_before_dependents_go() {
             .destroy()
             .fails_with(PROTECTED)
             .fails_with("would delete its 2 machines")
+            .fails_with("add a moved block")
             .fails_with("set deletion_protection = false and apply that first")
             .fails_with("RKE2_ALLOW_DESTROY=fleet-default/demo");
         assert_eq!(terraform.resource("terraform_data.dependent"), dependent);

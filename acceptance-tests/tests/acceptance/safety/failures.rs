@@ -1,6 +1,6 @@
 //! Each fault ends in success or a clear error, with state true to Rancher.
 
-use acceptance_tests::{Cli, Fault, Kind, On, Reply, Request, Rig};
+use acceptance_tests::{Cli, Fault, Kind, On, Reply, Request, Rig, Run};
 use serde_json::{Value, json};
 
 use super::{
@@ -100,7 +100,8 @@ fn a_lost_reply_to_create_or_delete_leaves_no_orphan() {
 
     // Rancher goes away with the reply, so the apply cannot find out what happened.
     rig.inject(On::create_cluster().once(), Fault::LoseReplyBehind(504));
-    rig.inject(On::any(DEMO_PATH), Fault::Html(503));
+    // The first two reads are those of the plans.
+    rig.inject(On::any(DEMO_PATH).after(2), Fault::Html(503));
     rig.inject(On::create_cluster(), Fault::Html(503));
     terraform
         .env("RANCHER_TIMEOUT", "1s")
@@ -123,27 +124,46 @@ fn a_lost_reply_to_create_or_delete_leaves_no_orphan() {
 fn somebody_elses_cluster_is_never_adopted() {
     let rig = Rig::new();
     let terraform = configured(&rig, Cli::Terraform);
+    // Made while the name is free, since the plan would refuse.
+    let saved = terraform.plan();
+    saved.succeeds();
     rig.create_cluster(DEMO, "v1.29.9+rke2r1");
     let theirs = rig.cluster(DEMO);
-    let points_to_import = || {
-        terraform
-            .apply()
-            .fails_with("already exists")
+    let points_to_import = |run: Run| {
+        run.fails_with("already exists")
             .fails_with("import it with the id \"fleet-default/demo\"");
         assert_eq!(terraform.resource(CLUSTER), Value::Null);
     };
 
-    points_to_import();
-    rig.inject(On::create_cluster().once(), Fault::LoseReply);
-    points_to_import();
+    points_to_import(saved.apply());
+    points_to_import(terraform.apply());
+
+    // A Rancher that cannot be asked does not make the name free.
+    let outage = rig.inject(On::any(DEMO_PATH), Fault::Html(503));
+    let plan = terraform.env("RANCHER_TIMEOUT", "1s").plan();
+    plan.fails_with("Cannot tell whether cluster fleet-default/demo exists");
+    terraform.unset_env("RANCHER_TIMEOUT");
+    outage.clear();
+
+    // As if it were created just after the two plans of an apply had looked.
+    let unseen_by_plans = || {
+        let status = json!({"kind": "Status", "details": {"name": DEMO}});
+        let reply = Reply::new(404, "application/json", status.to_string());
+        rig.inject(On::get(DEMO_PATH).times(2), Fault::Reply(reply));
+    };
+    unseen_by_plans();
+    let lost = rig.inject(On::create_cluster().once(), Fault::LoseReply);
+    points_to_import(terraform.apply());
+    assert_eq!(lost.hits(), 1);
 
     // In state as "may have been created", it is still not theirs that gets replaced.
+    unseen_by_plans();
     rig.inject(On::any("/fleet-default/clusters"), Fault::Html(503));
     terraform.env("RANCHER_TIMEOUT", "1s").apply().fails();
     assert_eq!(status_in_state(&terraform), "tainted");
     rig.clear_faults();
     terraform.unset_env("RANCHER_TIMEOUT");
-    points_to_import();
+    terraform.apply().fails_with("already exists");
     assert_eq!(rig.cluster(DEMO), theirs);
 }
 
@@ -174,7 +194,7 @@ fn a_racing_writers_change_survives() {
 }
 
 #[test]
-fn a_namesake_is_neither_written_to_nor_deleted() {
+fn a_recreated_cluster_is_neither_written_to_nor_deleted() {
     const REPLACED: &str = "another object now has its name";
     let rig = Rig::new();
     let terraform = configured(&rig, Cli::Terraform);

@@ -115,13 +115,17 @@ fn version_skew_is_measured_from_what_the_nodes_run() {
 
     // The spec moves on to 1.30, and the nodes do not.
     rig.hold(DEMO, Hold::Rollout);
-    to("v1.30.5").var("wait", false).apply().succeeds();
+    to("v1.30.5")
+        .var("wait", false)
+        .var("snapshot_first", false);
+    terraform.apply().succeeds();
+    terraform.var("snapshot_first", Value::Null);
     to("v1.31.1")
         .plan()
         .fails_with("Nodes run v1.29.9+rke2r1, so v1.31.1+rke2r1 would skip a minor");
 
     terraform.var("allow", json!(["version_skew"]));
-    terraform.apply().succeeds();
+    terraform.apply().succeeds().warns("No snapshot was taken");
     assert_eq!(live_version(), "v1.31.1+rke2r1");
 }
 

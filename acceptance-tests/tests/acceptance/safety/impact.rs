@@ -90,7 +90,7 @@ fn the_plan_warns_of_new_values_that_will_not_work() {
     terraform.var("settings", dropped).var("concurrency", "0");
     let plan = terraform.plan();
     plan.warns("kubelet-args in machine_global_config is not a setting")
-        .warns("the nearest is kubelet-arg.")
+        .warns("similar name is kubelet-arg.")
         .warns("write-kubeconfig-group in machine_global_config is a number")
         .warns("write-kubeconfig-mode in machine_global_config is valid in RKE2, but Rancher")
         .warns("A worker_concurrency of \"0\" means no limit")
@@ -102,7 +102,7 @@ fn the_plan_warns_of_new_values_that_will_not_work() {
     terraform.var("settings", format!("{dropped}{}", max_pods(200)));
     terraform
         .plan()
-        .warns("has unhealthy machines, which can stall the rollout")
+        .warns("has machines that are not ready, which can stall the rollout")
         .warns(&worker)
         .warns("restarts rke2 on 1 worker, all at once")
         .never_says("drops silently")

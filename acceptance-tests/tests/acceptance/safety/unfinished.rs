@@ -1,6 +1,8 @@
 //! A rollout that an apply did not see to its end is part of the next plan.
 
-use acceptance_tests::{Health, Hold, Kind, On, Rancher, Rig, Running, Workspace};
+use acceptance_tests::{
+    Fault, Health, Hold, Kind, On, Rancher, Reply, Rig, Running, Workspace, eventually,
+};
 use serde_json::{Value, json};
 
 use super::{CLUSTER, DEMO, assert_max_pods, custom_cluster, max_pods};
@@ -37,6 +39,10 @@ fn no_retry_or_kill_lets_what_depends_on_a_stuck_cluster_go_ahead() {
         .var("settings", max_pods(101));
     stuck_apply(&rig, &terraform).kill().fails();
     assert_eq!(terraform.plan().actions(CLUSTER), ["update"]);
+    let importer = rig.terraform();
+    importer.write(include_str!("cluster.tf"));
+    importer.import(CLUSTER, DEMO).succeeds();
+    assert_eq!(importer.resource(CLUSTER)["awaiting_rollout"], true);
 
     let mark = rig.mark();
     terraform.var("timeout", "1s");
@@ -81,7 +87,7 @@ fn a_write_that_somebody_undoes_is_not_applied() {
     let rig = Rig::new();
     let terraform = custom_cluster(&rig, 1, 1);
     let version = |version: &str| json!({"spec": {"kubernetesVersion": version}});
-    let apply = stuck_apply(&rig, terraform.var("kubernetes_version", "v1.31.1+rke2r1"));
+    let apply = stuck_apply(&rig, terraform.var("kubernetes_version", "v1.30.9+rke2r1"));
     rig.patch(Kind::Cluster, DEMO, version("v1.30.5+rke2r1"));
     rig.release(DEMO, Hold::Rollout);
     apply
@@ -90,20 +96,67 @@ fn a_write_that_somebody_undoes_is_not_applied() {
 }
 
 #[test]
-fn the_plan_says_when_the_apply_will_not_wait() {
-    const UNAWAITED: &str = "The apply will not wait for cluster fleet-default/demo";
+fn a_saved_plan_that_is_applied_again_after_a_kill_waits_again() {
+    let rig = Rig::new();
+    let terraform = custom_cluster(&rig, 1, 1);
+    terraform.write_file("next.tf", NEXT).apply().succeeds();
+    let state = terraform.read_file("terraform.tfstate");
+    let plan = terraform.var("settings", max_pods(101)).plan();
+
+    rig.hold(DEMO, Hold::Rollout);
+    let (mark, first) = (rig.mark(), plan.spawn_apply(&[]));
+    rig.wait_for_request(mark, &super::on_patch());
+    rig.wait_for_request(rig.mark(), &On::get("/rkecontrolplanes/demo"));
+    first.kill().fails();
+
+    terraform.write_file("terraform.tfstate", state);
+    let (mark, mut again) = (rig.mark(), plan.spawn_apply(&[]));
+    eventually("it polls", || {
+        let polls = rig.matching_since(mark, &On::get("/rkecontrolplanes/demo"));
+        polls.len() >= 10 || !again.is_running()
+    });
+    again.interrupt().fails_with(UNFINISHED);
+    assert_eq!(next_has(&terraform), Value::Null);
+    assert_eq!(terraform.resource(CLUSTER)["awaiting_rollout"], true);
+}
+
+#[test]
+fn an_unhealthy_cluster_is_waited_for_like_any_other() {
     let rig = Rig::new();
     let terraform = custom_cluster(&rig, 0, 0);
-    let [_, worker] = rig.join_nodes(DEMO, 1, 1).try_into().unwrap();
-    terraform.var("settings", max_pods(101));
-    terraform.plan().succeeds().never_says(UNAWAITED);
+    let [_, worker, _] = rig.join_nodes(DEMO, 1, 2).try_into().unwrap();
+    terraform.write_file("next.tf", NEXT).var("timeout", "2s");
+
+    rig.set_agent(DEMO, false);
+    rig.settle(DEMO);
+    let run = terraform.var("settings", max_pods(101)).apply();
+    run.fails_with("waiting for cluster agent to connect");
+    rig.set_agent(DEMO, true);
+    terraform.var("wait", false).apply().succeeds();
+    rig.settle(DEMO);
 
     rig.set_health(DEMO, &worker, Health::Dead);
     rig.settle(DEMO);
-    terraform.plan().warns(UNAWAITED);
-    terraform
-        .var("wait", true)
-        .plan()
-        .succeeds()
-        .never_says(UNAWAITED);
+    terraform.var("wait", Value::Null);
+    let remedy = format!("remove-node fleet-default/demo {worker}");
+    let run = terraform.var("settings", max_pods(102)).apply();
+    run.warns("cannot finish a rollout").fails_with(&remedy);
+    // Nothing here can replace that worker, so no retry goes past it.
+    terraform.apply().fails_with(&remedy);
+    assert_eq!(next_has(&terraform), max_pods(101));
+}
+
+#[test]
+fn a_removal_that_rancher_does_not_store_fails_and_is_planned_again() {
+    let rig = Rig::new();
+    let terraform = custom_cluster(&rig, 0, 0);
+    terraform.var("concurrency", "2").apply().succeeds();
+
+    let unchanged = Reply::object(200, &rig.cluster(DEMO));
+    rig.inject(super::on_patch().once(), Fault::Reply(unchanged));
+    let run = terraform.var("concurrency", Value::Null).apply();
+    run.fails_with("removed rke_config.upgrade_strategy.worker_concurrency");
+    terraform.apply().succeeds();
+    let strategy = &rig.cluster(DEMO)["spec"]["rkeConfig"]["upgradeStrategy"];
+    assert_eq!(strategy["workerConcurrency"], Value::Null);
 }

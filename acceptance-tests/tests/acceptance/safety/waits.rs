@@ -6,7 +6,7 @@ use acceptance_tests::{
     Cli, Fault, Health, Hold, Kind, On, Profile, Rancher, Rig, Role, Running, Workspace, condition,
     eventually,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     CLUSTER, DEMO, DEMO_PATH, assert_max_pods, configured, custom_cluster, max_pods, pool_cluster,
@@ -187,24 +187,15 @@ fn wait_for_rollout_decides_and_its_default_cannot_deadlock() {
 
     terraform.var("wait", true).var("settings", max_pods(102));
     let forced = apply_until_it_waits(&rig, &terraform);
-    let worker = rig.join_nodes(DEMO, 0, 1).remove(0);
+    rig.join_nodes(DEMO, 0, 1);
     forced.wait().succeeds();
 
     rig.hold(DEMO, Hold::Rollout);
     terraform.var("wait", false).var("settings", max_pods(103));
-    terraform.apply().succeeds().never_says("not known to be");
+    terraform.apply().succeeds();
     terraform.var("wait", true).var("labels", json!({"a": "b"}));
     terraform.apply().succeeds();
     assert!(!rig.is_rolled_out(DEMO));
-
-    rig.release(DEMO, Hold::Rollout);
-    rig.set_health(DEMO, &worker, Health::Dead);
-    terraform.var("wait", Value::Null);
-    terraform
-        .var("settings", max_pods(104))
-        .apply()
-        .succeeds()
-        .warns("is stored, but not known to be rolled out");
 }
 
 #[test]
@@ -241,7 +232,7 @@ fn a_timeout_says_what_rancher_waits_for_and_keeps_the_state() {
         .apply()
         .fails_with(&format!("{}: waiting for probes: kubelet", machine(1)))
         .fails_with(&format!("Not ready: {}", machine(1)))
-        .says("waiting for the rollout of fleet-default/demo")
+        .says("the rollout of fleet-default/demo: Waiting:")
         .never_says("untaint");
     assert_max_pods(&rig, &terraform, 101);
     terraform

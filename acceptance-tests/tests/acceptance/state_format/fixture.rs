@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use acceptance_tests::{Kind, Rig, Workspace, shared};
+use acceptance_tests::{Kind, Rig, Workspace, node_name, shared};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,12 @@ use super::histories::History;
 use super::{CLUSTER, NAME, OBJECTS, private};
 
 pub const CLUSTER_UID: &str = "00000000-0000-4000-8000-000000000001";
+pub const CREDENTIAL_NAME: &str = "cc-example";
+pub const INSTANCE_LABEL: &str = "terraform-provider-rke2/instance-id";
+const MANIFEST: &str = "/spec/rkeConfig/additionalManifest";
+
+/// The provider's own annotations or labels of one object.
+type Marks = BTreeMap<String, String>;
 
 pub fn directory() -> PathBuf {
     shared::checkout().join("acceptance-tests/released-states")
@@ -37,10 +43,26 @@ pub fn of_each_release(name: &str) -> Vec<Value> {
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Fixture {
     /// The provider's own annotations in Rancher, by the address of the object's resource.
-    pub annotations: BTreeMap<String, BTreeMap<String, String>>,
+    pub annotations: BTreeMap<String, Marks>,
+    /// Whether they were not kept, so that those of the history stay.
+    #[serde(skip)]
+    pub lacks_annotations: bool,
+    /// By the name of the node.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub machines: BTreeMap<String, MachineMarks>,
+    /// The cluster's `additionalManifest`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<String>,
     pub state: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MachineMarks {
+    pub annotations: Marks,
+    pub labels: Marks,
 }
 
 impl Fixture {
@@ -50,24 +72,38 @@ impl Fixture {
     }
 
     pub fn capture(rig: &Rig, workspace: &Workspace) -> Self {
-        let annotations = objects(rig).into_iter().map(|(address, (_, object))| {
-            let all = object["metadata"]["annotations"].clone();
-            let all: Option<BTreeMap<String, String>> = serde_json::from_value(all).unwrap();
-            let mut ours = all.unwrap_or_default();
-            ours.retain(|key, _| key.starts_with("terraform-provider-rke2/"));
-            (address.to_owned(), ours)
+        let annotations = (objects(rig).into_iter())
+            .map(|(address, (_, object))| (address.to_owned(), marks(&object, "annotations")));
+        let machines = rig.machines(NAME).into_iter().filter_map(|machine| {
+            let [annotations, labels] = ["annotations", "labels"].map(|of| marks(&machine, of));
+            let is_marked = !annotations.is_empty() || !labels.is_empty();
+            let marks = MachineMarks {
+                annotations,
+                labels,
+            };
+            is_marked.then(|| (node_name(&machine).to_owned(), marks))
         });
-        Self {
+        let cluster = rig.cluster(NAME);
+        let manifest = cluster.pointer(MANIFEST).and_then(Value::as_str);
+        let stored = Self {
             annotations: annotations.filter(|(_, ours)| !ours.is_empty()).collect(),
-            state: replaced(&workspace.state(), &particulars(rig, workspace)),
-        }
+            lacks_annotations: false,
+            machines: machines.collect(),
+            manifest: manifest.map(str::to_owned),
+            state: workspace.state(),
+        };
+        stored.with(&particulars(rig, workspace))
     }
 
-    /// The path of each annotation, and of each member of private state.
+    /// The path of each annotation and label, and of each member of private state.
     pub fn names(&self) -> BTreeSet<String> {
         let mut names = private::paths(&self.state);
         for (address, annotations) in &self.annotations {
             names.extend(annotations.keys().map(|key| format!("/{address}@{key}")));
+        }
+        for (node, marks) in &self.machines {
+            let keys = marks.annotations.keys().chain(marks.labels.keys());
+            names.extend(keys.map(|key| format!("/{node}@{key}")));
         }
         names
     }
@@ -75,12 +111,52 @@ impl Fixture {
     /// Puts what the release stored in place of what the same history has just stored.
     pub fn install(&self, rig: &Rig, workspace: &Workspace) {
         let pairs = particulars(rig, workspace).into_iter();
-        let pairs = Vec::from_iter(pairs.map(|(real, made_up)| (made_up, real)));
-        set_state(workspace, &replaced(&self.state, &pairs));
-        for (address, annotations) in &self.annotations {
-            annotate(rig, address, json!(annotations));
+        let released = self.with(&Vec::from_iter(
+            pairs.map(|(real, made_up)| (made_up, real)),
+        ));
+        set_state(workspace, &released.state);
+        for (address, (_, object)) in objects(rig) {
+            let annotations = released.annotations.get(address).cloned();
+            let only = only(&object, "annotations", &annotations.unwrap_or_default());
+            if !self.lacks_annotations {
+                annotate(rig, address, only);
+            }
         }
+        for machine in rig.machines(NAME) {
+            let Some(marks) = released.machines.get(node_name(&machine)) else {
+                continue;
+            };
+            let metadata = json!({
+                "annotations": only(&machine, "annotations", &marks.annotations),
+                "labels": only(&machine, "labels", &marks.labels),
+            });
+            let name = machine["metadata"]["name"].as_str().unwrap();
+            rig.patch(Kind::Machine, name, json!({"metadata": metadata}));
+        }
+        if let Some(manifest) = &released.manifest {
+            let config = json!({"rkeConfig": {"additionalManifest": manifest}});
+            rig.patch(Kind::Cluster, NAME, json!({"spec": config}));
+        }
+        rig.settle(NAME);
     }
+
+    fn with(&self, pairs: &[(String, String)]) -> Self {
+        serde_json::from_value(replaced(&json!(self), pairs)).unwrap()
+    }
+}
+
+fn marks(object: &Value, of: &str) -> Marks {
+    let all: Option<Marks> = serde_json::from_value(object["metadata"][of].clone()).unwrap();
+    let mut ours = all.unwrap_or_default();
+    ours.retain(|key, _| key.starts_with("terraform-provider-rke2/"));
+    ours
+}
+
+/// A merge patch that leaves an object with `wanted`, and with no other mark of the provider's.
+fn only(object: &Value, of: &str, wanted: &Marks) -> Value {
+    let keys = marks(object, of).into_keys().chain(wanted.keys().cloned());
+    keys.map(|key| (key.clone(), json!(wanted.get(&key))))
+        .collect()
 }
 
 pub fn set_state(workspace: &Workspace, state: &Value) {
@@ -130,7 +206,27 @@ fn particulars(rig: &Rig, workspace: &Workspace) -> Vec<(String, String)> {
     ]
     .map(|address| workspace.resource(address));
     let default_token = &ours["cluster_registration_token"][0];
+    let private = private::by_address(&workspace.state());
+    let retired = &private["rke2_registration_token.this"]["retired"][0];
+    let path = "/v3/settings/install-uuid";
+    let installation = rig.request(&rig.admin().token, "GET", path, Value::Null);
+    let [servers, workers] = ["servers", "workers"].map(|name| {
+        workspace.resource(&format!("rke2_node_group.{name}"))["autoscaling_group_arn"].clone()
+    });
     let pairs = [
+        (&installation.json()["value"], "made-up-installation"),
+        (&retired["id"], "made-up-retired-token"),
+        (&retired["expires_at"], "2999-03-03T00:00:00Z"),
+        (&servers, "made-up ARN of the servers"),
+        (&workers, "made-up ARN of the workers"),
+        (
+            &private["rke2_secret_v2.inside"]["uid"],
+            "00000000-0000-4000-8000-000000000005",
+        ),
+        (
+            &private["rke2_secret_v2.inside"]["lineage"],
+            "made-up-lineage",
+        ),
         (&ours["kube_config"], "made-up kubeconfig of the cluster"),
         (&sync["kube_config"], "made-up kubeconfig of the sync"),
         (&default_token["token"], "made-up-default-token"),
@@ -144,12 +240,25 @@ fn particulars(rig: &Rig, workspace: &Workspace) -> Vec<(String, String)> {
         (&credential["uid"], "00000000-0000-4000-8000-000000000003"),
         (&secret["uid"], "00000000-0000-4000-8000-000000000004"),
         (&config["name"], "nc-pinned-example"),
-        (&credential["name"], "cc-example"),
+        (&credential["name"], CREDENTIAL_NAME),
         (&json!(rig.url()), "https://rancher.example.com"),
     ];
+    let mut pairs = Vec::from(pairs.map(|(real, made_up)| (real.clone(), made_up.to_owned())));
+    for machine in rig.machines(NAME) {
+        let (node, metadata) = (node_name(&machine), &machine["metadata"]);
+        if !node.is_empty() {
+            pairs.extend([
+                (metadata["name"].clone(), format!("machine-of-{node}")),
+                (
+                    metadata["labels"][INSTANCE_LABEL].clone(),
+                    format!("instance-of-{node}"),
+                ),
+            ]);
+        }
+    }
     let present = pairs.into_iter().filter_map(|(real, made_up)| {
         let real = real.as_str().filter(|real| !real.is_empty())?;
-        Some((real.to_owned(), made_up.to_owned()))
+        Some((real.to_owned(), made_up))
     });
     present.collect()
 }

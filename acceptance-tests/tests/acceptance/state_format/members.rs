@@ -3,11 +3,12 @@
 use acceptance_tests::Rig;
 use serde_json::Value;
 
-use super::fixture::Fixture;
+use super::fixture::{Fixture, INSTANCE_LABEL};
 use super::histories::{
-    IMPORTED, MOVED, OPERATIONS, RENEWED, ROLLING_OUT, SETTLED, UNCONFIRMED, UNTRACKED,
+    AWAITING_ADDONS, BROKEN_MANIFEST, DEFERRABLE, DUE, GROUPS, IMPORTED, MANIFESTS, MOVED, NODES,
+    OPERATIONS, RENEWED, ROLLING_OUT, SEALED, SETTLED, UNCONFIRMED, UNTRACKED,
 };
-use super::{CLUSTER, MACHINE_CONFIG, MARKER, OBJECTS, RECORD, private};
+use super::{CLUSTER, MACHINE_CONFIG, MARKER, OBJECTS, RECORD, SECRET, private};
 
 #[test]
 fn the_fixtures_hold_every_member_of_private_state() {
@@ -20,7 +21,24 @@ fn the_fixtures_hold_every_member_of_private_state() {
         (ROLLING_OUT, CLUSTER, "/rolling_out"),
         (ROLLING_OUT, MACHINE_CONFIG, "/rolling_out"),
         (SETTLED, CLUSTER, "/operations/applied/etcd_snapshot_create"),
+        (RENEWED, "rke2_registration_token.this", "/read_at"),
+        (RENEWED, "rke2_registration_token.this", "/retired"),
+        (SEALED, CLUSTER, "/untracked/spec/agentEnvVars"),
+        (AWAITING_ADDONS, CLUSTER, "/awaited"),
+        (AWAITING_ADDONS, CLUSTER, "/lineage"),
+        (AWAITING_ADDONS, CLUSTER, "/rancher"),
+        (NODES, "rke2_node.server", "/most_members"),
+        (NODES, "rke2_node.worker", "/cluster/management_id"),
+        (NODES, "rke2_secret_v2.inside", "/holder/management_id"),
+        (GROUPS, "rke2_node_group.servers", "/group/has_servers"),
     ];
+    let of_a_group = [
+        "/cluster/management_id",
+        "/group/proven",
+        "/group/instances/instance-of-worker-1/since",
+        "/group/instances/instance-of-worker-1/has_joined",
+    ];
+    present.extend(of_a_group.map(|pointer| (GROUPS, "rke2_node_group.workers", pointer)));
     let of_operations = [
         "/operations/record/etcd_snapshot_create/seen",
         "/operations/record/etcd_snapshot_create/highest",
@@ -66,15 +84,69 @@ fn the_fixtures_hold_every_member_of_private_state() {
     }
 }
 
-/// No release has pinned this history yet.
+/// No release has pinned these histories yet.
 #[test]
-fn a_renewal_writes_the_tokens_other_members() {
-    let rig = Rig::new();
-    let terraform = rig.terraform();
-    (RENEWED.play)(&rig, &terraform);
-    let token = &private::by_address(&terraform.state())["rke2_registration_token.this"];
-    for pointer in ["/read_at", "/retired/0/id", "/retired/0/expires_at"] {
-        assert!(token.pointer(pointer).is_some(), "{pointer}: {token}");
+fn the_other_histories_write_the_newer_members() {
+    let due = [
+        (CLUSTER, "renews_kube_config"),
+        ("rke2_cluster_sync.this", "renews_kube_config"),
+        (SECRET, "released"),
+    ];
+    for (history, members) in [
+        (DUE, &due[..]),
+        (DEFERRABLE, &[(CLUSTER, "deferrable")]),
+        (BROKEN_MANIFEST, &[(CLUSTER, "readable_manifest")]),
+    ] {
+        let rig = Rig::new();
+        let terraform = rig.terraform();
+        history.play(&rig, &terraform);
+        let written = private::paths(&terraform.state());
+        for (address, member) in members {
+            let path = format!("/{address}/{member}");
+            assert!(written.contains(&path), "{}: {path}", history.name);
+        }
+    }
+}
+
+#[test]
+fn the_fixtures_hold_the_marks_of_machines() {
+    for (history, node, key) in [
+        (NODES, "server-1", "terraform-provider-rke2/held"),
+        (NODES, "worker-1", "terraform-provider-rke2/held"),
+        (GROUPS, "worker-1", "terraform-provider-rke2/retiring-since"),
+        (
+            GROUPS,
+            "worker-1",
+            "terraform-provider-rke2/removal-claimed-at",
+        ),
+        (GROUPS, "worker-1", INSTANCE_LABEL),
+    ] {
+        for fixture in Fixture::all_after(history) {
+            assert!(fixture.names().contains(&format!("/{node}@{key}")), "{key}");
+        }
+    }
+}
+
+#[test]
+fn the_fixtures_hold_digests_headings_and_awaited_addons() {
+    for fixture in Fixture::all_after(SEALED) {
+        let private = private::by_address(&fixture.state);
+        let variable = &private[CLUSTER]["untracked"]["spec"]["agentEnvVars"][0];
+        assert!(variable["value"].as_str().unwrap().starts_with("sealed:"));
+        assert!(
+            fixture
+                .state
+                .to_string()
+                .contains(r#""secret_key":"sealed:"#)
+        );
+    }
+    for fixture in Fixture::all_after(MANIFESTS) {
+        let heading = "\n---\n# terraform-provider-rke2/manifests: ";
+        assert_eq!(fixture.manifest.unwrap().matches(heading).count(), 2);
+    }
+    for fixture in Fixture::all_after(AWAITING_ADDONS) {
+        let awaited = &fixture.annotations[CLUSTER]["terraform-provider-rke2/awaited"];
+        assert!(awaited.ends_with(" manifest kube-system/rke2-ingress-nginx"));
     }
 }
 

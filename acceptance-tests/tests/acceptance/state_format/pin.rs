@@ -30,7 +30,7 @@ fn pin_a_release() {
         add(history.name, &|| {
             let rig = Rig::new();
             let workspace = rig.terraform();
-            (history.play)(&rig, &workspace);
+            let _aws = history.play(&rig, &workspace);
             format!("{:#}", json!(Fixture::capture(&rig, &workspace)))
         });
     }

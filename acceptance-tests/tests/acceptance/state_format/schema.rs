@@ -6,7 +6,14 @@ use acceptance_tests::{Cli, Workspace};
 use serde_json::{Value, json};
 
 use super::fixture::of_each_release;
-use crate::schema::{covers, members};
+use crate::schema::{covers, members, type_of};
+
+/// The only breaks that are allowed, in the cluster's resource and data source. The changelog has
+/// their upgrade step.
+fn is_announced(found: &str) -> bool {
+    let ends = ["/additional_manifest: sensitive", "/manifests: sensitive"];
+    found.contains("_schemas/rke2_cluster_v2/") && ends.iter().any(|end| found.ends_with(end))
+}
 
 /// The provider's schemas, without their prose.
 pub fn current() -> &'static Value {
@@ -47,13 +54,14 @@ fn broken_facts(old: &Value, new: &Value) -> Vec<&'static str> {
     let gained = |flag: &str| old[flag] != true && new[flag] == true;
     let lost = |flag: &str| old[flag] == true && new[flag] != true;
     let differs = |fact: &str| !old[fact].is_object() && !covers(&new[fact], &old[fact]);
+    let is_retyped = !old["type"].is_object() && !covers(&type_of(new), &old["type"]);
     let numbers =
         |fact: &str, default| [old, new].map(|side| side[fact].as_u64().unwrap_or(default));
     let [version, fewest, most] = [("version", 0), ("min_items", 0), ("max_items", u64::MAX)]
         .map(|(fact, default)| numbers(fact, default));
     let arity = |side: &Value| side["parameters"].as_array().map(Vec::len);
     let facts = [
-        ("type", differs("type") || differs("return_type")),
+        ("type", is_retyped || differs("return_type")),
         ("nesting", differs("nesting_mode")),
         (
             "required",
@@ -127,7 +135,9 @@ fn the_schema_only_adds_to_those_released() {
         ] {
             assert!(released[section].is_object(), "{section} is not pinned");
         }
-        assert_eq!(breaks("", &released, current()), [""; 0]);
+        let mut found = breaks("", &released, current());
+        found.retain(|one| !is_announced(one));
+        assert_eq!(found, [""; 0]);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The second edition's address families and platforms.
+//! Address families and platforms.
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn an_instance_registers_the_addresses_of_its_family() {
         "address_family": "dual", "provider_id": true, "public_address": true,
         "node_name": "private-dns", "labels": {"rack": 7}, "taints": ["spot:NoExecute"],
     });
-    let script = second_edition(&command, options);
+    let script = worker_script(&command, options);
     let dual = Instance::launch("i-0d");
     dual.use_bash();
     dual.metadata.set("public-ipv4", "192.0.2.7");
@@ -59,9 +59,7 @@ fn an_instance_registers_the_addresses_of_its_family() {
     let only_ipv6 = Instance::launch("i-06");
     only_ipv6.metadata.remove("local-ipv4");
     only_ipv6.metadata.set("ipv6", IPV6);
-    only_ipv6
-        .boot(&second_edition(&command, options))
-        .succeeds();
+    only_ipv6.boot(&worker_script(&command, options)).succeeds();
     let machine = machine_with(&rig, INSTANCE_LABEL, "i-06");
     assert_eq!(internal_address(&machine), IPV6);
     assert!(only_ipv6.start_unit(LEAVING).is_none());
@@ -77,7 +75,7 @@ fn a_host_of_no_platform_joins_without_a_metadata_service() {
         ("ipv6", json!("2001:db8::9")),
     ] {
         let options = json!({"platform": "none", "address_family": family});
-        let script = second_edition(&command, options);
+        let script = worker_script(&command, options);
         let host = Instance::launch(INSTANCE_ID);
         host.install("bin/ip", IP);
         host.write("etc/hostname", &format!("Rack-{family}"));

@@ -14,7 +14,7 @@ const DRAINED: &str = "nothing is left to drain";
 const UNDRAINED: &str = "not drained yet";
 const DATA: &str = "var/lib/rancher/rke2";
 
-struct Scene {
+struct Fixture {
     aws: Aws,
     inside: Workload,
     script: String,
@@ -30,22 +30,22 @@ fn a_node_drains_itself_with_its_kubelets_identity() {
     aws.create_group(GROUP, 3, Aws::IMAGES[0], "");
     aws.intercept(end_hook);
     let rig = rig_with_cluster();
-    let scene = Scene {
+    let fixture = Fixture {
         aws,
         other: rig.join_nodes(CLUSTER, 1, 1).remove(1),
         inside: rig.attach_workload(CLUSTER),
-        script: second_edition(&node_command(&rig), json!({"lifecycle_hook": HOOK})),
+        script: worker_script(&node_command(&rig), json!({"lifecycle_hook": HOOK})),
         rig,
     };
-    let instances = scene.aws.instances();
-    at_a_scale_in_budgets_hold_the_hook(&scene, &instances[0].id);
-    only_a_spot_termination_drains(&scene, &instances[1].id);
-    only_a_host_that_is_seen_to_be_no_node_ends_the_hook_at_once(&scene, &instances[2].id);
+    let instances = fixture.aws.instances();
+    at_a_scale_in_budgets_hold_the_hook(&fixture, &instances[0].id);
+    only_a_spot_termination_drains(&fixture, &instances[1].id);
+    only_a_host_that_is_seen_to_be_no_node_ends_the_hook_at_once(&fixture, &instances[2].id);
 }
 
-fn at_a_scale_in_budgets_hold_the_hook(scene: &Scene, node: &str) {
-    let Scene { inside, other, .. } = scene;
-    let instance = scene.join(node);
+fn at_a_scale_in_budgets_hold_the_hook(fixture: &Fixture, node: &str) {
+    let Fixture { inside, other, .. } = fixture;
+    let instance = fixture.join(node);
     inside.install_kubelet(node, &instance.path(DATA));
     let kubectl = |arguments: &[&str]| {
         let mut kubectl =
@@ -61,7 +61,7 @@ fn at_a_scale_in_budgets_hold_the_hook(scene: &Scene, node: &str) {
         .fails()
         .says("not allowed to modify taints");
 
-    let mut owner = scene.node(node);
+    let mut owner = fixture.node(node);
     (owner["apiVersion"], owner["kind"]) = (json!("v1"), json!("Node"));
     for pod in [
         Pod::new("shop/plain").empty_dir(),
@@ -88,40 +88,43 @@ fn at_a_scale_in_budgets_hold_the_hook(scene: &Scene, node: &str) {
     let leaving = instance.start_unit(LEAVING).unwrap();
     instance.metadata.fail_next(3);
     wait_for_polls(&instance);
-    assert!(!scene.is_cordoned(node));
+    assert!(!fixture.is_cordoned(node));
 
     instance.metadata.set(LIFECYCLE, "Terminated");
     hear_twice(&leaving, "could not evict default/guarded-a");
     assert!(leaving.printed().contains("disruption budget"));
-    assert!(scene.is_cordoned(node) && !scene.is_cordoned(other));
+    assert!(fixture.is_cordoned(node) && !fixture.is_cordoned(other));
     let label = "node.kubernetes.io/exclude-from-external-load-balancers";
-    assert_eq!(scene.node(node)["metadata"]["labels"][label], "true");
+    assert_eq!(fixture.node(node)["metadata"]["labels"][label], "true");
     eventually("the unguarded pods are evicted", || {
-        scene.apps_on(node) == ["daemon", "done", "guarded", "pinned", "slow", "static"]
+        fixture.apps_on(node) == ["daemon", "done", "guarded", "pinned", "slow", "static"]
     });
 
     inside.add_pod(&Pod::new("guarded").suffixed("b").on(other));
     eventually("the guarded pod is evicted", || {
-        !scene.apps_on(node).contains(&"guarded".to_owned())
+        !fixture.apps_on(node).contains(&"guarded".to_owned())
     });
     hear_twice(&leaving, UNDRAINED);
-    assert!(scene.completed().is_empty());
+    assert!(fixture.completed().is_empty());
 
     hold(Value::Null);
     hear_twice(&leaving, DRAINED);
     leaving.kill().never_says("forbidden");
-    assert_eq!(scene.completed(), [node]);
-    assert_eq!(scene.apps_on(node), ["daemon", "done", "pinned", "static"]);
-    assert_eq!(scene.apps_on(other), ["bystander", "guarded"]);
+    assert_eq!(fixture.completed(), [node]);
+    assert_eq!(
+        fixture.apps_on(node),
+        ["daemon", "done", "pinned", "static"]
+    );
+    assert_eq!(fixture.apps_on(other), ["bystander", "guarded"]);
 }
 
-fn only_a_spot_termination_drains(scene: &Scene, node: &str) {
-    let instance = scene.join(node);
+fn only_a_spot_termination_drains(fixture: &Fixture, node: &str) {
+    let instance = fixture.join(node);
     instance.use_bash();
     let settings = "etc/rancher/rke2/config.yaml.d/50-rancher.yaml";
     instance.write(settings, "{\n  \"data-dir\": \"/data/rke2\"\n}");
-    (scene.inside).install_kubelet(node, &instance.path("data/rke2"));
-    scene.inside.add_pod(&Pod::new("batch").on(node));
+    (fixture.inside).install_kubelet(node, &instance.path("data/rke2"));
+    fixture.inside.add_pod(&Pod::new("batch").on(node));
     let notify = |action| {
         let notice = format!(r#"{{"action": "{action}", "time": "2030-01-01T08:22:00Z"}}"#);
         instance.metadata.set(SPOT, &notice);
@@ -130,35 +133,35 @@ fn only_a_spot_termination_drains(scene: &Scene, node: &str) {
     notify("stop");
     let leaving = instance.start_unit(LEAVING).unwrap();
     wait_for_polls(&instance);
-    assert!(!scene.is_cordoned(node));
+    assert!(!fixture.is_cordoned(node));
 
     notify("terminate");
     hear_twice(&leaving, DRAINED);
-    assert!(scene.is_cordoned(node) && scene.apps_on(node).is_empty());
-    assert!(!scene.completed().contains(&node.to_owned()));
+    assert!(fixture.is_cordoned(node) && fixture.apps_on(node).is_empty());
+    assert!(!fixture.completed().contains(&node.to_owned()));
 
     instance.metadata.set(LIFECYCLE, "Terminated");
     eventually("the hook is completed", || {
-        scene.completed().contains(&node.to_owned())
+        fixture.completed().contains(&node.to_owned())
     });
 }
 
-fn only_a_host_that_is_seen_to_be_no_node_ends_the_hook_at_once(scene: &Scene, id: &str) {
-    let instance = scene.join(id);
+fn only_a_host_that_is_seen_to_be_no_node_ends_the_hook_at_once(fixture: &Fixture, id: &str) {
+    let instance = fixture.join(id);
     instance.metadata.set(LIFECYCLE, "Terminated");
     let leave = || instance.start_unit(LEAVING).unwrap();
-    let completions = || scene.completed().iter().filter(|it| *it == id).count();
+    let completions = || fixture.completed().iter().filter(|it| *it == id).count();
 
     // RKE2 has not started yet, and AWS fails once.
     let mut faults = vec![AwsFault::Error(400, "Throttling")];
-    scene
+    fixture
         .aws
         .intercept(move |call| faults.pop().or(end_hook(call)));
     let leaving = leave();
     eventually("the hook is completed", || completions() == 1);
     assert!(leaving.printed().contains("answered 400 Throttling"));
-    scene.inside.install_kubelet(id, &instance.path(DATA));
-    eventually("the late node is cordoned", || scene.is_cordoned(id));
+    fixture.inside.install_kubelet(id, &instance.path(DATA));
+    eventually("the late node is cordoned", || fixture.is_cordoned(id));
     drop(leaving);
 
     // A node that cannot be seen may still have pods.
@@ -172,7 +175,7 @@ fn only_a_host_that_is_seen_to_be_no_node_ends_the_hook_at_once(scene: &Scene, i
     assert_eq!(completions(), 1);
 
     // As after a roll, which removes the node before it terminates the instance.
-    scene.inside.delete(&format!("/api/v1/nodes/{id}"));
+    fixture.inside.delete(&format!("/api/v1/nodes/{id}"));
     instance.write(&file, &kubeconfig);
     eventually("the hook is completed", || completions() == 2);
 }
@@ -200,7 +203,7 @@ fn wait_for_polls(instance: &Instance) {
     eventually("the unit polls", || polls() >= seen + 3);
 }
 
-impl Scene {
+impl Fixture {
     fn join(&self, id: &str) -> Instance {
         let instance = Instance::launch_in(&self.aws, id);
         instance.boot(&self.script).succeeds();

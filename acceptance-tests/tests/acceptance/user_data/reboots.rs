@@ -1,4 +1,4 @@
-//! User data runs once. In the second edition a unit finishes what a reboot cuts short.
+//! User data runs once. A unit finishes what a reboot cuts short.
 
 use super::*;
 
@@ -21,7 +21,7 @@ fn a_node_registers_once_wherever_its_first_boot_is_cut() {
     let options = json!({
         "token_command": "cat token", "before": "cat token >before", "after": "cat before >after",
     });
-    let script = second_edition(&node_command_without_token(&rig), options);
+    let script = worker_script(&node_command_without_token(&rig), options);
 
     for step in FIRST_MOMENTS.len() + 1.. {
         let id = format!("i-{step:017}");
@@ -57,7 +57,7 @@ fn nothing_is_begun_during_a_shutdown_or_beside_another_attempt() {
         "before": "echo before >>steps; echo stopping >run/systemd/state",
         "after": "echo after >>steps; until [ -e ready ]; do sleep 0.05; done",
     });
-    let script = second_edition(&node_command(&rig), options);
+    let script = worker_script(&node_command(&rig), options);
     let instance = Instance::launch(INSTANCE_ID);
 
     instance.boot(&script).fails().says("shutting down");
@@ -100,7 +100,7 @@ fn nothing_is_begun_during_a_shutdown_or_beside_another_attempt() {
 fn a_script_from_a_pipe_joins_and_says_that_it_leaves_no_unit() {
     let rig = rig_with_cluster();
     let instance = Instance::launch(INSTANCE_ID);
-    instance.write("piped", &second_edition(&node_command(&rig), json!({})));
+    instance.write("piped", &worker_script(&node_command(&rig), json!({})));
 
     Running::spawn(instance.command("sh").args(["-c", "cat piped | sh"]))
         .wait()

@@ -1,4 +1,4 @@
-//! The second edition fetches the token at each attempt, and leaves it nowhere.
+//! The script fetches the token at each attempt, and leaves it nowhere.
 
 use acceptance_tests::{Aws, Run};
 
@@ -49,7 +49,7 @@ fn the_token_is_read_from_a_parameter_at_each_attempt() {
     let command = node_command_without_token(&rig);
     let secret = rig.registration_secret(CLUSTER, "default-token");
     let options = json!({"token_parameter": PARAMETER, "after": "env >environment"});
-    let script = second_edition(&command, options);
+    let script = worker_script(&command, options);
 
     let instance = Instance::launch_in(&aws, INSTANCE_ID);
     instance.use_bash();
@@ -83,7 +83,7 @@ fn the_token_is_read_from_a_parameter_at_each_attempt() {
     let (region, account) = (Aws::REGION, Aws::ACCOUNT);
     let arn = format!("arn:aws:ssm:{region}:{account}:parameter{PARAMETER}");
     let abroad = Instance::launch_in(&aws.elsewhere(account, "us-east-2"), "i-0a");
-    let script = second_edition(&command, json!({"token_parameter": arn}));
+    let script = worker_script(&command, json!({"token_parameter": arn}));
     abroad.boot(&script).succeeds();
     machine_with(&rig, INSTANCE_LABEL, "i-0a");
 }
@@ -100,7 +100,7 @@ fn the_token_is_printed_by_a_command_at_each_attempt() {
         "token_command": format!("cat {}/'it'\\''s $(touch expanded)' | cat; test ! -e sealed", vault.path().display()),
         "after": "env >environment",
     });
-    let script = second_edition(&node_command_without_token(&rig), options);
+    let script = worker_script(&node_command_without_token(&rig), options);
     let host = Instance::launch(INSTANCE_ID);
     record_arguments(&host);
 

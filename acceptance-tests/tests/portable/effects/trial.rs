@@ -28,7 +28,7 @@ pub struct Trial<'a> {
 
 /// The nodes that a plan's warning announces, sorted.
 #[derive(Debug, Default)]
-pub struct Forecast {
+pub struct AnnouncedNodes {
     pub restarts: Vec<String>,
     pub drains: Vec<String>,
 }
@@ -36,7 +36,7 @@ pub struct Forecast {
 #[derive(Debug)]
 pub struct Outcome {
     pub impact: String,
-    pub forecast: Forecast,
+    pub forecast: AnnouncedNodes,
     pub restarted: Vec<String>,
     pub drained: Vec<String>,
 }
@@ -135,7 +135,7 @@ impl<'a> Trial<'a> {
         println!("{what}, {:.0?}: {outcome:?}", started.elapsed());
 
         let within = |done: &[String], said: &[String]| done.iter().all(|node| said.contains(node));
-        let Forecast { restarts, drains } = &outcome.forecast;
+        let AnnouncedNodes { restarts, drains } = &outcome.forecast;
         let next = self.terraform.plan();
         #[rustfmt::skip]
         let promises = [
@@ -178,9 +178,9 @@ impl<'a> Trial<'a> {
         seen + late.len()
     }
 
-    fn forecast(&self, run: &Run) -> Forecast {
+    fn forecast(&self, run: &Run) -> AnnouncedNodes {
         let warnings = run.warnings();
-        let mut forecast = Forecast::default();
+        let mut forecast = AnnouncedNodes::default();
         let Some(warning) = warnings
             .iter()
             .find(|text| text.contains("nodes will restart"))

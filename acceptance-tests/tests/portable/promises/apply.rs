@@ -10,9 +10,9 @@ use acceptance_tests::{Plan, Run, Running, Stage, Workspace, condition, eventual
 use serde_json::Value;
 
 use super::faults::Stalls;
-use super::model::Sort;
+use super::model::ResourceType;
 use super::shown::{Change, messages};
-use super::tally::Tally;
+use super::stats::Stats;
 
 pub const FLAGS: [&str; 2] = ["-json", "-parallelism=64"];
 /// How long stalled rollouts stay so, after the last that Terraform said.
@@ -36,13 +36,13 @@ pub struct Applied {
 
 /// The clusters that an apply has reported as rolled out, and what became of those claims.
 #[derive(Default)]
-pub struct Claims {
+pub struct ReportedRollouts {
     /// How many events each had by then.
     seen: BTreeMap<String, usize>,
     broken: Vec<String>,
 }
 
-impl Claims {
+impl ReportedRollouts {
     pub fn make(&mut self, stage: &Stage, cluster: &str) {
         if self.seen.contains_key(cluster) {
             return;
@@ -81,17 +81,17 @@ impl Claims {
     }
 }
 
-pub struct Watch<'a> {
+pub struct ApplyMonitor<'a> {
     pub stage: &'a Stage,
     pub terraform: &'a Workspace,
     pub changes: &'a [Change<'a>],
     pub interrupt: Option<Interrupt>,
     pub stalls: &'a mut Stalls,
-    pub claims: &'a mut Claims,
-    pub tally: &'a mut Tally,
+    pub claims: &'a mut ReportedRollouts,
+    pub stats: &'a mut Stats,
 }
 
-impl Watch<'_> {
+impl ApplyMonitor<'_> {
     pub fn apply(mut self, plan: &Plan) -> Applied {
         let mut running = plan.spawn_apply(&FLAGS);
         let (mut read, mut heard) = (0, Instant::now());
@@ -138,18 +138,18 @@ impl Watch<'_> {
             let (run, was_interrupted) = match self.interrupt {
                 _ if has_ended => (running.wait(), false),
                 Some(Interrupt::CtrlC(after)) if started > after || silence > LULL => {
-                    self.tally
+                    self.stats
                         .step("Ctrl-C", format!("after {started} operations"));
                     (running.interrupt(), true)
                 }
                 Some(Interrupt::Kill) if silence > LULL && !is_creating => {
-                    self.tally
+                    self.stats
                         .step("kill", format!("after {started} operations"));
                     (kill(running, self.terraform), true)
                 }
                 _ => {
                     if let Some(rig) = self.stage.rig().filter(|_| silence > STALL) {
-                        self.stalls.release(rig, self.tally);
+                        self.stalls.release(rig, self.stats);
                     }
                     std::thread::sleep(Duration::from_millis(40));
                     continue;
@@ -164,11 +164,11 @@ impl Watch<'_> {
     }
 
     fn claim(&mut self, done: &BTreeSet<String>) {
-        let reaching = |change: &&Change| change.resource.sort.kind().is_some();
+        let reaching = |change: &&Change| change.resource.ty.kind().is_some();
         for change in self
             .changes
             .iter()
-            .filter(|change| change.resource.sort != Sort::Token)
+            .filter(|change| change.resource.ty != ResourceType::Token)
         {
             let cluster = &change.site.cluster;
             let mut others = self.changes.iter().filter(reaching);

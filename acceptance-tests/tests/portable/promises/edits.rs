@@ -6,18 +6,18 @@ use fastrand::Rng;
 
 use super::model::Site;
 use super::sites::SPARE;
-use super::tally::Tally;
+use super::stats::Stats;
 
 /// How many arguments a round picks. Many are cheap, and few cannot hide one another's effects.
 const TRIES: [usize; 4] = [4, 12, 32, 56];
 
 /// Edits a site, and gives the `-replace` flags for the plan. No edit undoes
 /// another, so each reaches the plan.
-pub fn draw(site: &mut Site, rng: &mut Rng, tally: &mut Tally) -> Vec<String> {
+pub fn draw(site: &mut Site, rng: &mut Rng, stats: &mut Stats) -> Vec<String> {
     for field in site.resources.iter_mut().flat_map(|one| &mut one.fields) {
         field.is_unknown = false;
     }
-    let flags = come_and_go(site, rng, tally);
+    let flags = come_and_go(site, rng, stats);
 
     let mut candidates = Vec::new();
     for (at, resource) in site.resources.iter().enumerate() {
@@ -37,7 +37,7 @@ pub fn draw(site: &mut Site, rng: &mut Rng, tally: &mut Tally) -> Vec<String> {
         let place = format!("{}.{}", resource.address, field.argument);
         if rng.usize(..if field.is_ignored { 2 } else { 10 }) == 0 {
             field.is_ignored ^= true;
-            tally.step("ignore_changes", format!("{place}: {}", field.is_ignored));
+            stats.step("ignore_changes", format!("{place}: {}", field.is_ignored));
             continue;
         }
         field.is_unknown = has_unknowns && rng.usize(..4) == 0;
@@ -48,31 +48,31 @@ pub fn draw(site: &mut Site, rng: &mut Rng, tally: &mut Tally) -> Vec<String> {
         field.value = rng.choice(options).expect("another option");
         let kind = match field.is_unknown {
             true => "unknown value".into(),
-            false => format!("edit of {}", resource.sort.resource_type()),
+            false => format!("edit of {}", resource.ty.resource_type()),
         };
-        tally.step(&kind, format!("{place} = {}", field.value));
+        stats.step(&kind, format!("{place} = {}", field.value));
     }
     flags
 }
 
 /// Takes resources out, with whatever names them, puts them back, or has them replaced.
-fn come_and_go(site: &mut Site, rng: &mut Rng, tally: &mut Tally) -> Vec<String> {
+fn come_and_go(site: &mut Site, rng: &mut Rng, stats: &mut Stats) -> Vec<String> {
     let mut flags = Vec::new();
     for resource in site.resources.iter_mut().filter(|one| one.is_optional) {
         let address = &resource.address;
         match (resource.is_present, rng.usize(..12)) {
             (false, 0..8) => {
                 resource.is_present = true;
-                tally.step("resource added", address);
+                stats.step("resource added", address);
             }
             (true, 0) => {
                 resource.is_present = false;
-                tally.step("resource removed", address);
+                stats.step("resource removed", address);
             }
             // Terraform hides the flag from a provider, so no warning can tell of an object in use.
-            (true, 1) if resource.sort.kind().is_none() || address.contains(SPARE) => {
+            (true, 1) if resource.ty.kind().is_none() || address.contains(SPARE) => {
                 flags.push(format!("-replace={address}"));
-                tally.step("-replace", address);
+                stats.step("-replace", address);
             }
             _ => {}
         }

@@ -6,10 +6,10 @@ use acceptance_tests::{Fault, Hold, Injected, On, Rancher};
 use fastrand::Rng;
 use serde_json::json;
 
-use super::model::Sort;
+use super::model::ResourceType;
 use super::shown::Change;
 use super::snapshot::Snapshot;
-use super::tally::Tally;
+use super::stats::Stats;
 
 /// What lies in wait for one apply. Only what it meets counts as a step.
 #[derive(Default)]
@@ -29,14 +29,16 @@ impl Faults {
     pub fn draw(rig: &Rancher, changes: &[Change], rng: &mut Rng) -> Self {
         let mut faults = Self::default();
         for change in changes {
-            let (sort, address) = (change.resource.sort, &change.resource.address);
+            let (ty, address) = (change.resource.ty, &change.resource.address);
             let key = change.key().filter(|_| !change.does("create"));
             let name = key.as_deref().and_then(|key| key.rsplit('/').next());
             let write = match name {
-                _ if sort == Sort::Sync => continue,
-                Some(name) if sort == Sort::Cluster => On::write(&format!("/clusters/{name}")),
+                _ if ty == ResourceType::Sync => continue,
+                Some(name) if ty == ResourceType::Cluster => {
+                    On::write(&format!("/clusters/{name}"))
+                }
                 Some(name) => On::write(name),
-                None => On::post(collection(sort)),
+                None => On::post(collection(ty)),
             };
             let (on, fault) = match (rng.usize(..40), name) {
                 (0, Some(_)) => {
@@ -60,7 +62,7 @@ impl Faults {
 
     /// Has another writer get in between the provider's read and its write.
     fn race(&mut self, rig: &Rancher, write: On, change: &Change, rng: &mut Rng) {
-        let Some((kind, key)) = change.resource.sort.kind().zip(change.key()) else {
+        let Some((kind, key)) = change.resource.ty.kind().zip(change.key()) else {
             return;
         };
         let label = format!("v{}", rng.u32(..));
@@ -74,15 +76,15 @@ impl Faults {
     }
 
     /// Ends them, and adds what the racing writer did to the snapshot from before the apply.
-    pub fn end(&self, rig: &Rancher, before: &mut Snapshot, tally: &mut Tally) {
+    pub fn end(&self, rig: &Rancher, before: &mut Snapshot, stats: &mut Stats) {
         rig.clear_faults();
         for (_, what) in self.injected.iter().filter(|(fault, _)| fault.hits() > 0) {
-            tally.step("fault", what);
+            stats.step("fault", what);
         }
         for (_, key, label) in self.races.iter().filter(|(race, ..)| race.hits() > 0) {
             let leaves = &mut before.objects.get_mut(key).expect("an object").leaves;
             leaves.insert("/metadata/labels/racer".into(), label.as_str().into());
-            tally.step("another's write during the apply", key);
+            stats.step("another's write during the apply", key);
         }
     }
 }
@@ -101,13 +103,13 @@ fn passing(rng: &mut Rng) -> Fault {
     rng.choice(faults).expect("a fault")
 }
 
-fn collection(sort: Sort) -> &'static str {
-    match sort {
-        Sort::Secret => "/secrets",
-        Sort::Credential => "/cloudcredentials",
-        Sort::MachineConfig => "/amazonec2configs",
-        Sort::Token => "/clusterregistrationtokens",
-        Sort::Cluster | Sort::Sync => "/clusters",
+fn collection(ty: ResourceType) -> &'static str {
+    match ty {
+        ResourceType::Secret => "/secrets",
+        ResourceType::Credential => "/cloudcredentials",
+        ResourceType::MachineConfig => "/amazonec2configs",
+        ResourceType::Token => "/clusterregistrationtokens",
+        ResourceType::Cluster | ResourceType::Sync => "/clusters",
     }
 }
 
@@ -117,10 +119,10 @@ impl Stalls {
         self.0.push(cluster.into());
     }
 
-    pub fn release(&mut self, rig: &Rancher, tally: &mut Tally) {
+    pub fn release(&mut self, rig: &Rancher, stats: &mut Stats) {
         for cluster in self.0.drain(..) {
             if !rig.is_rolled_out(&cluster) {
-                tally.step("stalled rollout", &cluster);
+                stats.step("stalled rollout", &cluster);
             }
             rig.release(&cluster, Hold::Rollout);
         }

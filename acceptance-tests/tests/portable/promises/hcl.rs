@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::model::{Resource, Site, Sort};
+use super::model::{Resource, ResourceType, Site};
 use super::sites::SPARE;
 use super::state::State;
 
@@ -34,11 +34,11 @@ fn resource(site: &Site, resource: &Resource, state: &State) -> String {
     }
     let (kind, label) = resource.address.split_once('.').expect("an address");
     // Otherwise Terraform would delete it before the cluster does without, which stops every
-    // rollout there. A tainted Secret is not in use yet, and must make way for its namesake.
-    let creates_first = match resource.sort {
-        Sort::Credential | Sort::MachineConfig => true,
-        Sort::Secret => !label.starts_with(SPARE) && !state.is_tainted(&resource.address),
-        Sort::Cluster | Sort::Token | Sort::Sync => false,
+    // rollout there. A tainted Secret is not in use yet, and must free its name for the new one.
+    let creates_first = match resource.ty {
+        ResourceType::Credential | ResourceType::MachineConfig => true,
+        ResourceType::Secret => !label.starts_with(SPARE) && !state.is_tainted(&resource.address),
+        ResourceType::Cluster | ResourceType::Token | ResourceType::Sync => false,
     };
     format!(
         "resource \"{kind}\" \"{label}\" {{\n{}lifecycle {{\nignore_changes = [{}]\n\

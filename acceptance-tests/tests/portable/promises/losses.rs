@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::model::Sort;
+use super::model::ResourceType;
 use super::shown::Change;
 use super::sites::POOLS;
 use super::snapshot::Snapshot;
@@ -72,13 +72,17 @@ fn given_up(change: &Change, pool: &str) -> usize {
     ];
     let is_warned_of =
         (phrases.iter()).any(|[verb, what]| change.warns(&[&change.site.cluster, verb, what]));
-    match change.resource.sort {
-        Sort::MachineConfig if is_warned_of && (is_open || change.has_effect("rebuild", "")) => {
+    match change.resource.ty {
+        ResourceType::MachineConfig
+            if is_warned_of && (is_open || change.has_effect("rebuild", "")) =>
+        {
             usize::MAX
         }
-        Sort::Cluster if is_open && is_warned_of => usize::MAX,
-        Sort::Cluster if is_warned_of && change.has_effect("rebuild", &target) => usize::MAX,
-        Sort::Cluster if is_warned_of && change.has_effect("delete_machines", &target) => {
+        ResourceType::Cluster if is_open && is_warned_of => usize::MAX,
+        ResourceType::Cluster if is_warned_of && change.has_effect("rebuild", &target) => {
+            usize::MAX
+        }
+        ResourceType::Cluster if is_warned_of && change.has_effect("delete_machines", &target) => {
             quantity(&change.before).saturating_sub(quantity(&change.after))
         }
         _ => 0,

@@ -13,7 +13,7 @@ pub struct Site {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sort {
+pub enum ResourceType {
     Cluster,
     Secret,
     Credential,
@@ -23,7 +23,7 @@ pub enum Sort {
 }
 
 pub struct Resource {
-    pub sort: Sort,
+    pub ty: ResourceType,
     pub address: String,
     pub fields: Vec<Field>,
     pub is_optional: bool,
@@ -58,7 +58,7 @@ pub enum Form {
     Yaml,
 }
 
-impl Sort {
+impl ResourceType {
     pub fn resource_type(self) -> &'static str {
         match self {
             Self::Cluster => "rke2_cluster_v2",

@@ -3,15 +3,15 @@
 use acceptance_tests::{Plan, Stage, Workspace};
 use fastrand::Rng;
 
-use super::apply::{Applied, Claims, FLAGS, Interrupt, Watch};
+use super::apply::{Applied, ApplyMonitor, FLAGS, Interrupt, ReportedRollouts};
 use super::faults::{Faults, Stalls};
 use super::hcl;
 use super::losses::{self, Announced};
-use super::model::{Site, Sort, in_parallel};
+use super::model::{ResourceType, Site, in_parallel};
 use super::shown::{self, Change};
 use super::snapshot::Snapshot;
 use super::state::State;
-use super::tally::Tally;
+use super::stats::Stats;
 use super::writes::Writes;
 
 /// A round whose configuration is written: a saved plan and its apply, and a retry if need be.
@@ -20,7 +20,7 @@ pub struct Round<'a> {
     pub stage: &'a Stage,
     pub terraform: &'a Workspace,
     pub sites: &'a [Site],
-    pub tally: &'a mut Tally,
+    pub stats: &'a mut Stats,
     /// Rancher just before the first apply.
     pub start: Snapshot,
     pub announced: Announced,
@@ -73,7 +73,7 @@ impl<'a> Round<'a> {
     }
 
     fn see_through(&mut self, plan: &Plan, changes: &[Change], seen: &Snapshot, trouble: &Trouble) {
-        let mut claims = Claims::default();
+        let mut claims = ReportedRollouts::default();
         let applied = self.apply(
             plan,
             changes,
@@ -88,7 +88,8 @@ impl<'a> Round<'a> {
         self.expect_none(rest.iter().filter(|change| {
             let address = &change.resource.address;
             // A sync is due again whenever its cluster is not ready.
-            let is_open = !applied.done.contains(address) || change.resource.sort == Sort::Sync;
+            let is_open =
+                !applied.done.contains(address) || change.resource.ty == ResourceType::Sync;
             !(trouble.stale.contains(address) || (has_failed && is_open))
         }));
         if !rest.is_empty() {
@@ -110,7 +111,7 @@ impl<'a> Round<'a> {
             claims.make(self.stage, &site.cluster);
         }
         if let Some(rig) = self.stage.rig() {
-            self.stalls.release(rig, self.tally);
+            self.stalls.release(rig, self.stats);
         }
         in_parallel(self.sites, |cluster| self.stage.settle(cluster));
         self.broken.extend(claims.broken(self.stage));
@@ -130,25 +131,25 @@ impl<'a> Round<'a> {
         changes: &[Change],
         [when_planned, before]: [&Snapshot; 2],
         trouble: &Trouble,
-        claims: &mut Claims,
+        claims: &mut ReportedRollouts,
     ) -> Applied {
         let (stage, before) = (self.stage, &mut before.clone());
-        let watch = Watch {
+        let watch = ApplyMonitor {
             terraform: self.terraform,
             stage,
             changes,
             interrupt: trouble.interrupt,
             stalls: &mut self.stalls,
             claims,
-            tally: self.tally,
+            stats: self.stats,
         };
         let applied = watch.apply(plan);
         if let Some(rig) = stage.rig() {
-            trouble.faults.end(rig, before, self.tally);
+            trouble.faults.end(rig, before, self.stats);
         }
         let after = &Snapshot::take(stage, self.sites);
-        self.tally.meet("applies", 1);
-        self.tally.meet("resources changed", applied.done.len());
+        self.stats.meet("applies", 1);
+        self.stats.meet("resources changed", applied.done.len());
         self.check_ending(&applied, trouble);
         if applied.run.code == Some(0) {
             for site in self.sites {
@@ -170,7 +171,7 @@ impl<'a> Round<'a> {
         self.broken
             .extend(self.announced.broken(&self.start, after));
         for (key, is_announced) in losses::objects_in_use(changes, before, after) {
-            self.tally.meet("objects deleted while in use", 1);
+            self.stats.meet("objects deleted while in use", 1);
             self.broken
                 .extend((!is_announced).then(|| format!("unannounced loss: {key} was in use")));
         }
@@ -189,9 +190,9 @@ impl<'a> Round<'a> {
             let was_refused = (trouble.faults.refused.iter())
                 .any(|refused| *refused == address || address.is_empty());
             if was_refused && error.contains("Forbidden") {
-                self.tally.meet("writes that Rancher refused", 1);
+                self.stats.meet("writes that Rancher refused", 1);
             } else if trouble.stale.contains(&address) && error.contains("plan") {
-                self.tally.meet("stale plans that the provider refused", 1);
+                self.stats.meet("stale plans that the provider refused", 1);
             } else {
                 self.broken.push(format!("{address} failed: {error}"));
             }
@@ -213,7 +214,7 @@ impl<'a> Round<'a> {
         let end = Snapshot::take(self.stage, self.sites);
         self.broken.extend(self.announced.broken(&self.start, &end));
         let lost = losses::lost_machines(&self.start, &end);
-        self.tally.meet("machines deleted", lost.values().sum());
+        self.stats.meet("machines deleted", lost.values().sum());
 
         let state = State::of(self.terraform);
         let strays = end.objects.keys().filter(|key| !state.has_object(key));

@@ -3,7 +3,7 @@
 use acceptance_tests::Stage;
 use serde_json::{Value, json};
 
-use super::model::{Field, Form, Resource, Site, Sort};
+use super::model::{Field, Form, Resource, ResourceType, Site};
 
 /// Each pool has a machine config of its name. Only the last comes and goes.
 pub const POOLS: [&str; 3] = ["servers", "workers", "extra"];
@@ -50,12 +50,12 @@ impl Builder<'_> {
         json!([self.name(stem), self.name(&format!("new-{stem}"))])
     }
 
-    fn address(&self, sort: Sort, stem: &str) -> String {
-        format!("{}.{stem}{}", sort.resource_type(), self.number)
+    fn address(&self, ty: ResourceType, stem: &str) -> String {
+        format!("{}.{stem}{}", ty.resource_type(), self.number)
     }
 
-    fn resource(&self, sort: Sort, stem: &str, mut fields: Vec<Field>) -> Resource {
-        if sort.kind().is_some() {
+    fn resource(&self, ty: ResourceType, stem: &str, mut fields: Vec<Field>) -> Resource {
+        if ty.kind().is_some() {
             for (map, key) in [
                 ("labels", "team"),
                 ("labels", "tier"),
@@ -66,18 +66,18 @@ impl Builder<'_> {
             }
             fields.push(Field::drawn("wait_for_rollout", json!([null, true])));
         }
-        if sort != Sort::Token {
+        if ty != ResourceType::Token {
             let limit = if self.stage.is_live() { "10m" } else { "2m" };
             let limits = ["create", "update"].map(|verb| format!("timeouts[0].{verb}"));
             fields.extend(limits.map(|argument| Field::fixed(argument, limit)));
         }
         Resource {
-            sort,
-            address: self.address(sort, stem),
+            ty,
+            address: self.address(ty, stem),
             fields,
             is_optional: !["cluster", "amazonec2", POOLS[0], POOLS[1]].contains(&stem),
             // It would wait for nodes that start only after the first apply.
-            is_present: sort != Sort::Sync,
+            is_present: ty != ResourceType::Sync,
         }
     }
 
@@ -92,6 +92,11 @@ impl Builder<'_> {
         };
         let manifest = |value| {
             format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a, namespace: default}}\ndata: {{a: {value}}}\n")
+        };
+        // A live node may be a simulated one that prunes nothing, which would fail the apply.
+        let manifests = match self.stage.is_live() {
+            true => json!([manifest("b"), manifest("c")]),
+            false => json!([null, manifest("b"), manifest("c")]),
         };
         let mut fields = vec![
             Field::fixed("name", self.name("cluster")),
@@ -109,7 +114,7 @@ impl Builder<'_> {
                 json!({"rke2-coredns": {"replicas": 2}}),
                 json!({"rke2-coredns": {"replicas": 3, "priorityClassName": "high"}}),
             ]),
-            drawn("additional_manifest", "additionalManifest", json!([null, manifest("b"), manifest("c")])),
+            drawn("additional_manifest", "additionalManifest", manifests),
             drawn("etcd[0].snapshot_retention", "etcd/snapshotRetention", json!([null, 3, 7])),
             drawn("etcd[0].snapshot_schedule_cron", "etcd/snapshotScheduleCron", json!([null, "0 */6 * * *"])),
             drawn("upgrade_strategy[0].worker_concurrency", "upgradeStrategy/workerConcurrency", json!([null, "2", "50%"])),
@@ -117,20 +122,20 @@ impl Builder<'_> {
 
         let fixed = |argument: &str, pointer: &str, value: &str| Field::fixed(config(argument), value).at(spec(pointer));
         let naming = |argument: &str, pointer: &str, output| Field::computed(config(argument), output).at(spec(pointer));
-        let login = self.address(Sort::Secret, "login");
+        let login = self.address(ResourceType::Secret, "login");
         fields.extend(needing(&login, [
             Field::fixed(config("registries[0].configs[0].hostname"), "registry.test"),
             naming("registries[0].configs[0].auth_config_secret_name",
                 "registries/configs/registry.test/authConfigSecretName", format!("{login}.name")),
         ]));
-        let files = self.address(Sort::Secret, "files");
+        let files = self.address(ResourceType::Secret, "files");
         let (source, stored) = ("machine_selector_files[0].file_sources[0].secret[0]", "machineSelectorFiles/0/fileSources/0/secret");
         fields.extend(needing(&files, [
             naming(&format!("{source}.name"), &format!("{stored}/name"), format!("{files}.name")),
             fixed(&format!("{source}.items[0].key"), &format!("{stored}/items/0/key"), "policy"),
             fixed(&format!("{source}.items[0].path"), &format!("{stored}/items/0/path"), "/etc/policy"),
         ]));
-        let s3 = self.address(Sort::Credential, "s3");
+        let s3 = self.address(ResourceType::Credential, "s3");
         fields.extend(needing(&s3, [
             naming("etcd[0].s3_config[0].cloud_credential_name", "etcd/s3/cloudCredentialName", format!("{s3}.id")),
             fixed("etcd[0].s3_config[0].bucket", "etcd/s3/bucket", "snapshots"),
@@ -138,16 +143,16 @@ impl Builder<'_> {
             drawn("etcd[0].s3_config[0].folder", "etcd/s3/folder", json!([null, "a", "b"])),
         ]));
         if has_pools {
-            let credential = format!("{}.id", self.address(Sort::Credential, "amazonec2"));
+            let credential = format!("{}.id", self.address(ResourceType::Credential, "amazonec2"));
             fields.push(Field::computed("cloud_credential_secret_name", credential).at("/spec/cloudCredentialSecretName"));
             fields.extend((0..POOLS.len()).flat_map(|index| self.pool(index)));
         }
-        self.resource(Sort::Cluster, "cluster", fields)
+        self.resource(ResourceType::Cluster, "cluster", fields)
     }
 
     #[rustfmt::skip]
     fn pool(&self, index: usize) -> Vec<Field> {
-        let (name, config) = (POOLS[index], self.address(Sort::MachineConfig, POOLS[index]));
+        let (name, config) = (POOLS[index], self.address(ResourceType::MachineConfig, POOLS[index]));
         let mut fields = vec![
             Field::fixed("name", name).at("name"),
             Field::defaulted("name").at("displayName"),
@@ -188,7 +193,7 @@ impl Builder<'_> {
                 .at(format!("/data/{key}"))
                 .kept_as(Form::Base64)
         }));
-        self.resource(Sort::Secret, stem, fields)
+        self.resource(ResourceType::Secret, stem, fields)
     }
 
     fn credential(&self, driver: &str) -> Resource {
@@ -205,7 +210,7 @@ impl Builder<'_> {
             key("access_key", "accessKey"),
             key("secret_key", "secretKey"),
         ];
-        self.resource(Sort::Credential, driver, fields)
+        self.resource(ResourceType::Credential, driver, fields)
     }
 
     fn machine_config(&self, pool: &str) -> Resource {
@@ -220,22 +225,22 @@ impl Builder<'_> {
             Field::fixed(option("subnet_id"), "subnet-1").at("/subnetId"),
             Field::fixed(option("security_group"), json!(["nodes"])).at("/securityGroup"),
         ];
-        self.resource(Sort::MachineConfig, pool, fields)
+        self.resource(ResourceType::MachineConfig, pool, fields)
     }
 
     fn cluster_id(&self) -> Field {
-        let cluster = self.address(Sort::Cluster, "cluster");
+        let cluster = self.address(ResourceType::Cluster, "cluster");
         Field::computed("cluster_id", format!("{cluster}.id"))
     }
 
     fn token(&self) -> Resource {
         let ttl = Field::drawn("ttl", json!([null, "720h", "2400h"]));
-        self.resource(Sort::Token, "token", vec![self.cluster_id(), ttl])
+        self.resource(ResourceType::Token, "token", vec![self.cluster_id(), ttl])
     }
 
     fn sync(&self) -> Resource {
         let workers = Field::drawn("min_worker_nodes", json!([null, 1]));
-        self.resource(Sort::Sync, "sync", vec![self.cluster_id(), workers])
+        self.resource(ResourceType::Sync, "sync", vec![self.cluster_id(), workers])
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use acceptance_tests::{Kind, Stage};
 use serde_json::{Value, json};
 
-use super::model::{Site, Sort, key_of};
+use super::model::{ResourceType, Site, key_of};
 
 const WORKSPACE: &str = "fleet-default";
 
@@ -22,7 +22,7 @@ pub struct Snapshot {
 
 #[derive(Clone)]
 pub struct Object {
-    pub sort: Sort,
+    pub ty: ResourceType,
     pub uid: Value,
     pub leaves: Leaves,
 }
@@ -30,28 +30,28 @@ pub struct Object {
 impl Snapshot {
     pub fn take(stage: &Stage, sites: &[Site]) -> Self {
         let (mut objects, suffix) = (BTreeMap::new(), stage.name(""));
-        let mut sorts = vec![
-            (Sort::Cluster, WORKSPACE),
-            (Sort::Secret, WORKSPACE),
-            (Sort::Credential, "cattle-global-data"),
+        let mut types = vec![
+            (ResourceType::Cluster, WORKSPACE),
+            (ResourceType::Secret, WORKSPACE),
+            (ResourceType::Credential, "cattle-global-data"),
         ];
         if sites.iter().any(|site| site.has_pools) {
-            sorts.push((Sort::MachineConfig, WORKSPACE));
+            types.push((ResourceType::MachineConfig, WORKSPACE));
         }
-        for (sort, namespace) in sorts {
-            for object in stage.list(sort.kind().expect("a kind"), namespace) {
+        for (ty, namespace) in types {
+            for object in stage.list(ty.kind().expect("a kind"), namespace) {
                 let metadata = &object["metadata"];
                 let name = text(&metadata["name"]);
-                let is_own = match sort {
-                    Sort::Credential => {
+                let is_own = match ty {
+                    ResourceType::Credential => {
                         text(&metadata["annotations"]["field.cattle.io/name"]).ends_with(&suffix)
                     }
                     // Rancher's own Secrets start with their cluster's name.
-                    Sort::Secret => name.ends_with(&suffix),
+                    ResourceType::Secret => name.ends_with(&suffix),
                     _ => name.contains(&suffix),
                 };
                 if is_own {
-                    objects.insert(format!("{namespace}/{name}"), Object::of(sort, object));
+                    objects.insert(format!("{namespace}/{name}"), Object::of(ty, object));
                 }
             }
         }
@@ -78,7 +78,7 @@ impl Snapshot {
 }
 
 impl Object {
-    fn of(sort: Sort, mut object: Value) -> Self {
+    fn of(ty: ResourceType, mut object: Value) -> Self {
         let mut metadata = object["metadata"].take();
         object["status"].take();
         for counter in ["resourceVersion", "generation", "managedFields"] {
@@ -92,7 +92,7 @@ impl Object {
         let uid = metadata["uid"].clone();
         object["metadata"] = metadata;
         let leaves = leaves("", &object);
-        Self { sort, uid, leaves }
+        Self { ty, uid, leaves }
     }
 }
 
@@ -104,7 +104,10 @@ fn tokens(stage: &Stage, site: &Site) -> Vec<(String, Object)> {
     let tokens = list["data"].as_array().expect("a list of tokens").iter();
     let object = |token: &Value| {
         let object = json!({"metadata": {"uid": token["id"]}, "ttl": token["ttl"]});
-        Some((key_of(&token["id"])?, Object::of(Sort::Token, object)))
+        Some((
+            key_of(&token["id"])?,
+            Object::of(ResourceType::Token, object),
+        ))
     };
     let is_ranchers = |token: &Value| token["name"] == "default-token" || token["name"] == "system";
     tokens

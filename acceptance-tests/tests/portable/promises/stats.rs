@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Stats {
     steps: BTreeMap<String, usize>,
     met: BTreeMap<&'static str, usize>,
     /// The steps of the present round.
     pub latest: Vec<String>,
 }
 
-impl Tally {
+impl Stats {
     pub fn step(&mut self, kind: &str, detail: impl fmt::Display) {
         *self.steps.entry(kind.into()).or_default() += 1;
         self.latest.push(format!("{kind}: {detail}"));
@@ -26,7 +26,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Stats {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (count, Self { steps, met, .. }) = (self.steps(), self);
         write!(formatter, "{count} steps {steps:#?}, which met {met:#?}")

@@ -12,7 +12,7 @@ use super::model::{Site, in_parallel};
 use super::round::Round;
 use super::snapshot::Snapshot;
 use super::state::State;
-use super::tally::Tally;
+use super::stats::Stats;
 use super::writer::{When, Writer};
 use super::{edits, hcl, shown, sites};
 
@@ -23,7 +23,7 @@ pub struct World<'a> {
     terraform: Workspace,
     sites: Vec<Site>,
     writer: Writer<'a>,
-    pub tally: Tally,
+    pub stats: Stats,
 }
 
 impl<'a> World<'a> {
@@ -49,7 +49,7 @@ impl<'a> World<'a> {
         }
         Self {
             writer: Writer::new(stage, &sites),
-            tally: Tally::default(),
+            stats: Stats::default(),
             stage,
             terraform,
             sites,
@@ -63,17 +63,17 @@ impl<'a> World<'a> {
             terraform,
             sites,
             writer,
-            tally,
+            stats,
         } = self;
-        tally.latest.clear();
+        stats.latest.clear();
         let mut flags = FLAGS.map(String::from).to_vec();
         for site in sites.iter_mut() {
-            flags.extend(edits::draw(site, rng, tally));
+            flags.extend(edits::draw(site, rng, stats));
         }
         let (sites, state) = (&*sites, &State::of(terraform));
         terraform.write(hcl::configuration(sites, number, state));
         let mut meddle = |when, rng: &mut Rng| {
-            let write = |site| writer.write(site, state, when, rng, tally);
+            let write = |site| writer.write(site, state, when, rng, stats);
             let drifted: Vec<_> = sites.iter().flat_map(write).collect();
             in_parallel(sites, |cluster| stage.wait_until_ready(cluster));
             (drifted, Snapshot::take(stage, sites))
@@ -95,7 +95,7 @@ impl<'a> World<'a> {
             stage,
             terraform,
             sites,
-            tally,
+            stats,
             start,
             announced: Announced::default(),
             stalls: Stalls::default(),

@@ -4,10 +4,10 @@ use acceptance_tests::{Kind, Stage};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::model::{Form, Resource, Site, Sort};
+use super::model::{Form, Resource, ResourceType, Site};
 use super::sites::SPARE;
 use super::state::State;
-use super::tally::Tally;
+use super::stats::Stats;
 
 const FINALIZER: &str = "example.test/held";
 
@@ -43,7 +43,7 @@ impl<'a> Writer<'a> {
         state: &State,
         when: When,
         rng: &mut Rng,
-        tally: &mut Tally,
+        stats: &mut Stats,
     ) -> Vec<String> {
         let step = match when {
             When::BeforeThePlan => "another's write before the plan",
@@ -52,8 +52,12 @@ impl<'a> Writer<'a> {
         let mut drifted = Vec::new();
         for resource in &site.resources {
             let (mut rng, address) = (rng.fork(), &resource.address);
-            let odds = if resource.sort == Sort::Cluster { 1 } else { 4 };
-            let Some(kind) = resource.sort.kind().filter(|_| rng.usize(..odds) == 0) else {
+            let odds = if resource.ty == ResourceType::Cluster {
+                1
+            } else {
+                4
+            };
+            let Some(kind) = resource.ty.kind().filter(|_| rng.usize(..odds) == 0) else {
                 continue;
             };
             let key = state.key(address);
@@ -65,24 +69,24 @@ impl<'a> Writer<'a> {
                 self.stage.delete(kind, &key);
                 let is_gone = || self.stage.find(kind, &key).is_none();
                 self.stage.eventually("the Secret is gone", is_gone);
-                tally.step(step, format!("{address} is deleted"));
+                stats.step(step, format!("{address} is deleted"));
                 continue;
             }
             let (pointer, value) = if rng.bool() {
                 drifted.push(address.clone());
                 drift(resource, &object, &mut rng)
             } else {
-                self.mark(resource.sort, &object, &mut rng)
+                self.mark(resource.ty, &object, &mut rng)
             };
             let edit = |object: &mut Value| put(object, &pointer, value.clone());
             self.stage.update(kind, &key, edit);
-            tally.step(step, format!("{address} {pointer} = {value}"));
+            stats.step(step, format!("{address} {pointer} = {value}"));
         }
         drifted
     }
 
     /// Something that no argument stands for.
-    fn mark(&self, sort: Sort, object: &Value, rng: &mut Rng) -> (String, Value) {
+    fn mark(&self, ty: ResourceType, object: &Value, rng: &mut Rng) -> (String, Value) {
         let toggled = |list: &str, item: Value| {
             let old = object["metadata"][list].as_array();
             let mut items = old.cloned().unwrap_or_default();
@@ -93,9 +97,11 @@ impl<'a> Writer<'a> {
             (format!("/metadata/{list}"), items.into())
         };
         let text = format!("v{}", rng.u32(..));
-        match (sort, rng.usize(..4)) {
-            (Sort::Cluster, 0) => toggled("finalizers", FINALIZER.into()),
-            (Sort::Cluster | Sort::Secret, 1) => toggled("ownerReferences", self.owner.clone()),
+        match (ty, rng.usize(..4)) {
+            (ResourceType::Cluster, 0) => toggled("finalizers", FINALIZER.into()),
+            (ResourceType::Cluster | ResourceType::Secret, 1) => {
+                toggled("ownerReferences", self.owner.clone())
+            }
             (_, 2) => ("/metadata/annotations/theirs".into(), text.into()),
             _ => ("/metadata/labels/theirs".into(), text.into()),
         }
@@ -106,7 +112,7 @@ impl<'a> Writer<'a> {
 fn drift(resource: &Resource, object: &Value, rng: &mut Rng) -> (String, Value) {
     let mut writes = Vec::new();
     for field in resource.fields.iter().filter(|field| field.needs.is_none()) {
-        // Rancher would take up a new login at some later write, which no plan can foresee.
+        // Rancher would deliver a new login at some later write, which no plan can predict.
         let is_unwatched = field.form == Form::Base64 && !resource.address.contains(SPARE);
         let Some(pointer) = field.stored.as_ref().filter(|_| !is_unwatched) else {
             continue;

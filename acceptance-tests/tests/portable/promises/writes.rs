@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::model::{Form, Sort};
+use super::model::{Form, ResourceType};
 use super::shown::{Change, value_of};
 use super::snapshot::{Leaves, Object, Snapshot, leaves};
 use super::state::State;
@@ -74,12 +74,12 @@ impl Writes<'_> {
                 .all(|old| old.uid != object.uid)
         };
         for object in self.after.objects.values().filter(is_new) {
-            *unclaimed.entry(object.sort).or_default() += 1;
+            *unclaimed.entry(object.ty).or_default() += 1;
         }
         for change in self.changes.iter().filter(|change| change.does("create")) {
-            let (sort, address) = (change.resource.sort, &change.resource.address);
-            *unclaimed.entry(sort).or_default() -= 1;
-            if !self.is_done(change) || sort == Sort::Sync {
+            let (ty, address) = (change.resource.ty, &change.resource.address);
+            *unclaimed.entry(ty).or_default() -= 1;
+            if !self.is_done(change) || ty == ResourceType::Sync {
                 continue;
             }
             let key = self.state.key(address).unwrap_or_default();
@@ -89,9 +89,7 @@ impl Writes<'_> {
             }
         }
         let extra = unclaimed.into_iter().filter(|(_, count)| *count > 0);
-        broken.extend(
-            extra.map(|(sort, count)| format!("unplanned write: {count} more of {sort:?}")),
-        );
+        broken.extend(extra.map(|(ty, count)| format!("unplanned write: {count} more of {ty:?}")));
         broken
     }
 

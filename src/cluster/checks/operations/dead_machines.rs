@@ -1,48 +1,39 @@
 //! The machines on which a restore or a rotation would stall. Rancher waits for each for ever.
 
-use super::Operation;
-use crate::cluster::{Waived, Waivers};
-use crate::rancher::{Cluster, ControlPlane, Health, Machine, Machines, Role};
+use crate::cluster::checks::Finding;
+use crate::cluster::plan::{ApplyOptions, UnsafeChange};
+use crate::cluster::spec::Operation;
+use crate::rancher::{Cluster, ControlPlane, Machine, Machines, NodeHealth, Role};
 use crate::terraform::Diagnostic;
 
 /// Refuses the operation unless every machine will answer, or the user says that they will.
 pub(super) fn check(
     operation: Operation,
-    (cluster, control_plane): (&Cluster, &ControlPlane),
+    cluster: &Cluster,
+    control_plane: &ControlPlane,
     machines: &Machines,
-    waivers: &Waivers,
-) -> Result<Option<Waived>, Diagnostic> {
-    let is_stopped = Operation::Restore
-        .under_way(cluster, control_plane)
-        .is_some()
-        && !["", "Started"].contains(&Operation::Restore.phase(control_plane));
-    let Some((waiver, (danger, remedy))) = operation
-        .waiver()
-        .zip(danger(operation, machines, is_stopped))
-    else {
-        return Ok(None);
-    };
-    if waivers.has(waiver) {
-        let summary = format!(
-            "The {operation} of cluster {} may stall",
-            cluster.reference()
-        );
-        return waivers
-            .judge(waiver, Diagnostic::error(summary, format!("{danger}.")))
-            .map(Some);
-    }
-    let waiver = waiver.name();
-    let refusal = Diagnostic::error(
-        format!(
-            "Cannot start a {operation} of cluster {}",
-            cluster.reference()
+    options: &ApplyOptions,
+) -> Option<Finding> {
+    let restore = Operation::Restore;
+    let is_stopped = restore.under_way(cluster, control_plane).is_some()
+        && !["", "Started"].contains(&restore.phase(control_plane));
+    let unsafe_change = UnsafeChange::of_operation(operation)?;
+    let (danger, remedy) = danger(operation, machines, is_stopped)?;
+    let reference = cluster.reference();
+    let refusal = match options.allowed.has(unsafe_change) {
+        true => Diagnostic::error(
+            format!("The {operation} of cluster {reference} may stall"),
+            format!("{danger}."),
         ),
-        format!("{danger}. Nothing was sent to Rancher."),
-    );
-    Err(refusal.advise(format!(
-        "{remedy}. If every host will answer Rancher after all, add \"{waiver}\" to \
-         allow_unsafe_changes."
-    )))
+        false => Diagnostic::error(
+            format!("Cannot start a {operation} of cluster {reference}"),
+            format!("{danger}."),
+        )
+        .advise(format!(
+            "{remedy}. Override this check only if you know that every host is running."
+        )),
+    };
+    Some(Finding::Refusal(refusal, Some(unsafe_change)))
 }
 
 /// A cluster that an unfinished restore has stopped is out of reach, and has no more to lose.
@@ -64,34 +55,25 @@ fn danger(
     let stalls = "It would stall with the whole cluster stopped, waiting for";
     // A restore forces out the etcd machines that are being deleted, and no others.
     let is_forced_out = |one: &Machine| one.is_terminating() && one.roles().has(Role::Etcd);
-    // The plan is what installs RKE2, so a machine has one before it has a node.
-    let has_plan =
-        |one: &Machine| one.health() != Health::NotJoined || one.condition("Reconciled").is_some();
     let waited_for = |test: &dyn Fn(&Machine) -> bool| {
-        those(&|one| !is_forced_out(one) && has_plan(one) && test(one))
+        those(&|one| !is_forced_out(one) && one.has_plan() && test(one))
     };
     if machines.are_hidden() {
         let danger = "The token's user sees no machine, so a dead one cannot be ruled out";
-        Some((
-            danger.into(),
-            "Use a token that can list the cluster's machines",
-        ))
+        let remedy = "Use a token that can list the cluster's machines";
+        Some((danger.into(), remedy))
     } else if let Some(dead) = waited_for(&Machine::is_dead) {
         Some((format!("{stalls} dead machines: {dead}"), remove))
-    } else if let Some(unfinished) =
-        waited_for(&|one| one.is_terminating() || one.health() == Health::NotJoined)
-    {
+    } else if let Some(unfinished) = waited_for(&|one| one.is_terminating() || !one.has_joined()) {
         let danger = format!("{stalls} machines that have not finished joining or leaving");
-        Some((
-            format!("{danger}: {unfinished}"),
-            "Wait for them, or remove them with rke2_remove_node",
-        ))
+        let remedy = "Wait for them, or remove them with rke2_remove_node";
+        Some((format!("{danger}: {unfinished}"), remedy))
     } else {
-        let unknown = waited_for(&|one| one.health() == Health::Unknown && !is_stopped)?;
+        let unknown = waited_for(&|one| one.health() == NodeHealth::Unknown && !is_stopped)?;
         Some((
             format!(
-                "Dead machines cannot be told from live ones, and a dead one would stall it with \
-                 the whole cluster stopped. The health of these is unknown: {unknown}"
+                "A dead machine would stall the operation with the whole cluster stopped. The \
+                 health of these machines is unknown: {unknown}"
             ),
             "Check each host, and remove those that are gone with rke2_remove_node and force",
         ))
@@ -101,14 +83,11 @@ fn danger(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rancher::machine::fixtures::machines;
+    use crate::cluster::spec::fixtures::all_machines;
 
     fn said(operation: Operation, codes: &str) -> String {
-        let machines = Machines {
-            all: machines(codes),
-            may_be_incomplete: false,
-        };
-        danger(operation, &machines, false).map_or_else(String::new, |(danger, _)| danger)
+        danger(operation, &all_machines(codes), false)
+            .map_or_else(String::new, |(danger, _)| danger)
     }
 
     #[test]
@@ -118,7 +97,7 @@ mod tests {
             ("ec w!x", "dead machines"),
             ("ec wx", "joining or leaving"),
             ("ec w?p", "joining or leaving"),
-            ("ec~ w~", "cannot be told"),
+            ("ec~ w~", "is unknown"),
         ] {
             assert!(said(Operation::Restore, codes).contains(danger), "{codes}");
         }

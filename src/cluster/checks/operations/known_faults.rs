@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Operation;
+use crate::cluster::spec::Operation;
 use crate::rancher::Version;
 
 struct Fault {

@@ -2,116 +2,130 @@
 
 use futures_util::future::BoxFuture;
 
-use super::{Operation, Request, Rewrite, known_bad, restore, stalls};
-use crate::cluster::{Waiver, Waivers};
-use crate::kube::Lookup;
+use super::{dead_machines, known_faults, restore};
+use crate::cluster::checks::{Finding, grace_period};
+use crate::cluster::plan::{ApplyOptions, ClusterUpdate, UnsafeChange};
+use crate::cluster::spec::operations::blocks;
+use crate::cluster::spec::{Operation, Request, RestoredSpec, drain_options};
+use crate::cluster::state::ClusterState;
+use crate::kube::ObjectRef;
 use crate::rancher::{Behaviour, Cluster, ControlPlane, Machines, Rancher, Version};
-use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
-use crate::wording::{failure, listed};
-
-const SERVICES: [&str; 13] = [
-    "admin",
-    "api-server",
-    "auth-proxy",
-    "cloud-controller",
-    "controller-manager",
-    "etcd",
-    "k3s-controller",
-    "k3s-server",
-    "kube-proxy",
-    "kubelet",
-    "rke2-controller",
-    "rke2-server",
-    "scheduler",
-];
+use crate::terraform::{Diagnostic, Diagnostics};
+use crate::wording::failure;
 
 /// A request that can go ahead.
-pub struct Checked {
+#[derive(Default)]
+pub struct CheckedOperation {
     /// Completes "This change …".
     pub announcement: String,
-    pub rewrite: Option<Rewrite>,
-    pub waived: Option<Waiver>,
+    pub restored_spec: Option<RestoredSpec>,
+    pub allowed: Option<UnsafeChange>,
+}
+
+/// For the request of an action, or a snapshot that the provider takes by itself.
+pub async fn check_action(
+    rancher: &Rancher,
+    state: &ClusterState,
+    request: &Request,
+    options: &ApplyOptions,
+    diagnostics: &mut Diagnostics,
+) -> Result<CheckedOperation, Diagnostic> {
+    check(rancher, state, None, request, options, diagnostics).await
+}
+
+/// For the request of a cluster's block. Also refuses a restore that the configuration would undo.
+pub async fn check_block(
+    rancher: &Rancher,
+    state: &ClusterState,
+    update: &ClusterUpdate<'_>,
+    request: &Request,
+    diagnostics: &mut Diagnostics,
+) -> Result<CheckedOperation, Diagnostic> {
+    let at_block = |error: Diagnostic| error.at(blocks::path(request.operation));
+    let options = &update.options;
+    let checked = check(rancher, state, Some(update), request, options, diagnostics).await;
+    let checked = checked.map_err(at_block)?;
+    if let Some(restored_spec) = &checked.restored_spec
+        && !update.configured.has_unknown()
+    {
+        restore::check_rollback(update, restored_spec, &state.cluster).map_err(at_block)?;
+    }
+    Ok(checked)
 }
 
 /// Refuses a request that cannot succeed, and warns of one that may not.
-/// `version` is what the cluster will run by then.
-pub fn check<'a>(
+/// It is the one list of these checks, for blocks and actions, in the plan and in the apply.
+fn check<'a>(
     rancher: &'a Rancher,
-    (cluster, version): (&'a Cluster, &'a str),
+    state: &'a ClusterState,
+    update: Option<&'a ClusterUpdate<'a>>,
     request: &'a Request,
-    waivers: &'a Waivers,
+    options: &'a ApplyOptions,
     diagnostics: &'a mut Diagnostics,
-) -> BoxFuture<'a, Result<Checked, Diagnostic>> {
+) -> BoxFuture<'a, Result<CheckedOperation, Diagnostic>> {
     Box::pin(async move {
-        let operation = request.operation;
-        let said = |announcement: &str| {
-            Ok(Checked {
-                announcement: announcement.into(),
-                rewrite: None,
-                waived: None,
-            })
-        };
+        let (cluster, operation) = (&state.cluster, request.operation);
+        let (reference, mut checked) = (cluster.reference(), CheckedOperation::default());
+        // Rotations come after the edit, and a restore before it.
+        let edit = update.filter(|_| operation.is_rotation());
+        let version = edit.map_or(cluster.kubernetes_version(), |edit| {
+            edit.planned.get("kubernetes_version").text()
+        });
         if request.was_made(cluster) {
-            diagnostics.extend(other_arguments_warning(cluster, request));
-            return said(&format!(
+            if !request.has_arguments_of(cluster) {
+                diagnostics.push(Diagnostic::warning(
+                    format!("The {operation} of {reference} was started with other arguments"),
+                    "The new arguments have no effect until you raise the generation.",
+                ));
+            }
+            checked.announcement = format!(
                 "waits for the {operation} that an earlier apply started, without starting another"
-            ));
+            );
+            return Ok(checked);
         }
-        let control_plane = running_control_plane(rancher, cluster, operation).await?;
-        let unchecked = |error| {
-            failure(
-                format!("check the {operation} of cluster {}", cluster.reference()),
-                &error,
-            )
-        };
-        let machines = rancher.survey(cluster).await.map_err(unchecked)?.machines;
-        let drains = drains(rancher, cluster, operation, &machines).await;
+        let control_plane = running_control_plane(state, operation)?;
+        let action = format!("check the {operation} of cluster {reference}");
+        let machines = (state.known_machines()).map_err(|error| failure(action, &error))?;
+        let drains = drains(rancher, cluster, operation, machines).await;
+        if drains.is_some() && edit.is_none() {
+            let drains_tier = |of_servers| of_servers || operation == Operation::RotateCertificates;
+            diagnostics.extend(grace_period::warning(cluster, drains_tier));
+        }
         let manner = drains.unwrap_or(" without draining");
-        let mut checked = match operation {
-            Operation::Snapshot => said(&format!(
-                "takes a snapshot on every etcd node{}",
-                drains.unwrap_or_default()
-            )),
-            Operation::RotateCertificates => said(&format!(
-                "rotates certificates, restarting nodes one at a time{manner}"
-            )),
+        checked.announcement = match operation {
+            Operation::Snapshot => {
+                let drains = drains.unwrap_or_default();
+                format!("takes a snapshot on every etcd node{drains}")
+            }
+            Operation::RotateCertificates => {
+                format!("rotates certificates, restarting nodes one at a time{manner}")
+            }
             Operation::RotateKeys => {
                 if let Some(version) = Version::parse(version) {
-                    require_key_rotation(rancher, cluster, &version, diagnostics).await?;
+                    diagnostics.extend(require_key_rotation(rancher, &reference, &version).await?);
                 }
-                said(&format!(
+                format!(
                     "takes a snapshot, then rotates the encryption keys, restarting every server \
                      three times{manner}"
-                ))
+                )
             }
             Operation::Restore => {
                 diagnostics.extend(restore::superseding_warning(cluster, &control_plane));
-                let (announcement, rewrite) =
-                    restore::check(rancher, cluster, request, &machines).await?;
-                Ok(Checked {
-                    announcement,
-                    rewrite,
-                    waived: None,
-                })
+                let (announcement, spec) =
+                    restore::check(rancher, cluster, request, machines).await?;
+                checked.restored_spec = spec;
+                announcement
             }
-        }?;
-        if let Some(waived) =
-            stalls::check(operation, (cluster, &control_plane), &machines, waivers)?
-        {
-            checked.waived = Some(waived.waiver);
-            diagnostics.push(waived.warning);
-        }
+        };
+        let stall = dead_machines::check(operation, cluster, &control_plane, machines, options);
+        checked.allowed = Finding::resolve(stall, options, diagnostics)?.pop();
         // A rollback runs on the snapshot's version.
-        let version = Version::parse(checked.rewrite.as_ref().map_or(version, Rewrite::version));
-        let faults = version.map(|version| known_bad::faults(operation, &version));
+        let version = (checked.restored_spec.as_ref()).map_or(version, RestoredSpec::version);
+        let faults = Version::parse(version).map(|on| known_faults::faults(operation, &on));
         if let Some(faults) = faults.filter(|faults| !faults.is_empty()) {
-            diagnostics.push(Diagnostic::warning(
-                format!(
-                    "The {operation} of {} is on a version with a known fault",
-                    cluster.reference()
-                ),
-                faults.join(" "),
-            ));
+            let summary =
+                format!("The {operation} of {reference} is on a version with a known fault");
+            diagnostics.push(Diagnostic::warning(summary, faults.join(" ")));
         }
         Ok(checked)
     })
@@ -124,18 +138,13 @@ async fn drains(
     operation: Operation,
     machines: &Machines,
 ) -> Option<&'static str> {
-    let is_on = |tier: &str| cluster.at("/spec/rkeConfig/upgradeStrategy")[tier]["enabled"] == true;
+    let [on_servers, on_workers] =
+        [true, false].map(|of_servers| drain_options(cluster, of_servers)["enabled"] == true);
     let (is_enabled, clause) = match operation {
-        Operation::Snapshot => (
-            is_on("controlPlaneDrainOptions"),
-            ", after which this Rancher drains a server",
-        ),
-        Operation::RotateKeys => (
-            is_on("controlPlaneDrainOptions"),
-            ", after which this Rancher drains each in turn",
-        ),
+        Operation::Snapshot => (on_servers, ", after which this Rancher drains a server"),
+        Operation::RotateKeys => (on_servers, ", after which this Rancher drains each in turn"),
         Operation::RotateCertificates => (
-            is_on("controlPlaneDrainOptions") || is_on("workerDrainOptions"),
+            on_servers || on_workers,
             ", after which this Rancher drains each in turn where upgrade_strategy says so",
         ),
         Operation::Restore => return None,
@@ -150,110 +159,56 @@ async fn drains(
 
 /// A request that cannot be followed to its end is not made. Waiting for the first nodes could
 /// deadlock, since they may come later in the same apply.
-async fn running_control_plane(
-    rancher: &Rancher,
-    cluster: &Cluster,
+fn running_control_plane(
+    state: &ClusterState,
     operation: Operation,
 ) -> Result<ControlPlane, Diagnostic> {
-    let action = format!("start a {operation} of cluster {}", cluster.reference());
-    match rancher
-        .control_plane(cluster)
-        .await
-        .and_then(Lookup::certain)
-    {
-        Ok(Some(found)) if found.has_come_up() || cluster.has_been_ready() => Ok(found),
+    let cluster = state.cluster.reference();
+    let action = format!("start a {operation} of cluster {cluster}");
+    match state.control_plane.clone().certain() {
+        Ok(Some(found)) if found.has_come_up() || state.cluster.has_been_ready() => Ok(found),
         Ok(_) => Err(Diagnostic::error(
             format!("Cannot {action}"),
-            "The cluster has no running nodes yet. Ask for it once they have joined.",
+            "The cluster has no running nodes yet. Request the operation once nodes have joined.",
         )),
         Err(error) if error.is_invisible() => Err(failure(action, &error).advise(
-            "Only the cluster's control plane tells how an operation went, and it takes a cluster \
-             owner to read that.",
+            "Only the cluster's RKEControlPlane shows the result of an operation. Use the token of \
+             a cluster owner, who may read that object.",
         )),
         Err(error) => Err(failure(action, &error)),
     }
 }
 
-fn other_arguments_warning(cluster: &Cluster, request: &Request) -> Option<Diagnostic> {
-    let operation = request.operation;
-    (!request.has_arguments_of(cluster)).then(|| {
-        Diagnostic::warning(
-            format!(
-                "The {operation} of {} was started with other arguments",
-                cluster.reference()
-            ),
-            "The new ones have no effect until the generation rises.",
-        )
-    })
-}
-
+/// Gives a warning if the release list cannot tell.
 async fn require_key_rotation(
     rancher: &Rancher,
-    cluster: &Cluster,
+    cluster: &ObjectRef,
     version: &Version,
-    diagnostics: &mut Diagnostics,
-) -> Result<(), Diagnostic> {
-    let summary = format!(
-        "Cannot rotate the encryption keys of {}",
-        cluster.reference()
-    );
+) -> Result<Option<Diagnostic>, Diagnostic> {
     let advice = "Upgrade to a release that the data source rke2_versions lists with key \
                   rotation, and rotate after that.";
-    match rancher
-        .releases(version.distribution)
-        .await
-        .map(|releases| releases.get(version))
-    {
-        Ok(Some(release)) if release.can_rotate_keys() => {}
+    let releases = rancher.releases(version.distribution).await;
+    match releases.map(|releases| releases.get(version)) {
+        Ok(Some(release)) if release.can_rotate_keys() => Ok(None),
         Ok(Some(_)) => {
+            let summary = format!("Cannot rotate the encryption keys of {cluster}");
             let detail = format!(
                 "Rancher lists {version} without the encryption-key-rotation feature, so it would \
                  fail at once."
             );
-            return Err(Diagnostic::error(summary, detail).advise(advice));
+            Err(Diagnostic::error(summary, detail).advise(advice))
         }
         Ok(None) => {
+            let summary = format!("Key rotation may not be available on {cluster}");
             let detail = format!(
                 "Rancher does not list {version}, and then fails a key rotation at once without \
                  touching anything."
             );
-            diagnostics.push(
-                Diagnostic::warning(
-                    format!(
-                        "Key rotation may not be available on {}",
-                        cluster.reference()
-                    ),
-                    detail,
-                )
-                .advise(advice),
-            );
+            Ok(Some(Diagnostic::warning(summary, detail).advise(advice)))
         }
-        Err(error) => diagnostics.push(
-            failure(format!("check that {version} can rotate its keys"), &error).into_warning(),
-        ),
-    }
-    Ok(())
-}
-
-impl Operation {
-    /// Checks the operation's arguments in `block`, which is at `path`, without the network.
-    pub fn validate(self, block: &Value, path: &Path, diagnostics: &mut Diagnostics) {
-        let named = block
-            .get("services")
-            .items()
-            .iter()
-            .filter_map(Value::as_str);
-        let unknown: Vec<_> = named
-            .filter(|service| !SERVICES.contains(service))
-            .collect();
-        if self == Self::RotateCertificates && !unknown.is_empty() {
-            let detail = format!(
-                "Rancher would report success without rotating {}. The services are {}.",
-                listed(unknown),
-                SERVICES.join(", ")
-            );
-            diagnostics
-                .push(Diagnostic::error("Unknown service", detail).at(path.attribute("services")));
+        Err(error) => {
+            let action = format!("check that {version} can rotate its keys");
+            Ok(Some(failure(action, &error).into_warning()))
         }
     }
 }

@@ -1,20 +1,18 @@
 //! What a restore needs. Rancher checks none of it until the cluster is stopped and its data
 //! deleted.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
-use super::{Operation, Request, Rewrite};
+use crate::cluster::plan::ClusterUpdate;
+use crate::cluster::spec::pointer::VERSION;
+use crate::cluster::spec::{self, Operation, Request, RestoredSpec, injected};
+use crate::fields::{self, Owned};
 use crate::kube::{Lookup, label};
 use crate::rancher::{Cluster, ControlPlane, Machines, Rancher, Snapshot};
 use crate::terraform::Diagnostic;
-use crate::wording::{counted, failure, listed};
-
-/// What to do about a restore that has stopped moving.
-pub(super) const REMEDY: &str = "Restores have stalled at \"waiting for probes\" for 45 minutes \
-    and then healed (rancher/rancher#42895); restarting rke2-server on the node named above has \
-    cleared it. In phase Shutdown, a dead machine is holding the restore: remove it with \
-    rke2_remove_node and force. Rancher never reports a restore as failed, and only its log has the error. \
-    To start over, raise the block's generation, or set the action's start_over.";
+use crate::wording::{counted, failure, listed, listed_if_any};
 
 /// Gives the words for the restore, and what it rewrites.
 pub(super) async fn check(
@@ -22,24 +20,21 @@ pub(super) async fn check(
     cluster: &Cluster,
     request: &Request,
     machines: &Machines,
-) -> Result<(String, Option<Rewrite>), Diagnostic> {
-    let name = request.snapshot_name();
+) -> Result<(String, Option<RestoredSpec>), Diagnostic> {
+    let (reference, name) = (cluster.reference(), request.snapshot_name());
     let refusal = |reason: String| {
-        let detail = format!("Snapshot {name:?} {reason}. Nothing was sent to Rancher.");
-        Diagnostic::error(
-            format!("Cannot restore cluster {}", cluster.reference()),
-            detail,
-        )
+        let detail = format!("Snapshot {name:?} {reason}.");
+        Diagnostic::error(format!("Cannot restore cluster {reference}"), detail)
     };
     let snapshot = if label::is_subdomain(name) {
         rancher.snapshot(cluster, name).await
     } else {
         Ok(Lookup::Gone)
     };
-    let action = format!("check the restore of cluster {}", cluster.reference());
+    let action = format!("check the restore of cluster {reference}");
     let snapshot = snapshot.map_err(|error| failure(action, &error))?;
-    let choose_another = "Choose one from the data source rke2_etcd_snapshots: the name is the \
-                          object's, not the file's.";
+    let choose_another = "Choose one from the data source rke2_etcd_snapshots: use the snapshot's \
+                          name, not the name of its file.";
     let Lookup::Present(snapshot) = snapshot else {
         let reason = "does not exist, or the token's user cannot see it";
         return Err(refusal(reason.into()).advise(choose_another));
@@ -48,16 +43,14 @@ pub(super) async fn check(
         return Err(refusal(reason).advise(choose_another));
     }
 
-    let rewrite = match snapshot.cluster_spec().filter(|_| request.rewrites_spec()) {
-        Some(snapshot_spec) => Some(Rewrite {
+    let restored_spec = match snapshot.cluster_spec().filter(|_| request.rewrites_spec()) {
+        Some(snapshot_spec) => Some(RestoredSpec {
             snapshot_spec,
             everything: request.restore_mode() == "all",
         }),
         None if request.rewrites_spec() => {
-            return Err(
-                refusal("does not hold the cluster's spec of the time".into())
-                    .advise("Restore it with restore_rke_config = \"none\"."),
-            );
+            let refusal = refusal("does not include a copy of the cluster's spec".into());
+            return Err(refusal.advise("Restore it with restore_rke_config = \"none\"."));
         }
         None => None,
     };
@@ -66,7 +59,7 @@ pub(super) async fn check(
          whatever changed in it since then is lost",
         age(&snapshot)
     );
-    Ok((announcement, rewrite))
+    Ok((announcement, restored_spec))
 }
 
 /// Names the unfinished operations that a restore would take off the cluster.
@@ -74,36 +67,24 @@ pub(super) fn superseding_warning(
     cluster: &Cluster,
     control_plane: &ControlPlane,
 ) -> Option<Diagnostic> {
-    let describe = |operation: Operation| {
-        let state = operation.under_way(cluster, control_plane)?;
-        Some(format!("a {operation} ({state})"))
-    };
-    let unfinished: Vec<_> = Operation::ALL.into_iter().filter_map(describe).collect();
-    (!unfinished.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!(
-                "The restore of {} supersedes an unfinished operation",
-                cluster.reference()
-            ),
-            format!(
-                "It does not wait for {}, which is dropped for good.",
-                listed(unfinished)
-            ),
-        )
-    })
+    let running = Operation::running(cluster, control_plane);
+    let unfinished =
+        listed_if_any(running.map(|(operation, state)| format!("a {operation} ({state})")))?;
+    let cluster = cluster.reference();
+    Some(Diagnostic::warning(
+        format!("The restore of {cluster} supersedes an unfinished operation"),
+        format!(
+            "The restore does not wait for {unfinished}, which is cancelled and will not resume."
+        ),
+    ))
 }
 
 fn unusable(snapshot: &Snapshot, cluster: &Cluster, machines: &Machines) -> Option<String> {
-    if snapshot.cluster_name() != cluster.name() {
-        Some(format!(
-            "belongs to another cluster, {}",
-            snapshot.cluster_name()
-        ))
-    } else if snapshot.status() != "successful" {
-        Some(format!(
-            "cannot be used, since its status is {}",
-            snapshot.status()
-        ))
+    let (owner, status) = (snapshot.cluster_name(), snapshot.status());
+    if owner != cluster.name() {
+        Some(format!("belongs to another cluster, {owner}"))
+    } else if status != "successful" {
+        Some(format!("cannot be used, since its status is {status}"))
     } else if !snapshot.is_in_s3()
         && !machines.are_hidden()
         && !machines.staying().any(|machine| snapshot.is_on(machine))
@@ -129,4 +110,45 @@ fn age(snapshot: &Snapshot) -> String {
         _ => counted(minutes / 1440, "day"),
     };
     format!("taken {age} ago at {taken}")
+}
+
+/// A restore that rewrites the spec must find the configuration rolled back too, or that undoes it.
+pub(super) fn check_rollback(
+    update: &ClusterUpdate<'_>,
+    restored_spec: &RestoredSpec,
+    cluster: &Cluster,
+) -> Result<(), Diagnostic> {
+    let (edit, planned, configured) = (&update.edit, update.planned, update.configured);
+    let restored = restored_spec.applied_to(&edit.on(cluster).after);
+    let edited_afterwards = edit.on(&restored_spec.applied_to(cluster)).after;
+    let by_this_apply = spec::differences(restored.spec(), edited_afterwards.spec());
+
+    let shown = injected::hide(&restored, &spec::encode(planned));
+    let refreshed = fields::refresh(spec::FIELDS, planned, &shown);
+    let owned = Owned::by(spec::FIELDS, configured);
+    let next_plan = fields::plan(spec::FIELDS, &refreshed, configured, Some(&owned));
+    let by_the_next = fields::differences(spec::FIELDS, &refreshed, &next_plan.intent);
+
+    let undone: BTreeSet<_> = by_this_apply.into_iter().chain(by_the_next).collect();
+    if undone.is_empty() {
+        return Ok(());
+    }
+    let version = restored.text(VERSION);
+    let undone = undone.into_iter().map(|path| match path.as_str() {
+        "kubernetes_version" => format!("{path} (the snapshot has {version})"),
+        _ => path,
+    });
+    let cluster = cluster.reference();
+    Err(Diagnostic::error(
+        format!("The configuration of {cluster} does not match the snapshot"),
+        format!(
+            "This restore makes Rancher put back the snapshot's values, and the next apply would \
+             overwrite them. These differ: {}.",
+            listed(undone)
+        ),
+    )
+    .advise(
+        "Set them as they were when the snapshot was taken, in the same change, or restore \
+         with restore_rke_config = \"none\".",
+    ))
 }

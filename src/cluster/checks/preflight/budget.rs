@@ -12,7 +12,7 @@ pub const BUDGET: Kind = Kind::new(
 );
 
 pub struct Budget<'a> {
-    object: &'a Object,
+    pub object: &'a Object,
     /// `namespace/name`.
     pub id: String,
     selector: Vec<Requirement<'a>>,
@@ -23,11 +23,10 @@ pub struct Budget<'a> {
     possible: i64,
 }
 
-/// Why an eviction is refused.
-pub struct Refusal {
-    pub is_for_ever: bool,
-    /// Completes "The budget …".
-    pub reason: String,
+/// Why an eviction is refused. Each reason completes "The budget …".
+pub enum Refusal {
+    ForEver(String),
+    ForNow(String),
 }
 
 impl<'a> Budget<'a> {
@@ -60,7 +59,7 @@ impl<'a> Budget<'a> {
         }
     }
 
-    pub fn lets_go(&self, pod: &Pod) -> bool {
+    pub fn can_evict(&self, pod: &Pod) -> bool {
         let spares_unready = || {
             self.object.at("/spec/unhealthyPodEvictionPolicy") == "AlwaysAllow"
                 || (self.healthy >= self.needed && self.needed > 0)
@@ -69,42 +68,25 @@ impl<'a> Budget<'a> {
     }
 
     pub fn refusal(&self) -> Refusal {
-        let Self {
-            healthy,
-            needed,
-            possible,
-            ..
-        } = self;
+        let (healthy, needed, possible) = (self.healthy, self.needed, self.possible);
         let condition = self.object.condition("DisruptionAllowed");
         let has_failed = condition.is_some_and(|condition| condition.reason() == "SyncFailed");
         let is_counted =
             !self.object.is_behind() && self.object.at("/status/observedGeneration").is_number();
-        let (is_for_ever, reason) = match () {
-            () if has_failed => (
-                true,
-                "cannot count its pods, since their controller has no scale".into(),
-            ),
-            () if !is_counted => (false, "has not counted its pods yet".into()),
-            () if *possible <= 0 => (
-                true,
-                "cannot count its pods, since they have no controller".into(),
-            ),
-            () if possible <= needed => (
-                true,
-                format!(
-                    "can never allow an eviction: it needs {needed} healthy of {possible} pods"
-                ),
-            ),
-            () => (
-                false,
-                format!(
-                    "allows no eviction for now: it needs {needed} of {possible} pods healthy, and has {healthy}"
-                ),
-            ),
-        };
-        Refusal {
-            is_for_ever,
-            reason,
+        if has_failed {
+            Refusal::ForEver("cannot count its pods, since their controller has no scale".into())
+        } else if !is_counted {
+            Refusal::ForNow("has not counted its pods yet".into())
+        } else if possible <= 0 {
+            Refusal::ForEver("cannot count its pods, since they have no controller".into())
+        } else if possible <= needed {
+            Refusal::ForEver(format!(
+                "can never allow an eviction: it needs {needed} healthy of {possible} pods"
+            ))
+        } else {
+            Refusal::ForNow(format!(
+                "allows no eviction for now: it needs {needed} of {possible} pods healthy, and has {healthy}"
+            ))
         }
     }
 }

@@ -1,33 +1,15 @@
-//! What would hold up a drain: kubectl's filters and the eviction API, worked out from reads.
+//! What would block a drain: kubectl's filters and the eviction API, worked out from reads.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde_json::Value as Json;
-
-use super::budget::Budget;
-use super::{Finding, Topic};
-use crate::cluster::IgnoredBudgets;
+use super::budget::{Budget, Refusal};
+use super::{CheckId, PreflightFinding};
+use crate::cluster::plan::{DrainRules, IgnoredBudgets, NodeDrain};
 use crate::kube::Object;
 use crate::rancher::workload::Pod;
 use crate::wording::listed;
 
-pub struct Drain {
-    pub rules: Rules,
-    /// False if it may not happen, or is abandoned after a time.
-    pub is_certain: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Rules {
-    force: bool,
-    ignores_daemon_sets: bool,
-    deletes_empty_dirs: bool,
-    evicts: bool,
-    is_deletion: bool,
-}
-
-/// What a drain does with one pod.
-enum Fate {
+enum PodOutcome {
     Stays,
     Goes,
     Rejected(Rejection),
@@ -41,28 +23,8 @@ enum Rejection {
     NoController,
 }
 
-impl Rules {
-    /// Cluster API's, when it deletes a machine. They reject no pod.
-    pub const DELETION: Self = Self {
-        force: true,
-        ignores_daemon_sets: true,
-        deletes_empty_dirs: true,
-        evicts: true,
-        is_deletion: true,
-    };
-
-    /// Rancher's, before a restart.
-    pub fn of(options: &Json) -> Self {
-        Self {
-            force: options["force"] == true,
-            ignores_daemon_sets: options["ignoreDaemonSets"] != false,
-            deletes_empty_dirs: options["deleteEmptyDirData"] == true,
-            evicts: options["disableEviction"] != true,
-            is_deletion: false,
-        }
-    }
-
-    fn fate(&self, pod: &Pod, daemon_sets: &HashSet<(&str, &str)>) -> Fate {
+impl DrainRules {
+    fn outcome(&self, pod: &Pod, daemon_sets: &HashSet<(&str, &str)>) -> PodOutcome {
         let is_exempt = || {
             let wish = pod.label("cluster.x-k8s.io/drain").unwrap_or_default();
             matches!(wish.to_lowercase().as_str(), "skip" | "wait-completed")
@@ -70,16 +32,18 @@ impl Rules {
         let has_daemon_set =
             (pod.daemon_set()).map(|name| daemon_sets.contains(&(pod.namespace(), name)));
         match has_daemon_set {
-            _ if pod.has_finished() || (self.is_deletion && is_exempt()) => Fate::Stays,
-            Some(false) if !self.force => Fate::Rejected(Rejection::LostDaemonSet),
-            Some(true) if self.ignores_daemon_sets => Fate::Stays,
-            Some(true) => Fate::Rejected(Rejection::DaemonSet),
-            _ if pod.is_mirror() => Fate::Stays,
+            _ if pod.has_finished() || (self.is_deletion && is_exempt()) => PodOutcome::Stays,
+            Some(false) if !self.force => PodOutcome::Rejected(Rejection::LostDaemonSet),
+            Some(true) if self.ignores_daemon_sets => PodOutcome::Stays,
+            Some(true) => PodOutcome::Rejected(Rejection::DaemonSet),
+            _ if pod.is_mirror() => PodOutcome::Stays,
             _ if pod.has_empty_dir() && !self.deletes_empty_dirs => {
-                Fate::Rejected(Rejection::EmptyDir)
+                PodOutcome::Rejected(Rejection::EmptyDir)
             }
-            _ if !pod.has_controller() && !self.force => Fate::Rejected(Rejection::NoController),
-            _ => Fate::Goes,
+            _ if !pod.has_controller() && !self.force => {
+                PodOutcome::Rejected(Rejection::NoController)
+            }
+            _ => PodOutcome::Goes,
         }
     }
 }
@@ -97,13 +61,13 @@ impl Rejection {
 }
 
 /// Takes a cluster's pods one by one, and keeps only those that are in the way.
-pub struct Rehearsal<'a> {
-    drains: &'a HashMap<String, Drain>,
+pub struct DrainSimulation<'a> {
+    drains: &'a HashMap<String, NodeDrain>,
     ignored: &'a IgnoredBudgets,
     daemon_sets: HashSet<(&'a str, &'a str)>,
     budgets: Vec<Budget<'a>>,
     by_namespace: HashMap<&'a str, Vec<usize>>,
-    obstacles: BTreeMap<(Obstacle, Permanence), Held>,
+    obstacles: BTreeMap<(Obstacle, BlockDuration), BlockedPods>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -114,7 +78,7 @@ enum Obstacle {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Permanence {
+enum BlockDuration {
     Lasting,
     /// The pod ends by itself.
     Passing,
@@ -122,23 +86,22 @@ enum Permanence {
 }
 
 #[derive(Default)]
-struct Held {
+struct BlockedPods {
     pods: Vec<String>,
     nodes: BTreeSet<String>,
 }
 
-impl<'a> Rehearsal<'a> {
+impl<'a> DrainSimulation<'a> {
     pub fn new(
-        drains: &'a HashMap<String, Drain>,
+        drains: &'a HashMap<String, NodeDrain>,
         ignored: &'a IgnoredBudgets,
-        [budgets, daemon_sets]: [&'a [Object]; 2],
+        budgets: &'a [Object],
+        daemon_sets: &'a [Object],
     ) -> Self {
-        let selecting = budgets
-            .iter()
-            .filter_map(|object| Some((object.namespace(), Budget::new(object)?)));
-        let (namespaces, budgets): (Vec<_>, Vec<_>) = selecting.unzip();
+        let budgets = Vec::from_iter(budgets.iter().filter_map(Budget::new));
         let mut by_namespace = HashMap::<_, Vec<_>>::new();
-        for (index, namespace) in namespaces.into_iter().enumerate() {
+        for (index, budget) in budgets.iter().enumerate() {
+            let namespace = budget.object.namespace();
             by_namespace.entry(namespace).or_default().push(index);
         }
         Self {
@@ -163,33 +126,36 @@ impl<'a> Rehearsal<'a> {
         let Some(drain) = self.drains.get(pod.node_name()) else {
             return;
         };
-        let obstacle = match drain.rules.fate(pod, &self.daemon_sets) {
-            Fate::Rejected(rejection) => Obstacle::Options(rejection),
-            Fate::Goes if drain.rules.evicts && !pod.is_pending() && !pod.is_terminating() => {
+        let obstacle = match drain.rules.outcome(pod, &self.daemon_sets) {
+            PodOutcome::Rejected(rejection) => Obstacle::Options(rejection),
+            PodOutcome::Goes
+                if drain.rules.evicts && !pod.is_pending() && !pod.is_terminating() =>
+            {
                 let budgets = self.budgets_of(pod);
                 let is_ignored = |index: &usize| self.ignored.has(&self.budgets[*index].id);
                 match budgets[..] {
-                    [only] if self.budgets[only].lets_go(pod) => return,
+                    [only] if self.budgets[only].can_evict(pod) => return,
                     _ if budgets.iter().all(is_ignored) => return,
                     _ => Obstacle::Budgets(budgets),
                 }
             }
-            Fate::Goes | Fate::Stays => return,
+            PodOutcome::Goes | PodOutcome::Stays => return,
         };
-        let permanence = match (pod.will_end(), drain.is_certain) {
-            (true, _) => Permanence::Passing,
-            (false, true) => Permanence::Lasting,
-            (false, false) => Permanence::UncertainDrain,
+        let duration = match (pod.will_end(), drain.is_certain) {
+            (true, _) => BlockDuration::Passing,
+            (false, true) => BlockDuration::Lasting,
+            (false, false) => BlockDuration::UncertainDrain,
         };
-        let held = self.obstacles.entry((obstacle, permanence)).or_default();
-        held.pods
+        let blocked = self.obstacles.entry((obstacle, duration)).or_default();
+        blocked
+            .pods
             .push(format!("{}/{}", pod.namespace(), pod.name()));
-        held.nodes.insert(pod.node_name().to_owned());
+        blocked.nodes.insert(pod.node_name().to_owned());
     }
 
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn findings(&self) -> Vec<PreflightFinding> {
         let each = self.obstacles.iter();
-        each.map(|((obstacle, permanence), held)| self.finding(obstacle, *permanence, held))
+        each.map(|((obstacle, duration), blocked)| self.finding(obstacle, *duration, blocked))
             .collect()
     }
 
@@ -200,50 +166,51 @@ impl<'a> Rehearsal<'a> {
             .collect()
     }
 
-    fn finding(&self, obstacle: &Obstacle, permanence: Permanence, held: &Held) -> Finding {
-        let (pods, nodes) = (listed(&held.pods), listed(&held.nodes));
-        let (topic, subject, cause) = match obstacle {
+    fn finding(
+        &self,
+        obstacle: &Obstacle,
+        duration: BlockDuration,
+        blocked: &BlockedPods,
+    ) -> PreflightFinding {
+        let (pods, nodes) = (listed(&blocked.pods), listed(&blocked.nodes));
+        let (id, subject, cause) = match obstacle {
             Obstacle::Options(rejection) => {
                 let (which, option) = rejection.words();
                 let cause = format!("Without {option}, a drain rejects pods {which}: {pods}");
-                (Topic::UndrainablePod, pods, cause)
+                (CheckId::UndrainablePod, pods, cause)
             }
             Obstacle::Budgets(indices) => {
                 let names = listed(indices.iter().map(|index| &self.budgets[*index].id));
-                let (is_for_ever, cause) = match indices[..] {
+                let (id, cause) = match indices[..] {
                     [only] => {
-                        let refusal = self.budgets[only].refusal();
+                        let (id, reason) = match self.budgets[only].refusal() {
+                            Refusal::ForEver(reason) => (CheckId::DisruptionBudget, reason),
+                            Refusal::ForNow(reason) => (CheckId::BudgetShortage, reason),
+                        };
                         (
-                            refusal.is_for_ever,
-                            format!(
-                                "PodDisruptionBudget {names} {}. It holds {pods}",
-                                refusal.reason
-                            ),
+                            id,
+                            format!("PodDisruptionBudget {names} {reason}. It holds"),
                         )
                     }
-                    _ => (
-                        true,
-                        format!(
-                            "Kubernetes evicts no pod that has several budgets, and {names} each select {pods}"
-                        ),
-                    ),
+                    _ => {
+                        let rule = "Kubernetes evicts no pod that has several budgets";
+                        (
+                            CheckId::DisruptionBudget,
+                            format!("{rule}, and {names} each select"),
+                        )
+                    }
                 };
-                let topic = if is_for_ever {
-                    Topic::DisruptionBudget
-                } else {
-                    Topic::BudgetShortage
-                };
-                (topic, names, cause)
+                (id, names, format!("{cause} {pods}"))
             }
         };
-        let outlook = match permanence {
-            Permanence::Lasting => "",
-            Permanence::Passing => " The drain waits until those have ended.",
-            Permanence::UncertainDrain => " That drain may not happen, or has a time limit.",
+        let outlook = match duration {
+            BlockDuration::Lasting => "",
+            BlockDuration::Passing => " The drain waits until those pods have ended.",
+            BlockDuration::UncertainDrain => " That drain may not happen, or has a time limit.",
         };
-        Finding {
-            blocks: permanence == Permanence::Lasting && topic != Topic::BudgetShortage,
-            ..topic.about(subject, format!("{cause}, on {nodes}.{outlook}"))
+        PreflightFinding {
+            blocks: duration == BlockDuration::Lasting && id != CheckId::BudgetShortage,
+            ..id.about(subject, format!("{cause}, on {nodes}.{outlook}"))
         }
     }
 }

@@ -1,10 +1,12 @@
 //! One thing that the check found.
 
+use strum::{IntoStaticStr, VariantNames};
+
 use crate::terraform::Diagnostic;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
-    pub topic: Topic,
+pub struct PreflightFinding {
+    pub id: CheckId,
     /// Whether a drain is sure to wait for ever.
     pub blocks: bool,
     pub subject: String,
@@ -12,19 +14,18 @@ pub struct Finding {
     pub message: String,
 }
 
-impl Finding {
-    /// For one of [`Topic::Unchecked`], whose subject is the cluster.
+impl PreflightFinding {
+    /// For one of [`CheckId::Unchecked`], whose subject is the cluster.
     pub fn unchecked_warning(&self) -> Diagnostic {
-        let summary = format!(
-            "Cluster {}: the pre-flight check could not run",
-            self.subject
-        );
+        let cluster = &self.subject;
+        let summary = format!("Cluster {cluster}: the pre-flight check could not run");
         Diagnostic::warning(summary, &self.message)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Topic {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum CheckId {
     DisruptionBudget,
     UndrainablePod,
     BudgetShortage,
@@ -37,37 +38,15 @@ pub enum Topic {
     Unchecked,
 }
 
-impl Topic {
-    pub const ALL: [Self; 9] = [
-        Self::DisruptionBudget,
-        Self::UndrainablePod,
-        Self::BudgetShortage,
-        Self::UnhealthyNode,
-        Self::FailingChart,
-        Self::NoSnapshot,
-        Self::RemovedApi,
-        Self::ReleaseHazard,
-        Self::Unchecked,
-    ];
-
+impl CheckId {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::DisruptionBudget => "disruption_budget",
-            Self::UndrainablePod => "undrainable_pod",
-            Self::BudgetShortage => "budget_shortage",
-            Self::UnhealthyNode => "unhealthy_node",
-            Self::FailingChart => "failing_chart",
-            Self::NoSnapshot => "no_snapshot",
-            Self::RemovedApi => "removed_api",
-            Self::ReleaseHazard => "release_hazard",
-            Self::Unchecked => "unchecked",
-        }
+        self.into()
     }
 
     /// A finding that does not block.
-    pub(super) fn about(self, subject: impl Into<String>, message: String) -> Finding {
-        Finding {
-            topic: self,
+    pub(super) fn about(self, subject: impl Into<String>, message: String) -> PreflightFinding {
+        PreflightFinding {
+            id: self,
             blocks: false,
             subject: subject.into(),
             message,

@@ -1,36 +1,30 @@
-//! The check's rules on made-up objects. The acceptance tests hold them against kubectl.
+//! The check's rules on made-up objects. The acceptance tests compare them with kubectl.
 
-use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::disruption::Upgrade;
-use super::drain::Rehearsal;
+use super::drain::DrainSimulation;
 use super::*;
-use crate::cluster::impact::Server;
-use crate::cluster::spec::manifest;
-use crate::cluster::{Census, Change, IgnoredBudgets, Terms, Waiver, Waivers};
+use crate::cluster::checks::Finding;
+use crate::cluster::plan::effects::{RancherInfo, effects_of};
+use crate::cluster::plan::{
+    AllowedChanges, ApplyOptions, DrainPlan, IgnoredBudgets, UnsafeChange, Upgrade,
+};
+use crate::cluster::spec::fixtures::{edited, with_version};
+use crate::cluster::spec::{Change, manifest};
+use crate::cluster::state::ClusterState;
 use crate::kube::Object;
 use crate::rancher::machine::fixtures::machines;
-use crate::rancher::{Cluster, Machines, Version};
+use crate::rancher::{Cluster, Machines};
 
-fn census(rke_config: Json, codes: &str) -> Census {
-    let spec = json!({"kubernetesVersion": "v1.31.1+rke2r1", "rkeConfig": rke_config});
-    let all = machines(codes);
-    Census {
-        machines: Ok(Machines {
-            all,
-            may_be_incomplete: false,
-        }),
-        ..Census::unseen(Cluster(Object(json!({"spec": spec}))))
-    }
+fn state(rke_config: Json, codes: &str) -> ClusterState {
+    let cluster = Cluster(with_version("v1.31.1+rke2r1", &rke_config));
+    ClusterState::of_machines(cluster, machines(codes))
 }
 
-fn draining_workers(mut options: Json) -> Census {
+fn draining_workers(mut options: Json) -> ClusterState {
     options["enabled"] = true.into();
-    census(
-        json!({"upgradeStrategy": {"workerDrainOptions": options}}),
-        "ec w",
-    )
+    let strategy = json!({"workerDrainOptions": options});
+    state(json!({"upgradeStrategy": strategy}), "ec w")
 }
 
 /// A ready pod of a ReplicaSet on the worker, with this merged in.
@@ -58,54 +52,51 @@ fn budget(name: &str, [needed, healthy, expected]: [i64; 3]) -> Object {
     }))
 }
 
-fn findings(disruption: &Disruption, budgets: &[Object], pods: &[Json]) -> Vec<Finding> {
+fn findings(drain_plan: &DrainPlan, budgets: &[Object], pods: &[&Json]) -> Vec<PreflightFinding> {
     let ignored = IgnoredBudgets(vec!["shop/ignored".into()]);
-    let mut rehearsal = Rehearsal::new(&disruption.drains, &ignored, [budgets, &[]]);
-    for pod in pods {
-        rehearsal.take(&serde_json::from_value(pod.clone()).unwrap());
+    let mut simulation = DrainSimulation::new(&drain_plan.drains, &ignored, budgets, &[]);
+    for &pod in pods {
+        simulation.take(&serde_json::from_value(pod.clone()).unwrap());
     }
-    rehearsal.findings()
+    simulation.findings()
 }
 
-/// The topics, each with `!` if it blocks.
-fn verdict(options: Json, budgets: &[Object], pods: &[Json]) -> String {
-    let disruption = Disruption::of_restart(&draining_workers(options), None);
-    let word = |one: Finding| format!("{}{}", one.topic.name(), if one.blocks { "!" } else { "" });
-    findings(&disruption, budgets, pods)
+/// The ids, each with `!` if it blocks.
+fn outcome(options: Json, budgets: &[Object], pods: &[&Json]) -> String {
+    let drain_plan = DrainPlan::of_restart(&draining_workers(options), None);
+    let word =
+        |one: PreflightFinding| format!("{}{}", one.id.name(), if one.blocks { "!" } else { "" });
+    findings(&drain_plan, budgets, pods)
         .into_iter()
         .map(word)
         .collect()
 }
 
 #[test]
-fn only_a_budget_that_can_never_give_way_blocks() {
-    let (full, roomy) = (
-        |name| budget(name, [1, 1, 1]),
-        |name| budget(name, [1, 2, 2]),
-    );
-    let (running, finished) = (
-        pod(json!({})),
-        pod(json!({"status": {"phase": "Succeeded"}})),
-    );
+fn only_a_budget_that_can_never_allow_an_eviction_blocks() {
+    let full = |name| budget(name, [1, 1, 1]);
+    let roomy = |name| budget(name, [1, 2, 2]);
+    let running = pod(json!({}));
+    let finished = pod(json!({"status": {"phase": "Succeeded"}}));
     #[rustfmt::skip]
-    let cases = [
-        (vec![], vec![running.clone()], ""),
-        (vec![roomy("a")], vec![running.clone()], ""),
-        (vec![full("a")], vec![running.clone()], "disruption_budget!"),
-        (vec![full("ignored")], vec![running.clone()], ""),
-        (vec![roomy("a"), roomy("b")], vec![running.clone()], "disruption_budget!"),
-        (vec![budget("a", [1, 1, 2])], vec![running.clone()], "budget_shortage"),
-        (vec![budget("a", [1, 1, 2])], vec![running.clone(), finished], "disruption_budget!"),
-        (vec![full("a")], vec![pod(json!({"spec": {"nodeName": "ec"}}))], ""),
-        (vec![full("a")], vec![pod(json!({"metadata": {"namespace": "other"}}))], ""),
-        (vec![full("a")], vec![pod(json!({"status": {"conditions": []}}))], ""),
-        (vec![full("a")], vec![pod(json!({"spec": {"restartPolicy": "Never"}}))], "disruption_budget"),
+    let cases: [(&[Object], &[&Json], &str); _] = [
+        (&[], &[&running], ""),
+        (&[roomy("a")], &[&running], ""),
+        (&[full("a")], &[&running], "disruption_budget!"),
+        (&[full("ignored")], &[&running], ""),
+        (&[roomy("a"), roomy("b")], &[&running], "disruption_budget!"),
+        (&[budget("a", [1, 1, 2])], &[&running], "budget_shortage"),
+        (&[budget("a", [1, 1, 2])], &[&running, &finished], "disruption_budget!"),
+        (&[full("a")], &[&pod(json!({"spec": {"nodeName": "ec"}}))], ""),
+        (&[full("a")], &[&pod(json!({"metadata": {"namespace": "other"}}))], ""),
+        (&[full("a")], &[&pod(json!({"status": {"conditions": []}}))], ""),
+        (&[full("a")], &[&pod(json!({"spec": {"restartPolicy": "Never"}}))], "disruption_budget"),
     ];
     for (row, (budgets, pods, expected)) in cases.into_iter().enumerate() {
-        assert_eq!(verdict(json!({}), &budgets, &pods), expected, "row {row}");
+        assert_eq!(outcome(json!({}), budgets, pods), expected, "row {row}");
     }
     assert_eq!(
-        verdict(json!({"disableEviction": true}), &[full("a")], &[running]),
+        outcome(json!({"disableEviction": true}), &[full("a")], &[&running]),
         ""
     );
 }
@@ -122,9 +113,9 @@ fn a_pod_is_rejected_unless_an_option_takes_it() {
         (json!({"metadata": {"ownerReferences": []}}), "force"),
         (json!({"metadata": {"ownerReferences": daemon}}), "force"),
     ] {
-        let pods = [pod(changes)];
-        assert_eq!(verdict(json!({}), &[], &pods), "undrainable_pod!");
-        assert_eq!(verdict(json!({option: true}), &[], &pods), "");
+        let pods = [&pod(changes)];
+        assert_eq!(outcome(json!({}), &[], &pods), "undrainable_pod!");
+        assert_eq!(outcome(json!({option: true}), &[], &pods), "");
     }
 }
 
@@ -133,15 +124,17 @@ fn only_nodes_that_restart_with_a_drain_are_drained() {
     let drained = |codes, setting: &str| {
         let on = json!({"enabled": true});
         let strategy = json!({"workerDrainOptions": on, "controlPlaneDrainOptions": on});
-        let census = census(json!({"upgradeStrategy": strategy}), codes);
-        let (before, mut after) = (census.cluster.0.clone(), census.cluster.0.clone());
-        after.set(
-            &["spec", "rkeConfig", "machineGlobalConfig", setting],
-            Some(json!(["a=b"])),
+        let state = state(json!({"upgradeStrategy": strategy}), codes);
+        let (before, path) = (&state.cluster.0, format!("machineGlobalConfig/{setting}"));
+        let after = edited(before.clone(), &[(&path, json!(["a=b"]))]);
+        let change = Change::new(before.clone(), after);
+        let drain_plan = DrainPlan::of_edit(
+            &change,
+            &effects_of(&change),
+            &state,
+            &RancherInfo::default(),
         );
-        let disruption =
-            Disruption::of_edit(&Change { before, after }, &census, &Server::default());
-        let mut nodes = Vec::from_iter(disruption.drains.into_keys());
+        let mut nodes = Vec::from_iter(drain_plan.drains.into_keys());
         nodes.sort();
         nodes.join(" ")
     };
@@ -151,57 +144,52 @@ fn only_nodes_that_restart_with_a_drain_are_drained() {
 }
 
 #[test]
-fn a_machine_that_a_cached_list_shows_without_its_node_is_a_blind_spot() {
-    let mut census = draining_workers(json!({}));
+fn a_cached_machine_without_its_node_leaves_the_drains_unknown() {
+    let mut state = draining_workers(json!({}));
     let is_blind = [false, true].map(|may_be_incomplete| {
-        census.machines = Ok(Machines {
+        state.machines = Ok(Machines {
             all: machines("ec w?"),
             may_be_incomplete,
         });
-        Disruption::of_restart(&census, None).blind_spot.is_some()
+        DrainPlan::of_restart(&state, None).unknown_drains.is_some()
     });
     assert_eq!(is_blind, [false, true]);
 }
 
 #[test]
-fn a_blocked_drain_is_refused_unless_it_is_waived_or_under_way() {
-    let mut disruption = Disruption::of_restart(&draining_workers(json!({})), None);
-    let found = findings(&disruption, &[budget("db", [1, 1, 1])], &[pod(json!({}))]);
-    let judged = |disruption: &Disruption, waivers| {
-        let (terms, mut warnings) = (
-            Terms {
-                waivers: Waivers(waivers),
-                ..Terms::default()
-            },
-            Vec::new(),
-        );
-        verdict::judge(&found, disruption, &terms, &mut warnings).map(|used| (used, warnings.len()))
+fn a_blocked_drain_is_refused_unless_it_is_allowed_or_under_way() {
+    let mut drain_plan = DrainPlan::of_restart(&draining_workers(json!({})), None);
+    let found = findings(&drain_plan, &[budget("db", [1, 1, 1])], &[&pod(json!({}))]);
+    let resolved = |drain_plan: &DrainPlan, allowed| {
+        let options = ApplyOptions {
+            allowed: AllowedChanges(allowed),
+            ..ApplyOptions::default()
+        };
+        let mut warnings = Vec::new();
+        let preflight = Preflight {
+            drain_plan: drain_plan.clone(),
+            found: found.clone(),
+        };
+        Finding::resolve(preflight.findings(&options), &options, &mut warnings)
+            .map(|mut used| (used.pop(), warnings.len()))
     };
-    assert!(
-        judged(&disruption, vec![])
-            .unwrap_err()
-            .detail
-            .contains("shop/db")
-    );
-    assert_eq!(
-        judged(&disruption, vec![Waiver::BlockedDrain]),
-        Ok((Some(Waiver::BlockedDrain), 1))
-    );
-    disruption.is_stuck_already = true;
-    assert_eq!(judged(&disruption, vec![]), Ok((None, 1)));
+    let refusal = resolved(&drain_plan, vec![]).unwrap_err();
+    assert!(refusal.detail.contains("shop/db"));
+    drain_plan.group = Some("workers".into());
+    let summary = resolved(&drain_plan, vec![]).unwrap_err().summary;
+    assert_eq!(summary, "Node group workers would get stuck draining");
+    let allowed = UnsafeChange::BlockedDrain;
+    assert_eq!(resolved(&drain_plan, vec![allowed]), Ok((Some(allowed), 1)));
+    drain_plan.is_stuck_already = true;
+    assert_eq!(resolved(&drain_plan, vec![]), Ok((None, 1)));
 }
 
 fn upgrade(from: &str, to: &str) -> Upgrade {
-    let [from, to] =
-        [from, to].map(|version| Version::parse(&format!("v1.{version}+rke2r1")).unwrap());
-    Upgrade {
-        from,
-        to,
-        takes_snapshot: false,
-    }
+    let [from, to] = [from, to].map(|version| format!("v1.{version}+rke2r1"));
+    Upgrade::between(&from, &to).unwrap()
 }
 
-fn subjects(findings: Vec<Finding>) -> String {
+fn subjects(findings: Vec<PreflightFinding>) -> String {
     Vec::from_iter(findings.into_iter().map(|one| one.subject)).join(", ")
 }
 
@@ -214,13 +202,8 @@ fn an_api_counts_at_the_step_that_removes_it() {
         "apiVersion: flowcontrol.apiserver.k8s.io/v1beta3\nkind: FlowSchema\nmetadata: {name: a}",
     );
     let found = |step| {
-        subjects(
-            [
-                removed_apis::in_use(metrics, &step),
-                removed_apis::in_manifest(&ours, &step),
-            ]
-            .concat(),
-        )
+        let in_use = hazards::used_apis(metrics, &step);
+        subjects([in_use, hazards::declared_apis(&ours, &step)].concat())
     };
     assert_eq!(
         found(upgrade("31.9", "32.5")),
@@ -233,7 +216,7 @@ fn an_api_counts_at_the_step_that_removes_it() {
 fn a_hazard_is_named_once_on_the_way() {
     let charts = manifest::contents("kind: HelmChart");
     let met = |from, to, settings: Json| {
-        let cluster = census(json!({"machineGlobalConfig": settings}), "").cluster;
+        let cluster = state(json!({"machineGlobalConfig": settings}), "").cluster;
         subjects(hazards::between(&upgrade(from, to), &cluster, &charts))
     };
     for (from, to, expected) in [
@@ -260,5 +243,5 @@ fn a_node_that_is_not_known_to_be_ready_is_unhealthy() {
         ["True", "False", "Unknown"].map(|status| health::of_node(&node(status)).is_some()),
         [false, true, true]
     );
-    assert!(health::of_snapshots(&[], Timestamp::now()).is_some());
+    assert!(health::of_snapshots(&[]).is_some());
 }

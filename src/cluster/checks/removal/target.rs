@@ -1,30 +1,41 @@
-//! One machine that is to go: finding it, and what its removal does.
+//! One machine that is to go: finding it, checking its removal, and saying what that does.
 
-use super::{Lifting, guard};
-use crate::cluster::preflight::{self, Disruption};
-use crate::cluster::{Terms, require_cluster};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+
+use super::rules::{self, RemovalDecision};
+use crate::cluster::checks::preflight::check_drains;
+use crate::cluster::checks::rejoin_warning;
+use crate::cluster::plan::{ApplyOptions, DrainPlan, Syntax};
+use crate::cluster::state::{ClusterState, PauseEffect, Unpause, require_cluster};
 use crate::kube::{Error, Lookup, ObjectRef, label};
-use crate::rancher::machine::{EXCLUDE_DRAINING, is_instance_id};
-use crate::rancher::{Cluster, Machine, Machines, Pen, Rancher};
+use crate::rancher::machine::is_instance_id;
+use crate::rancher::{Cluster, Machine, Machines, Rancher, Role};
 use crate::terraform::{Diagnostic, Diagnostics};
-use crate::wording::{failure, listed};
+use crate::wording::{failure, listed, listed_if_any};
 
-pub(super) const SKIP_DRAIN: [(&str, Option<&str>); 2] = [
-    (EXCLUDE_DRAINING, Some("true")),
-    (
-        "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach",
-        Some("true"),
-    ),
-];
+/// Holds the time of the claim.
+pub const CLAIM: &str = "terraform-provider-rke2/removal-claimed-at";
+/// After this, a claim is taken to be left over from a run that died.
+const CLAIM_LASTS: SignedDuration = SignedDuration::from_mins(2);
+/// One working worker that stays is enough, so a large cluster is not read machine by machine.
+const WORKERS_TO_REREAD: usize = 8;
+const READS_AT_ONCE: usize = 8;
+
+const OUT_OF_REACH: &str = "Rancher cannot reach the cluster's API, so the health of its nodes is \
+                            unknown, and a drain would never end. If etcd has lost quorum, remove \
+                            its dead members with force, and restore a snapshot.";
 
 /// As it was when it was found.
 pub struct Removal {
-    pub(super) cluster: Cluster,
-    pub(super) machine: Machine,
-    pub(super) reference: ObjectRef,
-    pub(super) force: bool,
+    pub cluster: Cluster,
+    pub machine: Machine,
+    pub reference: ObjectRef,
+    pub force: bool,
     /// How many working etcd members must stay, for a removal that is routine.
-    pub(super) floor: Option<usize>,
+    pub min_etcd_nodes: Option<usize>,
+    /// The most that it may do about a pause; `None` for any.
+    shown: Option<PauseEffect>,
     has_siblings: bool,
 }
 
@@ -39,20 +50,14 @@ impl Removal {
         let cluster = require_cluster(rancher, cluster_id)
             .await
             .map_err(|error| error.at("cluster_id"))?;
-        let failed = |error| {
-            failure(
-                format!("list the machines of cluster {}", cluster.reference()),
-                &error,
-            )
-        };
+        let action = format!("list the machines of cluster {}", cluster.reference());
+        let failed = |error| failure(&action, &error);
         let machines = rancher.machines(&cluster).await.map_err(failed)?;
         let kind = rancher.machine_kind().await.map_err(failed)?;
         let name = name.trim();
-        let namesakes = machines
-            .all
-            .iter()
-            .filter(|machine| !name.is_empty() && machine.node_name() == name);
-        let machine = match (machines.find(name), Vec::from_iter(namesakes).as_slice()) {
+        let same_name =
+            (machines.all.iter()).filter(|machine| !name.is_empty() && machine.node_name() == name);
+        let machine = match (machines.find(name), Vec::from_iter(same_name).as_slice()) {
             (Lookup::Present(machine), _) => machine,
             (_, [machine]) if is_instance_id(name) => *machine,
             (Lookup::Gone, [])
@@ -62,27 +67,28 @@ impl Removal {
             {
                 return Ok(None);
             }
-            (_, namesakes) => return Err(not_found(&cluster, &machines, namesakes, name)),
+            (_, same_name) => return Err(not_found(&cluster, &machines, same_name, name)),
         };
         Ok(Some(Self {
             reference: kind.named(machine.namespace(), machine.name()),
             machine: machine.clone(),
             cluster,
             force,
-            floor: None,
+            min_etcd_nodes: None,
+            shown: None,
             has_siblings: machines
                 .staying()
                 .any(|other| other.name() != machine.name()),
         }))
     }
 
-    /// For a resource that ends the host itself, and has no `force`. `floor` working etcd members
+    /// For a resource that ends the host itself, and has no `force`. `min_etcd_nodes` working etcd members
     /// must stay.
     pub async fn routine(
         rancher: &Rancher,
         cluster: &Cluster,
         machine: &Machine,
-        floor: usize,
+        min_etcd_nodes: usize,
     ) -> Result<Self, Diagnostic> {
         let reference = rancher.machine_reference(cluster, machine.name()).await;
         let failed = |error| failure(format!("read machine {}", machine.name()), &error);
@@ -91,17 +97,25 @@ impl Removal {
             machine: machine.clone(),
             cluster: cluster.clone(),
             force: false,
-            floor: Some(floor),
-            // The guards keep the last one.
+            min_etcd_nodes: Some(min_etcd_nodes),
+            shown: None,
+            // The rules keep the last one.
             has_siblings: true,
         })
     }
 
+    /// Refuses to do more about a pause than the plan has shown.
+    pub fn within(self, shown: PauseEffect) -> Self {
+        let shown = Some(shown);
+        Self { shown, ..self }
+    }
+
     /// Completes "To do that, …".
-    pub(super) fn how_to_force(&self) -> String {
-        match self.floor {
-            None => "set force".into(),
-            Some(_) => format!(
+    pub fn how_to_force(&self, syntax: Syntax) -> String {
+        match (self.min_etcd_nodes, syntax) {
+            (None, Syntax::Hcl) => "set force".into(),
+            (None, Syntax::CommandLine) => "pass --force".into(),
+            (Some(_), _) => format!(
                 "run `terraform-provider-rke2 remove-node --force {} {}`",
                 self.cluster.reference(),
                 self.machine.name()
@@ -120,38 +134,24 @@ impl Removal {
     /// "machine custom-1 (worker) of cluster a/b".
     pub fn subject(&self) -> String {
         let roles = listed(self.machine.roles().iter());
-        format!(
-            "machine {} ({roles}) of cluster {}",
-            self.machine.name(),
-            self.cluster.reference()
-        )
+        let (name, cluster) = (self.machine.name(), self.cluster.reference());
+        format!("machine {name} ({roles}) of cluster {cluster}")
     }
 
     /// What follows the deletion, as a sentence.
-    pub fn aftermath(&self) -> String {
+    pub fn host_outcome(&self) -> String {
         match self.machine.pool() {
             Some(pool) => format!("Its host is destroyed, and pool {pool} builds another."),
-            None if self.floor.is_some() => "Its host can then be ended.".into(),
+            None if self.min_etcd_nodes.is_some() => "Its host can then be terminated.".into(),
             None => "Its host is left as it is: terminate it afterwards.".into(),
         }
     }
 
-    /// What else the deletion does to the cluster, as sentences. Fails with what not even `force`
-    /// overrides. Writes nothing.
-    pub async fn side_effects(&self, rancher: &Rancher) -> Result<Vec<String>, Diagnostic> {
-        let lifting = self.clear_way(rancher).await?;
-        Ok(self
-            .restarts()
-            .into_iter()
-            .chain(lifting.map(Lifting::announcement))
-            .collect())
-    }
-
     /// Which server a node joined is in its plan, and a cluster's owner cannot read that.
-    pub(super) fn restarts(&self) -> Option<String> {
+    pub fn restarts(&self) -> Option<String> {
         (self.machine.roles().is_server() && !self.machine.node_name().is_empty()).then(|| {
-            "Every node that joined through it restarts, to join another: some workers, and all \
-             other servers if it is the init node."
+            "Every node that joined through this server restarts to join another one. That means \
+             some workers, and all other servers if this is the init node."
                 .into()
         })
     }
@@ -160,85 +160,69 @@ impl Removal {
     pub async fn preflight(
         &self,
         rancher: &Rancher,
-        terms: &Terms,
+        options: &ApplyOptions,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
+        if self.restarts().is_some() {
+            diagnostics.extend(rejoin_warning(rancher, &self.cluster, &[&self.machine]).await);
+        }
         if !self.force && !self.machine.node_name().is_empty() {
-            let disruption = Disruption::of_removal(&self.cluster, [&self.machine]);
-            preflight::review(rancher, &disruption, terms, diagnostics).await?;
+            let drain_plan = DrainPlan::of_removal(&self.cluster, [&self.machine]);
+            check_drains(rancher, drain_plan, options, diagnostics).await?;
         }
         Ok(())
     }
 
     /// Refuses what not even `force` overrides, and says what a pause calls for.
-    pub async fn clear_way(&self, rancher: &Rancher) -> Result<Option<Lifting>, Diagnostic> {
-        let failed = |error| failure(format!("check the removal of {}", self.subject()), &error);
-        let refuse = |reason| self.refusal(reason).advise("Nothing was deleted.");
+    pub async fn precheck(&self, rancher: &Rancher) -> Result<Option<Unpause>, Diagnostic> {
+        let failed = |error| self.unchecked(&error);
+        let refuse = |reason| self.refusal(reason).advise("The machine was not deleted.");
 
-        let survey = rancher.survey(&self.cluster).await.map_err(failed)?;
-        let target = match survey.machines.find(self.machine.name()) {
+        let state = self.read_state(rancher).await.map_err(failed)?;
+        let machines = state.known_machines().map_err(failed)?;
+        let target = match machines.find(self.machine.name()) {
             Lookup::Present(target) => target,
             Lookup::Gone | Lookup::Unseen(_) => &self.machine,
         };
-        let unlisted = rancher.unlisted_nodes(&self.cluster, &survey.machines);
+        let unlisted = rancher.unlisted_nodes(&self.cluster, machines);
         let unlisted = unlisted.await.map_err(failed)?;
-        if let Some(reason) = guard::shared_node(target, &self.others(&survey.machines), &unlisted)
-        {
+        if let Some(reason) = rules::shared_node(target, &self.others(machines), &unlisted) {
             return Err(refuse(reason));
         }
-        if !survey.is_paused {
+        if !state.is_paused() {
             return Ok(None);
         }
-        let cluster = rancher.reread(&self.cluster).await.map_err(failed)?;
-        let control_plane = rancher.control_plane(&cluster).await;
-        let control_plane = control_plane
-            .and_then(Lookup::certain)
-            .map_err(failed)?
-            .unwrap_or_default();
-        Lifting::plan(&cluster, &control_plane, target, self.force)
-            .map(Some)
-            .map_err(refuse)
+        let plane = state.known_control_plane().map_err(failed)?;
+        let is_lost = target.is_dead() || !target.has_joined();
+        let unpause = Unpause::plan(&state.cluster, &plane, is_lost, self.force).map_err(refuse)?;
+        if self.shown.is_some_and(|shown| unpause.effect() > shown) {
+            return Err(refuse(format!(
+                "The cluster is paused, so the removal would do more than the plan showed: {} Plan \
+                 again.",
+                unpause.announcement()
+            )));
+        }
+        Ok(Some(unpause))
     }
 
-    pub(super) fn refusal(&self, reason: String) -> Diagnostic {
+    /// Of a cluster that is being deleted too, whose machines may need help to go.
+    pub async fn read_state(&self, rancher: &Rancher) -> Result<ClusterState, Error> {
+        let cluster = rancher.get(&self.cluster.reference()).await?;
+        if cluster.uid() != self.cluster.uid() {
+            return Err(Error::Replaced);
+        }
+        ClusterState::read(rancher, Cluster(cluster)).await
+    }
+
+    fn unchecked(&self, error: &Error) -> Diagnostic {
+        failure(format!("check the removal of {}", self.subject()), error)
+    }
+
+    pub fn refusal(&self, reason: String) -> Diagnostic {
         Diagnostic::error(format!("Refusing to remove {}", self.subject()), reason)
     }
 
-    pub(super) async fn delete(&self, pen: &Pen) -> Result<(), Error> {
-        // This comes first, or the drain would start evicting pods.
-        if self.force {
-            self.annotate(pen, &SKIP_DRAIN).await?;
-        }
-        let deleted = pen.delete(&self.reference, self.machine.uid()).await;
-        self.unless_gone(pen, deleted).await
-    }
-
-    pub(super) async fn annotate(
-        &self,
-        pen: &Pen,
-        annotations: &[(&str, Option<&str>)],
-    ) -> Result<(), Error> {
-        let written = pen
-            .annotate(&self.reference, self.machine.uid(), annotations)
-            .await;
-        self.unless_gone(pen, written).await
-    }
-
-    /// A write that fails because the machine has gone meanwhile is no failure.
-    pub(super) async fn unless_gone(
-        &self,
-        rancher: &Rancher,
-        written: Result<(), Error>,
-    ) -> Result<(), Error> {
-        match written {
-            Err(Error::NotFound(_)) => Ok(()),
-            Err(Error::Forbidden(_)) if self.remaining(rancher).await == Ok(Lookup::Gone) => Ok(()),
-            other => other,
-        }
-    }
-
-    /// The machine as it is now.
-    pub(super) async fn remaining(&self, rancher: &Rancher) -> Result<Lookup<Machine>, Error> {
+    pub async fn remaining(&self, rancher: &Rancher) -> Result<Lookup<Machine>, Error> {
         let found = Lookup::from_read(rancher.get(&self.reference).await)?;
         // A standard user's role names the machines that exist. If it still names the cluster and
         // the other machines, this one was dropped because it is gone.
@@ -251,29 +235,126 @@ impl Removal {
             }
         }
         Ok(found
-            .map(Machine)
-            .unless_namesake(|live| live.uid() == self.machine.uid()))
+            .map(Machine::unconfirmed)
+            .unless_recreated(|live| live.uid() == self.machine.uid()))
     }
 
-    pub(super) fn others(&self, machines: &Machines) -> Vec<Machine> {
-        let others = machines
-            .all
-            .iter()
-            .filter(|machine| machine.name() != self.machine.name());
-        others.cloned().collect()
+    pub fn others(&self, machines: &Machines) -> Vec<Machine> {
+        let mut others = machines.all.clone();
+        others.retain(|other| other.name() != self.machine.name());
+        others
     }
+
+    /// What the rules say now, without writing anything.
+    pub async fn decide(&self, rancher: &Rancher) -> Result<RemovalDecision, Error> {
+        let state = self.read_state(rancher).await?;
+        let machines = state.known_machines()?;
+        let target = match machines.find(self.machine.name()) {
+            Lookup::Present(target) if !target.is_terminating() => target,
+            Lookup::Unseen(reason) if !self.remaining(rancher).await?.is_gone() => {
+                return Ok(RemovalDecision::Wait(reason.to_string()));
+            }
+            // Somebody else has deleted it, so there is nothing left to protect.
+            _ => return Ok(RemovalDecision::Go),
+        };
+        if !state.is_reachable() && !target.node_name().is_empty() {
+            return Ok(RemovalDecision::Refuse(OUT_OF_REACH.into()));
+        }
+        if target.roles().has(Role::Etcd)
+            && let Some(reason) = self.unseen_members(rancher, machines).await?
+        {
+            return Ok(RemovalDecision::Wait(reason));
+        }
+        let mut others = self.others(machines);
+        if machines.may_be_incomplete {
+            others = match reread(rancher, &state, others).await {
+                // A machine that was deleted a moment ago is refused, and is still in the list.
+                Err(error @ Error::Forbidden(_)) => {
+                    return Ok(RemovalDecision::Wait(error.to_string()));
+                }
+                fresh => fresh?,
+            };
+        }
+        Ok(rules::decision(
+            target,
+            &others,
+            is_claimed,
+            self.min_etcd_nodes,
+        ))
+    }
+
+    /// Only a warning: the same apply may bring the nodes that make the removal safe.
+    pub async fn announcement(&self, rancher: &Rancher) -> Result<Diagnostic, Diagnostic> {
+        let subject = self.subject();
+        let unpause = self.precheck(rancher).await?.map(Unpause::announcement);
+        let effects = [Some(self.host_outcome()), self.restarts(), unpause];
+        let effects = Vec::from_iter(effects.into_iter().flatten()).join(" ");
+        let decision = self.decide(rancher).await;
+        let decision = decision.map_err(|error| self.unchecked(&error))?;
+        let deletes = |detail| Diagnostic::warning(format!("This deletes {subject}"), detail);
+        Ok(match (decision, self.force) {
+            (RemovalDecision::Refuse(loss), false) => Diagnostic::warning(
+                format!("Removing {subject} would currently be refused"),
+                loss,
+            ),
+            (RemovalDecision::Refuse(loss), true) => deletes(format!(
+                "The node is not drained, and force overrides this refusal: {loss} {effects}"
+            )),
+            (_, true) => deletes(format!("The node is not drained. {effects}")),
+            (_, false) => deletes(effects),
+        })
+    }
+
+    /// A hidden etcd member could be dead, and would still count against quorum.
+    async fn unseen_members(
+        &self,
+        rancher: &Rancher,
+        machines: &Machines,
+    ) -> Result<Option<String>, Error> {
+        let unlisted = rancher.unlisted_nodes(&self.cluster, machines).await?;
+        let members = unlisted.iter().filter(|node| node.is_etcd());
+        Ok(listed_if_any(members.map(|node| node.name())).map(|names| {
+            format!(
+                "the token's user sees no machine for etcd node {names}, so quorum cannot be \
+                 checked"
+            )
+        }))
+    }
+}
+
+/// A standard user's list can lack a claim made a moment ago. Leaving a worker out only makes the
+/// rules stricter.
+async fn reread(
+    rancher: &Rancher,
+    state: &ClusterState,
+    listed: Vec<Machine>,
+) -> Result<Vec<Machine>, Error> {
+    let (servers, mut workers): (Vec<_>, Vec<_>) = listed
+        .into_iter()
+        .partition(|machine| machine.roles().is_server());
+    workers.sort_by_key(|worker| (worker.is_terminating(), !worker.is_up()));
+    workers.truncate(WORKERS_TO_REREAD);
+    let reads = stream::iter(servers.into_iter().chain(workers))
+        .map(|machine| async move { state.reread_machine(rancher, &machine).await?.certain() });
+    let fresh: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
+    Ok(fresh.into_iter().flatten().collect())
+}
+
+fn is_claimed(machine: &Machine) -> bool {
+    let claimed_at = machine.annotation(CLAIM).parse::<Timestamp>();
+    claimed_at.is_ok_and(|at| Timestamp::now().duration_since(at).abs() < CLAIM_LASTS)
 }
 
 fn not_found(
     cluster: &Cluster,
     machines: &Machines,
-    namesakes: &[&Machine],
+    same_name: &[&Machine],
     name: &str,
 ) -> Diagnostic {
-    let advice = if !namesakes.is_empty() {
+    let advice = if !same_name.is_empty() {
         format!(
-            "That is a node's name; give its machine's: {}.",
-            listed(namesakes.iter().map(|machine| machine.name()))
+            "That is the name of a Node. Give the name of its Machine: {}.",
+            listed(same_name.iter().map(|machine| machine.name()))
         )
     } else if machines.may_be_incomplete {
         "It may have been removed already, or the token's user may not have access to it yet. The \
@@ -282,9 +363,7 @@ fn not_found(
     } else {
         "The rke2_nodes data source lists the names.".into()
     };
-    let detail = format!(
-        "Cluster {} has no machine {name:?}. {advice}",
-        cluster.reference()
-    );
+    let cluster = cluster.reference();
+    let detail = format!("Cluster {cluster} has no machine {name:?}. {advice}");
     Diagnostic::error("Machine not found", detail).at("machine")
 }

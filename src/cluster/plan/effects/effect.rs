@@ -1,66 +1,108 @@
-//! What older Ranchers do to nodes beyond what a change asks for.
+//! What a step does to nodes.
 
 use super::pools::{self, by_name};
-use super::{Impact, Server};
-use crate::cluster::Change;
-use crate::cluster::spec::ApiServerArgs;
+use super::{PoolChange, RancherInfo, Rejoin};
 use crate::cluster::spec::pointer::{GLOBAL, TEMPLATE};
-use crate::rancher::{Behaviour, Pool, ServerVersion};
-use crate::terraform::Diagnostic;
-use crate::wording::listed;
+use crate::cluster::spec::{ApiServerArgs, Change, Impact, Operation, ReferencedObject};
+use crate::cluster::state::PauseEffect;
+use crate::rancher::{Behaviour, Pool, Role, ServerVersion};
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Operation(Operation),
+    Restart(Nodes),
+    /// Some nodes get a new plan, and none restarts for it.
+    Reconfigure,
+    Pool(String, PoolChange),
+    Rejoin(Rejoin),
+    /// The manifest changes, and objects that left it are deleted. Only the wording parses it, to say which.
+    Prune,
+    UpgradeCharts(Vec<String>),
+    /// An earlier apply's rollout is waited for.
+    Await,
+    OlderRancher(SideEffect),
+    /// An object that clusters may use gets new content.
+    NewContent(ReferencedObject),
+    /// This node gets other labels or taints.
+    RelabelNode(String),
+    /// Those instances of a node group that are outdated, or have never joined.
+    ReplaceInstances {
+        group: String,
+        which: &'static str,
+    },
+    RemoveDeadInstances {
+        group: String,
+    },
+    Unpause(PauseEffect),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Nodes {
+    All,
+    Servers,
+    With(Role),
+    InPool(String),
+    /// It depends on their labels.
+    Selected,
+}
+
+impl Effect {
+    /// Whether it comes only from what an older Rancher does on any write.
+    pub fn is_side_effect(&self) -> bool {
+        matches!(self, Self::OlderRancher(_))
+    }
+
+    /// Whether it is an effect of a change to the spec, which has to roll out.
+    pub fn needs_rollout(&self) -> bool {
+        !matches!(
+            self,
+            Self::Operation(_) | Self::Await | Self::OlderRancher(_)
+        )
+    }
+
+    pub fn impact(&self) -> Impact {
+        match self {
+            Self::OlderRancher(SideEffect::Reshuffles) => Impact::Restart,
+            Self::OlderRancher(SideEffect::Retemplates(_)) => Impact::Replace,
+            Self::ReplaceInstances { .. } | Self::RemoveDeadInstances { .. } => Impact::Replace,
+            Self::Operation(Operation::Restore) => Impact::Restore,
+            Self::Operation(operation) if operation.is_rotation() => Impact::Restart,
+            Self::Restart(_) | Self::Rejoin(_) => Impact::Restart,
+            Self::Pool(_, change) if change.deletes_machines() => Impact::Replace,
+            Self::Await => Impact::None,
+            _ => Impact::Reconfigure,
+        }
+    }
+}
+
+pub fn worst(effects: &[Effect]) -> Impact {
+    effects.iter().map(Effect::impact).max().unwrap_or_default()
+}
+
+/// What older Ranchers do to nodes beyond what a change asks for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Quirk {
+pub enum SideEffect {
     /// The webhook puts `kube-apiserver-arg` in a random order.
     Reshuffles,
     /// Cluster API replaces the machines of these pools, which later versions change in place.
     Retemplates(Vec<String>),
 }
 
-impl Quirk {
+impl SideEffect {
     /// For a cluster under a pod security template. A server of unknown version may have it.
-    pub fn of_any_write(change: &Change, server: &Server) -> Option<Self> {
+    pub fn of_any_write(change: &Change, rancher_info: &RancherInfo) -> Option<Self> {
         let has_own = |args: ApiServerArgs| !args.through_a_map(true).0.is_empty();
         let shuffles = |version: &ServerVersion| version.has(Behaviour::ShufflesArguments);
         (!change.after.text(TEMPLATE).is_empty()
             && ApiServerArgs::within(change.after.at(GLOBAL)).is_some_and(has_own)
-            && server.version.as_ref().is_none_or(shuffles))
+            && rancher_info.version.as_ref().is_none_or(shuffles))
         .then_some(Self::Reshuffles)
     }
 
-    pub fn of_pools(change: &Change, server: &Server) -> Option<Self> {
-        let replaces = server.version.as_ref()?.has(Behaviour::PoolLabelsReplace);
+    pub fn of_pools(change: &Change, rancher_info: &RancherInfo) -> Option<Self> {
+        let replaces = (rancher_info.version.as_ref()?).has(Behaviour::PoolLabelsReplace);
         let pools = retemplated(change);
         (replaces && !pools.is_empty()).then_some(Self::Retemplates(pools))
-    }
-
-    pub fn impact(&self) -> Impact {
-        match self {
-            Self::Reshuffles => Impact::Restart,
-            Self::Retemplates(_) => Impact::Replace,
-        }
-    }
-
-    pub fn warning(&self, what: &str, server: &Server) -> Option<Diagnostic> {
-        Some(match self {
-            Self::Reshuffles => Diagnostic::warning(
-                format!("{what}: any write may restart its servers"),
-                "Under a pod security template, the webhook of an older Rancher puts \
-                 kube-apiserver-arg in a random order on every write. A new order restarts each \
-                 server, after a drain if that is enabled.",
-            )
-            .advise("Upgrade Rancher to 2.11.7, 2.12.3 or later."),
-            Self::Retemplates(pools) => Diagnostic::warning(
-                format!("{what}: this Rancher replaces machines for a change of their pool"),
-                format!(
-                    "On Rancher {}, new labels, taints, roles or drain settings replace every \
-                     machine of {}.",
-                    server.version.as_ref()?.0,
-                    listed(pools)
-                ),
-            )
-            .advise("From 2.7.7 they are changed in place."),
-        })
     }
 }
 

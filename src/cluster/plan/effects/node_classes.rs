@@ -1,4 +1,4 @@
-//! The kinds of node that a cluster could have: every combination of roles and labels that its
+//! The classes of node that a cluster could have: every combination of roles and labels that its
 //! selectors can tell apart.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -15,12 +15,12 @@ const LIMIT: usize = 2048;
 const OTHER: &str = "?";
 
 /// Nodes of one kind get the same plan, apart from their own names and addresses.
-pub struct Kind {
+pub struct NodeClass {
     pub roles: Roles,
     picked: Vec<bool>,
 }
 
-impl Kind {
+impl NodeClass {
     pub fn is_picked_by(&self, selector: Selector) -> bool {
         self.picked.get(selector.0) == Some(&true)
     }
@@ -52,7 +52,7 @@ impl<'a> Selectors<'a> {
     }
 
     /// Every kind, or `None` if there are too many.
-    pub fn kinds(&self) -> Option<Vec<Kind>> {
+    pub fn classes(&self) -> Option<Vec<NodeClass>> {
         let outcomes: Vec<_> = (self.by_label.iter())
             .map(|(key, requirements)| {
                 let mentioned = requirements.iter().flat_map(|(_, each)| &each.values);
@@ -62,7 +62,7 @@ impl<'a> Selectors<'a> {
                 (*key, outcomes.collect::<Vec<_>>())
             })
             .collect();
-        let mut kinds = Vec::new();
+        let mut classes = Vec::new();
         for bits in 1..1 << Role::ALL.len() {
             let roles = Roles::those(|role| bits >> role as usize & 1 == 1);
             let mut found = BTreeSet::from([vec![true; self.places.len()]]);
@@ -81,12 +81,12 @@ impl<'a> Selectors<'a> {
                     .flat_map(|picked| possible.iter().map(|passed| both(picked, passed)))
                     .collect();
             }
-            kinds.extend(found.into_iter().map(|picked| Kind {
+            classes.extend(found.into_iter().map(|picked| NodeClass {
                 roles: roles.clone(),
                 picked,
             }));
         }
-        Some(kinds)
+        Some(classes)
     }
 
     /// The machine's values of the labels that matter. Machines that agree in these and in their
@@ -97,9 +97,9 @@ impl<'a> Selectors<'a> {
         keys.map(|key| labels[key].as_str()).collect()
     }
 
-    pub fn kind_of(&self, machine: &Machine) -> Kind {
+    pub fn class_of(&self, machine: &Machine) -> NodeClass {
         let labels = self.by_label.keys().zip(self.labels_of(machine));
-        Kind {
+        NodeClass {
             roles: machine.roles(),
             picked: labels.fold(vec![true; self.places.len()], |picked, (key, value)| {
                 both(&picked, &self.passed(key, value))

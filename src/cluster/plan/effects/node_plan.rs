@@ -4,23 +4,31 @@
 //! The content of a Secret or ConfigMap is not known, so its name stands for it.
 
 use std::collections::BTreeMap;
+use std::iter::once;
 
 use serde_json::Value as Json;
 
-use super::Server;
-use super::kinds::{Kind, Selector};
-use crate::cluster::spec::DECLARED;
+use super::node_classes::{NodeClass, Selector};
+use crate::cluster::spec::node_config::Filter;
 use crate::cluster::spec::pointer::{AUTH_ENDPOINT, STACK, TEMPLATE};
+use crate::cluster::spec::{ApiServerArgs, DECLARED};
 use crate::fields::{Field, OnChange, Scope};
 use crate::kube::{Object, items, text};
-use crate::rancher::{Behaviour, Role};
+use crate::rancher::{Behaviour, Role, ServerVersion};
+
+/// What is known of the Rancher that makes the change. The default stands for any.
+#[derive(Clone, Default)]
+pub struct RancherInfo {
+    pub filter: Filter,
+    pub version: Option<ServerVersion>,
+}
 
 const REGISTRY: &str = "system-default-registry";
 const PRIME: &str = "provisioning.cattle.io/rke2-prime-enabled";
 
 /// What a change does to one node, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Touch {
+pub enum NodeEffect {
     None,
     Reconfigure,
     Restart(Drain),
@@ -35,8 +43,7 @@ pub enum Drain {
     Yes,
 }
 
-/// A cluster as the planner reads it.
-pub struct Blueprint<'a> {
+pub struct PlannerInput<'a> {
     cluster: &'a Object,
     global: Json,
     configs: Vec<(Selector, Json)>,
@@ -46,17 +53,17 @@ pub struct Blueprint<'a> {
 }
 
 pub struct NodePlan<'a> {
-    stamp: Stamp<'a>,
+    restart_inputs: RestartInputs<'a>,
     /// Those that the installer hands to the service. It restarts it if they differ.
     service_variables: Vec<(&'a str, &'a str)>,
-    /// For each file in the stamp, the hash that its content must have.
+    /// For each file in the restart stamp, the hash that its content must have.
     pins: Vec<&'a str>,
-    rest: Rest<'a>,
+    in_place_inputs: InPlaceInputs<'a>,
 }
 
 /// What goes into the restart stamp and the drain hash.
 #[derive(PartialEq)]
-struct Stamp<'a> {
+struct RestartInputs<'a> {
     /// The values of the fields whose table line says that they restart such a node.
     declared: Vec<Json>,
     image_registry: Option<&'a str>,
@@ -73,19 +80,20 @@ struct Stamp<'a> {
 
 /// What reaches a node without a restart, besides the manifests of servers.
 #[derive(PartialEq)]
-struct Rest<'a> {
+struct InPlaceInputs<'a> {
     variables: Vec<(&'a str, &'a str)>,
     file_sources: Vec<&'a Json>,
     /// Decides the address of the probes.
     stack: &'a str,
 }
 
-impl<'a> Blueprint<'a> {
+impl<'a> PlannerInput<'a> {
     /// `global` and `entries` are the control plane's copies of the two kinds of config, and
     /// `selectors` has one for each entry.
     pub fn new(
         cluster: &'a Object,
-        (global, entries): (&Json, &Json),
+        global: &Json,
+        entries: &Json,
         selectors: &[Selector],
         files: Vec<(Selector, &'a Json)>,
     ) -> Self {
@@ -93,7 +101,7 @@ impl<'a> Blueprint<'a> {
             .iter()
             .filter(|entry| entry["machineLabelSelector"].is_null())
             .map(|entry| &entry["config"]);
-        let mut sources = [global].into_iter().chain(unlabelled);
+        let mut sources = once(global).chain(unlabelled);
         let configs = items(entries).iter().map(|entry| entry["config"].clone());
         Self {
             cluster,
@@ -105,22 +113,20 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    pub fn plan(&self, kind: &Kind, server: &Server) -> NodePlan<'_> {
-        let Self { cluster, .. } = self;
-        let is_server = kind.roles.is_server();
-        let configs = picked(&self.configs, kind);
-        let mut settings = server
-            .filter
-            .render([&self.global].into_iter().chain(configs), is_server);
+    pub fn plan(&self, class: &NodeClass, rancher_info: &RancherInfo) -> NodePlan<'_> {
+        let cluster = self.cluster;
+        let is_server = class.roles.is_server();
+        let configs = once(&self.global).chain(picked(&self.configs, class));
+        let mut settings = rancher_info.filter.render(configs, is_server);
         if is_server && !text(&self.global[REGISTRY]).is_empty() {
             settings.remove(REGISTRY);
         }
 
-        let file_sources: Vec<_> = picked(&self.files, kind).copied().flat_map(items).collect();
+        let file_sources = Vec::from_iter(picked(&self.files, class).copied().flat_map(items));
         let (files, pins) = file_sources.iter().copied().flat_map(fixed_files).unzip();
 
-        let declared = DECLARED.iter().filter(|one| restarts(one.field, kind));
-        let stack = match (cluster.text(STACK), &server.version) {
+        let declared = DECLARED.iter().filter(|one| restarts(one.field, class));
+        let stack = match (cluster.text(STACK), &rancher_info.version) {
             ("", Some(version)) if version.has(Behaviour::DualStackByDefault) => "dual",
             ("", Some(_)) => "ipv4",
             (stack, _) => stack,
@@ -134,7 +140,7 @@ impl<'a> Blueprint<'a> {
             .collect();
 
         NodePlan {
-            stamp: Stamp {
+            restart_inputs: RestartInputs {
                 declared: declared.map(|one| one.value_in(cluster)).collect(),
                 image_registry: self.image_registry.as_deref(),
                 settings,
@@ -148,7 +154,7 @@ impl<'a> Blueprint<'a> {
                 .filter(|(name, _)| reaches_the_service(name))
                 .collect(),
             pins,
-            rest: Rest {
+            in_place_inputs: InPlaceInputs {
                 variables,
                 file_sources,
                 stack,
@@ -158,35 +164,37 @@ impl<'a> Blueprint<'a> {
 }
 
 impl NodePlan<'_> {
-    pub fn touch(&self, next: &Self) -> Touch {
+    pub fn node_effect(&self, next: &Self) -> NodeEffect {
         // Rancher holds new content back while it fails the old hash, so changing or dropping a
         // hash may be what lets it through. A first hash holds nothing back.
         let mut pins = self.pins.iter().zip(&next.pins);
-        if self.stamp != next.stamp || pins.any(|(old, new)| !old.is_empty() && old != new) {
-            Touch::Restart(Drain::Yes)
+        if self.restart_inputs != next.restart_inputs
+            || pins.any(|(old, new)| !old.is_empty() && old != new)
+        {
+            NodeEffect::Restart(Drain::Yes)
         } else if self.service_variables != next.service_variables {
-            Touch::Restart(Drain::No)
-        } else if self.rest != next.rest {
-            Touch::Reconfigure
+            NodeEffect::Restart(Drain::No)
+        } else if self.in_place_inputs != next.in_place_inputs {
+            NodeEffect::Reconfigure
         } else {
-            Touch::None
+            NodeEffect::None
         }
     }
 }
 
-fn restarts(field: &Field, kind: &Kind) -> bool {
+fn restarts(field: &Field, class: &NodeClass) -> bool {
     match field.on_change {
         OnChange::Restarts(Scope::All) => true,
-        OnChange::Restarts(Scope::Servers) => kind.roles.is_server(),
-        OnChange::Restarts(Scope::Etcd) => kind.roles.has(Role::Etcd),
-        OnChange::Restarts(Scope::ControlPlane) => kind.roles.has(Role::ControlPlane),
+        OnChange::Restarts(Scope::Servers) => class.roles.is_server(),
+        OnChange::Restarts(Scope::Etcd) => class.roles.has(Role::Etcd),
+        OnChange::Restarts(Scope::ControlPlane) => class.roles.has(Role::ControlPlane),
         _ => false,
     }
 }
 
-fn picked<'a, T>(entries: &'a [(Selector, T)], kind: &Kind) -> impl Iterator<Item = &'a T> {
+fn picked<'a, T>(entries: &'a [(Selector, T)], class: &NodeClass) -> impl Iterator<Item = &'a T> {
     let entries = entries.iter();
-    entries.filter_map(|(selector, entry)| kind.is_picked_by(*selector).then_some(entry))
+    entries.filter_map(|(selector, entry)| class.is_picked_by(*selector).then_some(entry))
 }
 
 /// The files of one source that are not dynamic, each with its hash.
@@ -205,12 +213,11 @@ fn fixed_files(source: &Json) -> impl Iterator<Item = ([&str; 4], &str)> {
 
 /// For a template, the webhook adds an argument that state does not show.
 fn with_pod_security_argument(cluster: &Object, global: &Json) -> Json {
-    const ARGUMENTS: &str = "kube-apiserver-arg";
     let mut settings = global.as_object().cloned().unwrap_or_default();
     if !cluster.text(TEMPLATE).is_empty() {
-        let mut arguments = items(&global[ARGUMENTS]).to_vec();
+        let mut arguments = items(&global[ApiServerArgs::KEY]).to_vec();
         arguments.push("admission-control-config-file".into());
-        settings.insert(ARGUMENTS.into(), arguments.into());
+        settings.insert(ApiServerArgs::KEY.into(), arguments.into());
     }
     settings.into()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::cluster::{Change, spec};
+use crate::cluster::spec::{self, Change};
 use crate::fields::{Field, OnChange, Scope};
 use crate::kube::Object;
 use crate::rancher::{Pool, Role};
@@ -57,7 +57,6 @@ pub fn has_machines(pool: &Pool) -> bool {
     pool.quantity() > 0 || pool.is_autoscaled()
 }
 
-/// Whether two pools differ in any of the chosen fields.
 pub fn differ(a: &Pool, b: &Pool, chosen: impl Fn(&Field) -> bool) -> bool {
     let value = |pool: &Pool, field: &Field| {
         let value = pool.0.pointer(field.pointer);
@@ -71,51 +70,44 @@ pub fn pool_changes(change: &Change) -> Vec<(String, PoolChange)> {
     let (old, new) = (by_name(&change.before), by_name(&change.after));
     let mut changes = Vec::new();
     for before in Pool::all(&change.before) {
-        let had_machines = has_machines(&before);
-        let found = match new.get(before.name()) {
-            None if before.is_autoscaled() => vec![Some(PoolChange::Removed { most: usize::MAX })],
-            None => vec![Some(PoolChange::Removed {
-                most: before.quantity(),
-            })],
-            Some(after) => {
-                let relabels = |field: &Field| field.on_change == OnChange::Restarts(Scope::Pool);
-                let (from, to) = (before.quantity(), after.quantity());
-                vec![
-                    (from != to).then_some(PoolChange::Resized { from, to }),
-                    (after
-                        .largest()
-                        .filter(|to| before.largest().is_some_and(|from| *to < from)))
-                    .map(|to| PoolChange::Capped { to }),
-                    (had_machines && before.is_paused() && !after.is_paused())
-                        .then_some(PoolChange::Unpaused),
-                    (had_machines && before.machine_config() != after.machine_config())
-                        .then_some(PoolChange::Rebuilt),
-                    (had_machines && before.roles() != after.roles())
-                        .then_some(PoolChange::NewRoles),
-                    (had_machines && differ(&before, after, relabels))
-                        .then_some(PoolChange::Relabelled),
-                ]
-            }
-        };
-        changes.extend(
-            found
-                .into_iter()
-                .flatten()
-                .map(|found| (before.name().to_owned(), found)),
-        );
+        let found = changes_of(&before, new.get(before.name())).into_iter();
+        changes.extend(found.map(|found| (before.name().to_owned(), found)));
     }
-    let added = Pool::all(&change.after)
-        .into_iter()
-        .filter(|pool| !old.contains_key(pool.name()));
-    changes.extend(added.map(|pool| {
-        (
-            pool.name().to_owned(),
-            PoolChange::Added {
-                quantity: pool.quantity(),
-            },
-        )
-    }));
+    for pool in Pool::all(&change.after) {
+        if !old.contains_key(pool.name()) {
+            let quantity = pool.quantity();
+            changes.push((pool.name().to_owned(), PoolChange::Added { quantity }));
+        }
+    }
     changes
+}
+
+fn changes_of(before: &Pool, after: Option<&Pool>) -> Vec<PoolChange> {
+    let from = before.quantity();
+    let Some(after) = after else {
+        let most = if before.is_autoscaled() {
+            usize::MAX
+        } else {
+            from
+        };
+        return vec![PoolChange::Removed { most }];
+    };
+    let to = after.quantity();
+    let cap = after.largest().filter(|to| Some(*to) < before.largest());
+    let mut changes = vec![
+        (from != to).then_some(PoolChange::Resized { from, to }),
+        cap.map(|to| PoolChange::Capped { to }),
+    ];
+    if has_machines(before) {
+        let relabels = |field: &Field| field.on_change == OnChange::Restarts(Scope::Pool);
+        changes.extend([
+            (before.is_paused() && !after.is_paused()).then_some(PoolChange::Unpaused),
+            (before.machine_config() != after.machine_config()).then_some(PoolChange::Rebuilt),
+            (before.roles() != after.roles()).then_some(PoolChange::NewRoles),
+            differ(before, after, relabels).then_some(PoolChange::Relabelled),
+        ]);
+    }
+    changes.into_iter().flatten().collect()
 }
 
 /// Nodes have the address of the server that they joined in their config file, so they restart when

@@ -2,22 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::forecast::touches;
-use super::node_plan::{Drain, Touch};
 use super::pools::by_name;
-use super::{Effect, Impact, Nodes, PoolChange, Rejoin, Server};
-use crate::cluster::Change;
-use crate::cluster::spec::manifest::{self, Difference};
-use crate::cluster::spec::pointer::{MANIFEST, VERSION};
+use super::{Drain, Effect, NodeEffect, Nodes, PoolChange, RancherInfo, Rejoin, node_effects};
+use crate::cluster::spec::manifest::Difference;
+use crate::cluster::spec::pointer::VERSION;
+use crate::cluster::spec::{Change, Impact, drain_options};
 use crate::kube::text;
 use crate::rancher::{Distribution, Machine, Role};
 use crate::terraform::Diagnostic;
-use crate::wording::{counted, listed, listed_up_to};
+use crate::wording::{counted, listed, listed_if_any, listed_up_to};
 
 const MOST_OBJECTS: usize = 50;
 
 #[derive(Debug, Default)]
-pub struct Description {
+pub struct EffectSummary {
     /// They complete "This change …".
     pub clauses: Vec<String>,
     /// The worst that is sure to happen to the machines that the cluster has now.
@@ -26,7 +24,7 @@ pub struct Description {
     pub only: Vec<String>,
 }
 
-impl Description {
+impl EffectSummary {
     pub fn append(&mut self, next: Self) {
         self.clauses.extend(next.clauses);
         self.impact = self.impact.max(next.impact);
@@ -42,8 +40,8 @@ impl Description {
             Impact::Restore => "the whole cluster will go down",
         };
         let mut detail = format!("This change {}.", self.clauses.join("; "));
-        if !self.only.is_empty() {
-            detail += &format!(" The restart is limited to {}.", listed(&self.only));
+        if let Some(nodes) = listed_if_any(&self.only) {
+            detail += &format!(" The restart is limited to {nodes}.");
         }
         if has_unknowns {
             detail += " Some arguments are unknown until apply, so it may do more.";
@@ -58,40 +56,38 @@ pub fn describe(
     effects: &[Effect],
     change: &Change,
     machines: Option<&[&Machine]>,
-    server: &Server,
-) -> Description {
-    let scene = Scene {
+    rancher_info: &RancherInfo,
+) -> EffectSummary {
+    let formatter = EffectFormatter {
         effects,
         change,
         machines,
         service: Distribution::of(change.after.text(VERSION)).name(),
     };
-    let mut description = match machines {
-        Some(machines) => scene.counted_nodes(machines, server),
-        None => scene.uncounted_nodes(),
+    let mut summary = match machines {
+        Some(machines) => formatter.counted_nodes(machines, rancher_info),
+        None => formatter.uncounted_nodes(),
     };
-    let sizes = scene.pool_sizes();
+    let sizes = formatter.pool_sizes();
     let causes = effects
         .iter()
-        .filter_map(|effect| scene.clause(effect, &sizes));
-    description.clauses.splice(..0, causes);
+        .filter_map(|effect| formatter.clause(effect, &sizes));
+    summary.clauses.splice(..0, causes);
     let others = effects
         .iter()
         .filter(|effect| !matches!(effect, Effect::Restart(_) | Effect::Rejoin(_)));
-    description.impact = others
-        .map(Effect::impact)
-        .fold(description.impact, Impact::max);
-    description
+    summary.impact = others.map(Effect::impact).fold(summary.impact, Impact::max);
+    summary
 }
 
-struct Scene<'a> {
+struct EffectFormatter<'a> {
     effects: &'a [Effect],
     change: &'a Change,
     machines: Option<&'a [&'a Machine]>,
     service: &'static str,
 }
 
-impl Scene<'_> {
+impl EffectFormatter<'_> {
     fn clause(&self, effect: &Effect, pool_sizes: &HashMap<&str, usize>) -> Option<String> {
         let has_nodes = self.machines.is_none_or(|machines| !machines.is_empty());
         match effect {
@@ -100,7 +96,7 @@ impl Scene<'_> {
                 Some(pool_clause(pool, *change, size.unwrap_or_default()))
             }
             Effect::Rejoin(rejoin) => self.rejoin_clause(*rejoin),
-            Effect::Prune => manifest_clause(self.change.texts(MANIFEST)),
+            Effect::Prune => manifest_clause(self.change),
             Effect::UpgradeCharts(charts) if has_nodes => Some(format!(
                 "upgrades the charts {}, which can restart their pods",
                 listed(charts)
@@ -146,17 +142,15 @@ impl Scene<'_> {
         })
     }
 
+    fn changes_a_pool(&self) -> bool {
+        (self.effects.iter()).any(|effect| matches!(effect, Effect::Pool(..)))
+    }
+
     fn draining(&self, drain: Drain, of_servers: bool) -> &'static str {
-        let strategy = self.change.after.at("/spec/rkeConfig/upgradeStrategy");
-        let options = if of_servers {
-            &strategy["controlPlaneDrainOptions"]
-        } else {
-            &strategy["workerDrainOptions"]
-        };
+        let options = drain_options(&self.change.after, of_servers);
         // A cluster's only machine is never drained.
-        let is_a_pools = |effect: &Effect| matches!(effect, Effect::Pool(..));
-        let stays_alone = self.machines.is_some_and(|machines| machines.len() == 1)
-            && !self.effects.iter().any(is_a_pools);
+        let stays_alone =
+            self.machines.is_some_and(|machines| machines.len() == 1) && !self.changes_a_pool();
         match drain {
             _ if options["enabled"] != true || stays_alone => "without draining",
             Drain::No => "without draining",
@@ -165,65 +159,58 @@ impl Scene<'_> {
         }
     }
 
-    fn counted_nodes(&self, machines: &[&Machine], server: &Server) -> Description {
-        let touches = touches(self.effects, self.change, machines, server);
-        let mut description = Description::default();
+    fn counted_nodes(&self, machines: &[&Machine], rancher_info: &RancherInfo) -> EffectSummary {
+        let node_effects = node_effects(self.effects, self.change, machines, rancher_info);
+        let mut summary = EffectSummary::default();
         let mut is_partial = false;
         for of_servers in [true, false] {
-            let tier = touches
+            let tier = node_effects
                 .iter()
                 .filter(|(machine, _)| machine.roles().is_server() == of_servers);
-            let restarts = tier.clone().filter_map(|(machine, touch)| match touch {
-                Touch::Restart(drain) => Some((*machine, *drain)),
+            let restarts = tier.clone().filter_map(|(machine, effect)| match effect {
+                NodeEffect::Restart(drain) => Some((*machine, *drain)),
                 _ => None,
             });
             let (restarting, drains): (Vec<_>, Vec<_>) = restarts.unzip();
             let Some(drain) = drains.into_iter().max() else {
                 continue;
             };
-            description.clauses.push(format!(
+            let noun = if of_servers { "server" } else { "worker" };
+            summary.clauses.push(format!(
                 "restarts {} on {}, {}, {}",
                 self.service,
-                counted(
-                    restarting.len(),
-                    if of_servers { "server" } else { "worker" }
-                ),
+                counted(restarting.len(), noun),
                 self.pace(&restarting, of_servers),
                 self.draining(drain, of_servers)
             ));
-            description.impact = Impact::Restart;
+            summary.impact = Impact::Restart;
             is_partial |= restarting.len() < tier.count();
             let names = restarting.iter().map(|machine| match machine.node_name() {
                 "" => machine.name().to_owned(),
                 node => node.to_owned(),
             });
-            description.only.extend(names);
+            summary.only.extend(names);
         }
-        description.only.retain(|_| is_partial);
-        description.only.sort();
+        summary.only.retain(|_| is_partial);
+        summary.only.sort();
 
-        let is_a_pools = |effect: &Effect| matches!(effect, Effect::Pool(..));
-        let reconfigured = touches.iter().filter(|(_, touch)| *touch != Touch::None);
-        let reconfigured = reconfigured.count();
-        if description.clauses.is_empty()
-            && reconfigured > 0
-            && !self.effects.iter().any(is_a_pools)
-        {
-            description.clauses.push(format!(
+        let effects = node_effects.iter().map(|(_, effect)| *effect);
+        let reconfigured = effects.filter(|one| *one != NodeEffect::None).count();
+        if summary.clauses.is_empty() && reconfigured > 0 && !self.changes_a_pool() {
+            summary.clauses.push(format!(
                 "reconfigures {} in place, with {} left running",
                 counted(reconfigured, "node"),
                 self.service
             ));
         }
-        description
+        summary
     }
 
     fn pace(&self, restarting: &[&Machine], of_servers: bool) -> String {
         let strategy = self.change.after.at("/spec/rkeConfig/upgradeStrategy");
-        let concurrency = if of_servers {
-            &strategy["controlPlaneConcurrency"]
-        } else {
-            &strategy["workerConcurrency"]
+        let concurrency = match of_servers {
+            true => &strategy["controlPlaneConcurrency"],
+            false => &strategy["workerConcurrency"],
         };
         let has_etcd = |machine: &&Machine| machine.roles().has(Role::Etcd);
         let pace = match text(concurrency) {
@@ -239,7 +226,7 @@ impl Scene<'_> {
         }
     }
 
-    fn uncounted_nodes(&self) -> Description {
+    fn uncounted_nodes(&self) -> EffectSummary {
         let groups = self.effects.iter().filter_map(|effect| match effect {
             Effect::Restart(nodes) => Some(match nodes {
                 Nodes::All => "every node".to_owned(),
@@ -250,12 +237,11 @@ impl Scene<'_> {
             }),
             _ => None,
         });
-        let groups: BTreeSet<_> = groups.collect();
-        if groups.is_empty() {
-            return Description::default();
-        }
-        Description {
-            clauses: vec![format!("restarts {} on {}", self.service, listed(groups))],
+        let Some(groups) = listed_if_any(BTreeSet::from_iter(groups)) else {
+            return EffectSummary::default();
+        };
+        EffectSummary {
+            clauses: vec![format!("restarts {} on {groups}", self.service)],
             impact: Impact::Restart,
             only: Vec::new(),
         }
@@ -297,17 +283,13 @@ fn pool_clause(name: &str, change: PoolChange, size: usize) -> String {
     }
 }
 
-fn manifest_clause(texts: (&str, &str)) -> Option<String> {
-    let [before, after] = <[_; 2]>::from(texts).map(manifest::contents);
-    let Difference {
-        added,
-        changed,
-        deleted,
-    } = Difference::between(&before, &after);
+fn manifest_clause(change: &Change) -> Option<String> {
+    let [before, after] = change.manifests();
+    let objects = Difference::between(&before, &after);
     let clauses = [
-        ("adds", added, ""),
-        ("changes", changed, ""),
-        ("deletes", deleted, ", which left the manifest"),
+        ("adds", objects.added, ""),
+        ("changes", objects.changed, ""),
+        ("deletes", objects.deleted, ", which left the manifest"),
     ]
     .into_iter()
     .filter(|(_, objects, _)| !objects.is_empty())

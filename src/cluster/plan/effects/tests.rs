@@ -2,112 +2,44 @@ mod declared;
 mod plans;
 mod properties;
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::cluster::Change;
-use crate::kube::Object;
-use crate::rancher::{Audience, Machine, Role, ServerVersion};
+use crate::cluster::spec::fixtures::{change, cluster, edited, pool_machines};
+use crate::cluster::spec::{Change, Impact};
+use crate::rancher::{Machine, Role, ServerVersion};
 
+const SERVERS: &str = "restarts rke2 on 3 servers, one at a time, without draining";
+const WORKERS: &str = "restarts rke2 on 2 workers, one at a time, without draining";
 const WORKER_LABEL: &str = "rke.cattle.io/worker-role";
 
-/// Three servers in pool `main`, and two workers in pool `web`.
-fn cluster() -> Object {
-    let config = json!({"kind": "Amazonec2Config", "name": "a"});
-    Object(json!({"spec": {
-        "kubernetesVersion": "v1.30.5+rke2r1",
-        "rkeConfig": {
-            "additionalManifest": "kind: Namespace\nmetadata: {name: shop}",
-            "machinePools": [
-                {"name": "main", "quantity": 3, "etcdRole": true, "controlPlaneRole": true},
-                {"name": "web", "quantity": 2, "workerRole": true, "machineConfigRef": config},
-            ],
-        },
-    }}))
-}
-
-fn machines(cluster: &Object) -> Vec<Machine> {
-    let pools = crate::rancher::Pool::all(cluster).into_iter();
-    pools
-        .flat_map(|pool| {
-            let roles = pool.roles();
-            let mut labels: Json = roles.iter().map(|role| (role.label(), "true")).collect();
-            labels["rke.cattle.io/rke-machine-pool-name"] = pool.name().into();
-            vec![Machine(Object(json!({"metadata": {"labels": labels}}))); pool.quantity()]
-        })
-        .collect()
-}
-
-/// [`cluster`], and the same with values set. Paths start at `rkeConfig` unless they start with
-/// `/`.
-fn change(edits: &[(&str, Json)]) -> Change {
-    Change {
-        before: cluster(),
-        after: edited(cluster(), edits),
-    }
-}
-
-fn edited(mut after: Object, edits: &[(&str, Json)]) -> Object {
-    for (path, value) in edits {
-        let path = match path.strip_prefix('/') {
-            Some(absolute) => absolute.to_owned(),
-            None => format!("spec/rkeConfig/{path}"),
-        };
-        let place = path
-            .split('/')
-            .fold(&mut after.0, |parent, key| match key.parse::<usize>() {
-                Ok(index) => &mut parent[index],
-                Err(_) => &mut parent[key],
-            });
-        *place = value.clone();
-    }
-    after
+fn summary(change: &Change, machines: &[Machine]) -> EffectSummary {
+    let (effects, machines) = (effects_of(change), Vec::from_iter(machines));
+    describe(&effects, change, Some(&machines), &RancherInfo::default())
 }
 
 fn said(change: &Change) -> String {
-    let machines = machines(&change.before);
-    let machines: Vec<_> = machines.iter().collect();
-    let description = describe(
-        &effects(change),
-        change,
-        Some(&machines),
-        &Server::default(),
-    );
-    description.clauses.join("; ")
+    let machines = pool_machines(&change.before);
+    summary(change, &machines).clauses.join("; ")
+}
+
+fn impact_of(change: &Change) -> Impact {
+    worst(&effects_of(change))
 }
 
 /// As the plan works it out: the version is read only if it matters.
 fn impact_on(version: &str, change: &Change) -> Impact {
     let version = ServerVersion(version.into());
-    let server = Server {
+    let rancher_info = RancherInfo {
         version: depends_on_version(change).then_some(version),
-        ..Server::default()
+        ..RancherInfo::default()
     };
-    worst(&effects_on(change, &server))
-}
-
-#[test]
-fn chart_values_outside_a_chart_are_pointed_out_without_their_values() {
-    let warned = |values| {
-        let warnings = cautions(&change(&[("chartValues", values)]), "It", true);
-        warnings
-            .into_iter()
-            .map(|warning| warning.detail)
-            .collect::<String>()
-    };
-    assert_eq!(warned(json!({"a": {"b": 1}})), "");
-    assert!(warned(json!({"replicaCount": 3})).contains("level: replicaCount."));
-    assert!(warned(json!({"\u{a0}\u{a0}image": {"b": 1}})).contains("level: image."));
-    assert!(warned(json!({"token:secret next": "a"})).contains("level: token…."));
+    worst(&effects_on(change, &rancher_info))
 }
 
 #[test]
 fn each_field_has_its_impact_and_its_sentence() {
     use Impact::{Reconfigure, Replace, Restart};
-    const SERVERS: &str = "restarts rke2 on 3 servers, one at a time, without draining";
-    const WORKERS: &str = "restarts rke2 on 2 workers, one at a time, without draining";
     const SERVERS_REFRESH: &str = "reconfigures 3 nodes in place, with rke2 left running";
     const ALL_REFRESH: &str = "reconfigures 5 nodes in place, with rke2 left running";
     let all = &format!("{SERVERS}; {WORKERS}");
@@ -160,7 +92,7 @@ fn each_field_has_its_impact_and_its_sentence() {
     ];
     for (path, value, expected, sentence) in cases {
         let change = change(&[(path, value.clone())]);
-        assert_eq!(worst(&effects(&change)), *expected, "{path} = {value}");
+        assert_eq!(impact_of(&change), *expected, "{path} = {value}");
         let said = said(&change);
         let is_whole = sentence.is_empty() || sentence.starts_with("restarts");
         assert!(
@@ -177,21 +109,15 @@ fn the_strategy_sets_the_pace_and_the_drains() {
         "workerConcurrency": "50%",
         "workerDrainOptions": {"enabled": true},
     });
-    let with = |path, value| {
-        said(&change(&[
-            ("upgradeStrategy", strategy.clone()),
-            (path, value),
-        ]))
-    };
+    let strategy = ("upgradeStrategy", strategy);
+    let with = |path, value| said(&change(&[strategy.clone(), (path, value)]));
     assert_eq!(
         with("provisionGeneration", json!(1)),
         "restarts rke2 on 3 servers, one at a time, without draining; \
          restarts rke2 on 2 workers, 50% at a time, draining each first"
     );
-    let by_a_variable = with(
-        "/spec/agentEnvVars",
-        json!([{"name": "RKE2_X", "value": "x"}]),
-    );
+    let variables = json!([{"name": "RKE2_X", "value": "x"}]);
+    let by_a_variable = with("/spec/agentEnvVars", variables);
     assert!(by_a_variable.ends_with("50% at a time, without draining"));
 }
 
@@ -199,7 +125,7 @@ fn the_strategy_sets_the_pace_and_the_drains() {
 fn machines_that_cannot_be_counted_are_described() {
     let change = change(&[("etcd/snapshotRetention", json!(9))]);
     assert_eq!(
-        describe(&effects(&change), &change, None, &Server::default()).clauses,
+        describe(&effects_of(&change), &change, None, &RancherInfo::default()).clauses,
         ["restarts rke2 on the etcd nodes"]
     );
 }
@@ -224,7 +150,7 @@ fn losing_a_server_restarts_the_nodes_that_joined_through_it() {
     }
 
     let grown = change(&[("machinePools/0/quantity", json!(5))]);
-    assert_eq!(worst(&effects(&grown)), Impact::Restart);
+    assert_eq!(impact_of(&grown), Impact::Restart);
     assert!(said(&grown).contains("before 2.7.5 may restart rke2 on every worker"));
     assert_eq!(impact_on("v2.7.4", &grown), Impact::Restart);
     assert_eq!(impact_on("v2.9.0", &grown), Impact::Reconfigure);
@@ -235,87 +161,16 @@ fn a_restart_of_part_of_a_tier_names_its_nodes() {
     let selector = json!({"matchLabels": {"disk": "ssd"}});
     let entry = json!([{"machineLabelSelector": selector, "config": {"selinux": true}}]);
     let change = change(&[("machineSelectorConfig", entry)]);
-    let mut machines = machines(&change.before);
+    let mut machines = pool_machines(&change.before);
     let described = |machines: &[Machine]| {
-        let machines: Vec<_> = machines.iter().collect();
-        let found = describe(
-            &effects(&change),
-            &change,
-            Some(&machines),
-            &Server::default(),
-        );
+        let found = summary(&change, machines);
         (found.impact, found.only)
     };
     // A node with that label may join before the apply, but none is sure to restart.
-    assert_eq!(worst(&effects(&change)), Impact::Restart);
+    assert_eq!(impact_of(&change), Impact::Restart);
     assert!(described(&machines) < (Impact::Restart, Vec::new()));
 
-    machines[4].0.0["metadata"]["labels"]["disk"] = "ssd".into();
-    machines[4].0.0["status"] = json!({"nodeRef": {"name": "w2"}});
+    machines[4].edit(|json| json["metadata"]["labels"]["disk"] = "ssd".into());
+    machines[4].edit(|json| json["status"] = json!({"nodeRef": {"name": "w2"}}));
     assert_eq!(described(&machines), (Impact::Restart, vec!["w2".into()]));
-}
-
-/// The same cluster on both sides: what is already there must not be warned of again.
-fn settled(change: Change) -> Change {
-    Change {
-        before: change.after.clone(),
-        after: change.after,
-    }
-}
-
-#[test]
-fn risky_values_are_warned_of_once() {
-    let large = format!("kind: List\n#{}", "x".repeat(201 << 10));
-    #[rustfmt::skip]
-    let cases = [
-        ("upgradeStrategy/workerConcurrency", json!("0"), Some("has unlimited concurrency")),
-        ("upgradeStrategy/controlPlaneConcurrency", json!("0"), Some("has unlimited concurrency")),
-        ("upgradeStrategy/workerConcurrency", json!("10"), None),
-        ("additionalManifest", json!(large), Some("has a large additional_manifest")),
-        ("/spec/kubernetesVersion", json!("v1.30.4+rke2r1"), Some("goes back to an older patch")),
-        ("machineGlobalConfig/disable-kube-proxy", json!(true), Some("changes a critical setting")),
-        ("machineGlobalConfig/disable-kube-proxy", json!(false), None),
-        ("machineGlobalConfig/cloud-provider-name", json!("aws"), Some("may rename its nodes")),
-        ("chartValues/a", json!({"b": null}), Some("has a null in chart_values that has no effect")),
-    ];
-    for (path, value, expected) in cases {
-        let change = change(&[(path, value)]);
-        let warnings = cautions(&change, "It", true);
-        assert_eq!(
-            Vec::from_iter(warnings.into_iter().map(|warning| warning.summary)),
-            Vec::from_iter(expected.map(|summary| format!("It {summary}"))),
-            "{path}"
-        );
-        assert!(cautions(&settled(change), "It", true).is_empty(), "{path}");
-    }
-}
-
-#[test]
-fn dropped_settings_are_warned_of_once() {
-    let known = BTreeMap::from(["cni", "kubelet-arg"].map(|key| (key.into(), Audience::AllNodes)));
-    #[rustfmt::skip]
-    let cases = [
-        (json!({"kubelet-args": ["v=2"]}), Some("the nearest is kubelet-arg")),
-        (json!({"kubelet-arg+": ["v=2"]}), Some("the nearest is kubelet-arg")),
-        (json!({"write-kubeconfig-mode": "0644"}), Some("Rancher does not pass it on")),
-        (json!({"etcd-s3-bucket": "b"}), Some("Rancher does not pass it on")),
-        (json!({"cni": 1}), Some("is a number")),
-        (json!({"cni": {"a": "b"}}), Some("is empty or a map")),
-        (json!({"kubelet-arg": [{"v": 2}]}), Some("write key=value")),
-        (json!({"kubelet-arg": ["v=2"], "cni": "calico"}), None),
-    ];
-    for (settings, expected) in cases {
-        for edit in [
-            ("machineGlobalConfig", settings.clone()),
-            ("machineSelectorConfig", json!([{"config": settings}])),
-        ] {
-            let change = change(&[edit]);
-            let warning = dropped_settings(&change, "It", Some(&known));
-            assert_eq!(warning.is_some(), expected.is_some(), "{settings}");
-            if let Some((warning, expected)) = warning.zip(expected) {
-                assert!(warning.detail.contains(expected), "{warning:?}");
-            }
-            assert!(dropped_settings(&settled(change), "It", Some(&known)).is_none());
-        }
-    }
 }

@@ -4,24 +4,22 @@
 #[cfg(test)]
 mod tests;
 
-use super::impact::{self, Effect, Impact, Quirk, Server};
-use super::operations::{Operation, Request};
-use super::spec::pointer::VERSION;
-use super::{Change, Terms};
+use super::effects::{self, Effect, RancherInfo, SideEffect};
+use super::options::ApplyOptions;
+use crate::cluster::spec::pointer::VERSION;
+use crate::cluster::spec::{Change, Operation, Request};
 
 /// One write, or one wait, of an update.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
-    pub act: Act,
+    pub kind: StepKind,
     pub effects: Vec<Effect>,
-    pub quirks: Vec<Quirk>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Act {
+pub enum StepKind {
     Operate(Request),
-    /// Comes just before an upgrade.
-    Prepare(Precaution),
+    Prepare(BeforeUpgrade),
     /// Writes all but the operations. There is always one, since state must take the plan.
     Edit {
         precedes_rotation: bool,
@@ -31,7 +29,7 @@ pub enum Act {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precaution {
+pub enum BeforeUpgrade {
     Snapshot,
     /// A running operation would install the new version itself, on all etcd nodes at once.
     AwaitIdle,
@@ -39,31 +37,40 @@ pub enum Precaution {
 
 /// What the steps depend on besides the change.
 #[derive(Default)]
-pub struct Facts {
+pub struct PlanContext {
     /// It decides only their order, so `change_impact` never rests on it.
     pub is_healthy: bool,
     /// Arguments that are unknown until apply may make a write of an empty change.
     pub has_unknowns: bool,
-    pub server: Server,
+    pub rancher_info: RancherInfo,
+}
+
+pub fn all_effects(steps: &[Step]) -> Vec<Effect> {
+    steps.iter().flat_map(|step| step.effects.clone()).collect()
 }
 
 impl Step {
-    pub fn impact(&self) -> Impact {
-        let of_quirks = self.quirks.iter().map(Quirk::impact);
-        of_quirks.fold(impact::worst(&self.effects), Impact::max)
+    /// A side effect alone does not count, so that a label needs no look at the cluster.
+    pub fn reaches_nodes(&self) -> bool {
+        !self.effects.iter().all(Effect::is_side_effect)
     }
 }
 
-pub fn steps(change: &Change, requests: &[Request], terms: &Terms, facts: &Facts) -> Vec<Step> {
+pub fn steps(
+    change: &Change,
+    requests: &[Request],
+    options: &ApplyOptions,
+    context: &PlanContext,
+) -> Vec<Step> {
     let is_upgrade = change.changes(VERSION);
-    let needs_fallback = is_upgrade && terms.snapshot_before_upgrade;
+    let needs_fallback = options.snapshots_before(change);
     let has_snapshot = requests
         .iter()
         .any(|request| request.operation == Operation::Snapshot);
-    let precaution = if needs_fallback && !has_snapshot {
-        Some(Precaution::Snapshot)
+    let before_upgrade = if needs_fallback && !has_snapshot {
+        Some(BeforeUpgrade::Snapshot)
     } else {
-        (is_upgrade && terms.wait != Some(false)).then_some(Precaution::AwaitIdle)
+        (is_upgrade && options.wait != Some(false)).then_some(BeforeUpgrade::AwaitIdle)
     };
 
     let mut requests = requests.to_vec();
@@ -71,7 +78,7 @@ pub fn steps(change: &Change, requests: &[Request], terms: &Terms, facts: &Facts
         // Nothing else is written while an earlier apply's operation is running.
         _ if request.is_resumed() => 0,
         // A snapshot that cannot finish must not stand in the way of a recovery.
-        Operation::Snapshot if facts.is_healthy => 1,
+        Operation::Snapshot if context.is_healthy => 1,
         Operation::Restore => 2,
         Operation::Snapshot => 3,
         Operation::RotateCertificates => 4,
@@ -79,41 +86,40 @@ pub fn steps(change: &Change, requests: &[Request], terms: &Terms, facts: &Facts
     });
     let (after, before): (Vec<_>, Vec<_>) = (requests.into_iter())
         .partition(|request| request.operation.is_rotation() && !request.is_resumed());
-    let edit = Act::Edit {
+    let edit = StepKind::Edit {
         precedes_rotation: !after.is_empty(),
     };
     let operate = |mut request: Request| {
         request.is_fallback = needs_fallback && request.operation == Operation::Snapshot;
-        Act::Operate(request)
+        StepKind::Operate(request)
     };
     (before.into_iter().map(operate))
-        .chain(precaution.map(Act::Prepare))
+        .chain(before_upgrade.map(StepKind::Prepare))
         .chain([edit])
-        .chain(terms.resumes.then_some(Act::Resume))
+        .chain(options.resumes.then_some(StepKind::Resume))
         .chain(after.into_iter().map(operate))
-        .map(|act| step(act, change, facts))
+        .map(|kind| step(kind, change, context))
         .collect()
 }
 
-fn step(act: Act, change: &Change, facts: &Facts) -> Step {
-    let server = &facts.server;
-    let (effects, writes) = match &act {
-        Act::Operate(request) => (vec![Effect::Operation(request.operation)], true),
-        Act::Prepare(Precaution::Snapshot) => (vec![Effect::Operation(Operation::Snapshot)], true),
-        Act::Prepare(Precaution::AwaitIdle) => (Vec::new(), false),
-        Act::Resume => (vec![Effect::Await], false),
-        Act::Edit { .. } => (
-            impact::effects_on(change, server),
-            facts.has_unknowns || !change.is_empty(),
+fn step(kind: StepKind, change: &Change, context: &PlanContext) -> Step {
+    let rancher_info = &context.rancher_info;
+    let (mut effects, writes) = match &kind {
+        StepKind::Operate(request) => (vec![Effect::Operation(request.operation)], true),
+        StepKind::Prepare(BeforeUpgrade::Snapshot) => {
+            (vec![Effect::Operation(Operation::Snapshot)], true)
+        }
+        StepKind::Prepare(BeforeUpgrade::AwaitIdle) => (Vec::new(), false),
+        StepKind::Resume => (vec![Effect::Await], false),
+        StepKind::Edit { .. } => (
+            effects::effects_on(change, rancher_info),
+            context.has_unknowns || !change.is_empty(),
         ),
     };
-    let mut quirks = Vec::from_iter(Quirk::of_any_write(change, server).filter(|_| writes));
-    if matches!(act, Act::Edit { .. }) {
-        quirks.extend(Quirk::of_pools(change, server));
+    let of_write = SideEffect::of_any_write(change, rancher_info).filter(|_| writes);
+    effects.extend(of_write.map(Effect::OlderRancher));
+    if matches!(kind, StepKind::Edit { .. }) {
+        effects.extend(SideEffect::of_pools(change, rancher_info).map(Effect::OlderRancher));
     }
-    Step {
-        act,
-        effects,
-        quirks,
-    }
+    Step { kind, effects }
 }

@@ -16,11 +16,9 @@ pub fn path(operation: Operation) -> Path {
     in_rke_config(operation.block().name)
 }
 
-pub(super) fn generation(value: &Value, operation: Operation) -> i64 {
-    of(value, operation)
-        .get("generation")
-        .as_int()
-        .unwrap_or_default()
+pub fn generation(value: &Value, operation: Operation) -> i64 {
+    let generation = of(value, operation).get("generation");
+    generation.as_int().unwrap_or_default()
 }
 
 /// Puts one operation's block into `value`, or with null takes it out.
@@ -29,10 +27,8 @@ pub fn set(value: &mut Value, operation: Operation, block: Value) {
         value.set("rke_config", Value::list([Value::Map(BTreeMap::new())]));
     }
     if let Some(rke_config) = value.block_mut("rke_config") {
-        rke_config.set(
-            operation.block().name,
-            Value::list(Some(block).filter(|block| !block.is_null())),
-        );
+        let blocks = Value::list(Some(block).filter(|block| !block.is_null()));
+        rke_config.set(operation.block().name, blocks);
     }
 }
 
@@ -44,14 +40,11 @@ pub fn initial_record(planned: &Value) -> Record {
 /// Gives an imported cluster the blocks that its configuration would have.
 pub fn adopt(value: &mut Value, cluster: &Cluster) {
     let record = Record::of(cluster);
-    for operation in Operation::ALL
-        .into_iter()
-        .filter(|operation| record.seen(*operation) > 0)
-    {
+    for operation in Operation::ALL {
         let mut block = fields::read_all(operation.arguments(), operation.requested(cluster));
         block.set("generation", record.seen(operation));
         // A restore that was only recorded at create has left no snapshot name behind.
-        if block.get("name").as_str() != Some("") {
+        if record.seen(operation) > 0 && block.get("name").as_str() != Some("") {
             set(value, operation, block);
         }
     }

@@ -5,25 +5,10 @@
 //! more than the highest number that it knows.
 
 pub mod blocks;
-mod busy;
-mod checks;
-mod known_bad;
-mod listing;
-mod memory;
 mod operation;
-mod progress;
 mod record;
 mod request;
-mod restore;
-mod rewrite;
-mod run;
-mod stalls;
 
-pub use busy::running;
-pub use checks::{Checked, check};
-pub use memory::Memory;
 pub use operation::Operation;
 pub use record::{Record, Trigger};
-pub use request::Request;
-pub use rewrite::Rewrite;
-pub use run::{Runner, withdraw};
+pub use request::{Request, RestoredSpec};

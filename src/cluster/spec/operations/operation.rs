@@ -1,20 +1,39 @@
 //! The four operations.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::cluster::Waiver;
 use crate::cluster::spec::triggers;
 use crate::fields::{self, Field};
 use crate::kube::Object;
+use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
+use crate::wording::listed;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+const SERVICES: [&str; 13] = [
+    "admin",
+    "api-server",
+    "auth-proxy",
+    "cloud-controller",
+    "controller-manager",
+    "etcd",
+    "k3s-controller",
+    "k3s-server",
+    "kube-proxy",
+    "kubelet",
+    "rke2-controller",
+    "rke2-server",
+    "scheduler",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Operation {
     Snapshot,
     Restore,
+    #[strum(to_string = "certificate rotation")]
     RotateCertificates,
+    #[strum(to_string = "key rotation")]
     RotateKeys,
 }
 
@@ -27,7 +46,6 @@ impl Operation {
         Self::RotateKeys,
     ];
 
-    /// Its block within `rke_config`.
     pub fn block(self) -> &'static Field {
         match self {
             Self::Snapshot => &triggers::SNAPSHOT,
@@ -46,22 +64,13 @@ impl Operation {
         }
     }
 
-    pub(super) fn have_same_arguments(self, one: &Json, other: &Json) -> bool {
+    pub fn have_same_arguments(self, one: &Json, other: &Json) -> bool {
         let read = |request| fields::read_all(self.arguments(), request);
         fields::equivalent(self.arguments(), &read(one), &read(other))
     }
 
     pub fn is_rotation(self) -> bool {
         matches!(self, Self::RotateCertificates | Self::RotateKeys)
-    }
-
-    /// The entry of `allow_unsafe_changes` that applies to it, if any does.
-    pub fn waiver(self) -> Option<Waiver> {
-        match self {
-            Self::Snapshot => None,
-            Self::Restore => Some(Waiver::RestoreWithDeadNodes),
-            Self::RotateCertificates | Self::RotateKeys => Some(Waiver::RotateWithDeadNodes),
-        }
     }
 
     /// Restores have stalled for 45 minutes and then healed, and a key rotation restarts every
@@ -74,7 +83,7 @@ impl Operation {
     }
 
     /// Its member of `rkeConfig`, and of the control plane's spec and status.
-    pub(super) fn member(self) -> &'static str {
+    pub fn member(self) -> &'static str {
         self.block().pointer.trim_start_matches('/')
     }
 
@@ -89,15 +98,20 @@ impl Operation {
             .as_i64()
             .unwrap_or_default()
     }
-}
 
-impl fmt::Display for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Snapshot => "snapshot",
-            Self::Restore => "restore",
-            Self::RotateCertificates => "certificate rotation",
-            Self::RotateKeys => "key rotation",
-        })
+    /// Checks the operation's arguments in `block`, which is at `path`, without the network.
+    pub fn validate(self, block: &Value, path: &Path, diagnostics: &mut Diagnostics) {
+        let services = block.get("services").items();
+        let mut unknown = Vec::from_iter(services.iter().filter_map(Value::as_str));
+        unknown.retain(|service| !SERVICES.contains(service));
+        if self == Self::RotateCertificates && !unknown.is_empty() {
+            let detail = format!(
+                "Rancher would report success without rotating {}. The services are {}.",
+                listed(unknown),
+                SERVICES.join(", ")
+            );
+            diagnostics
+                .push(Diagnostic::error("Unknown service", detail).at(path.attribute("services")));
+        }
     }
 }

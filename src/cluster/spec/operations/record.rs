@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Operation;
 use crate::kube::Object;
-use crate::rancher::ControlPlane;
 
 const ANNOTATION: &str = "terraform-provider-rke2/operations";
 
@@ -21,7 +20,7 @@ pub enum Trigger {
     Retry { generation: i64, failed: i64 },
     /// That request is still running, and is only waited for.
     Resume { request: i64 },
-    /// An action, or a snapshot taken as a precaution, with a random id.
+    /// An action, or a snapshot taken before another step, with a random id.
     Once(String),
 }
 
@@ -58,21 +57,14 @@ impl Record {
 
     /// A record in which these generations count as seen, and none has run.
     pub fn starting_at(generation: impl Fn(Operation) -> i64) -> Self {
-        let entries = Operation::ALL.map(|operation| {
-            (
-                operation.block().name.to_owned(),
-                Entry {
-                    seen: generation(operation),
-                    ..Entry::default()
-                },
-            )
-        });
-        Self(
-            entries
-                .into_iter()
-                .filter(|(_, entry)| entry.seen > 0)
-                .collect(),
-        )
+        let mut record = Self::default();
+        for operation in Operation::ALL
+            .into_iter()
+            .filter(|one| generation(*one) > 0)
+        {
+            record.remember(operation, 0).seen = generation(operation);
+        }
+        record
     }
 
     pub fn write_to(&self, cluster: &mut Object) {
@@ -89,16 +81,16 @@ impl Record {
     }
 
     /// The number of the last request that came from no block.
-    pub(super) fn last_once(&self, operation: Operation) -> Option<i64> {
+    pub fn last_once(&self, operation: Operation) -> Option<i64> {
         self.entry(operation).once.map(|(_, request)| request)
     }
 
-    pub(super) fn highest(&self, operation: Operation) -> i64 {
+    pub fn highest(&self, operation: Operation) -> i64 {
         self.entry(operation).highest
     }
 
     /// If the trigger has already been acted on, the number of its request; 0 if it has none.
-    pub(super) fn answer_to(&self, operation: Operation, trigger: &Trigger) -> Option<i64> {
+    pub fn answer_to(&self, operation: Operation, trigger: &Trigger) -> Option<i64> {
         let entry = self.entry(operation);
         match *trigger {
             Trigger::Raised(generation) if generation > entry.seen => None,
@@ -108,11 +100,8 @@ impl Record {
                 None
             }
             Trigger::Raised(generation) | Trigger::Retry { generation, .. } => {
-                Some(if generation == entry.seen {
-                    entry.request
-                } else {
-                    0
-                })
+                let is_latest = generation == entry.seen;
+                Some(if is_latest { entry.request } else { 0 })
             }
             Trigger::Resume { request } => Some(request),
             Trigger::Once(ref id) => entry
@@ -122,7 +111,7 @@ impl Record {
         }
     }
 
-    pub(super) fn note(&mut self, operation: Operation, trigger: &Trigger, request: i64) {
+    pub fn note(&mut self, operation: Operation, trigger: &Trigger, request: i64) {
         let entry = self.remember(operation, request);
         match trigger {
             Trigger::Raised(generation) | Trigger::Retry { generation, .. } => {
@@ -133,16 +122,8 @@ impl Record {
         }
     }
 
-    /// Whether a certificate rotation was taken out of the spec before it ended, which leaves the
-    /// cluster paused.
-    pub fn has_withdrawn_rotation(&self, cluster: &Object, control_plane: &ControlPlane) -> bool {
-        let rotation = Operation::RotateCertificates;
-        !rotation.is_requested(cluster)
-            && Some(self.highest(rotation)) > rotation.taken_up(control_plane)
-    }
-
     /// Keeps a number from being used again after its request has left the spec.
-    pub(super) fn retire(&mut self, operation: Operation, number: i64) {
+    pub fn retire(&mut self, operation: Operation, number: i64) {
         self.remember(operation, number);
     }
 
@@ -153,10 +134,8 @@ impl Record {
     }
 
     fn entry(&self, operation: Operation) -> Entry {
-        self.0
-            .get(operation.block().name)
-            .cloned()
-            .unwrap_or_default()
+        let entry = self.0.get(operation.block().name);
+        entry.cloned().unwrap_or_default()
     }
 }
 
@@ -166,12 +145,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::cluster::spec::fixtures::with_config;
     use crate::kube::strategies::seeded;
 
     #[test]
     fn a_cluster_without_a_readable_record_takes_its_live_counters() {
-        let mut cluster =
-            Object(json!({"spec": {"rkeConfig": {"etcdSnapshotRestore": {"generation": 4}}}}));
+        let mut cluster = with_config(json!({"etcdSnapshotRestore": {"generation": 4}}));
         assert_eq!(Record::of(&cluster).seen(Operation::Restore), 4);
         cluster.set_annotation(ANNOTATION, "mangled");
         assert_eq!(Record::of(&cluster).seen(Operation::Restore), 4);

@@ -1,11 +1,10 @@
-//! A request for one operation.
+//! A request for one operation, and what a restore puts back into the cluster's spec.
 
 use serde_json::{Value as Json, json};
 
-use super::{Operation, Record, Rewrite, Trigger};
+use super::{Operation, Record, Trigger};
 use crate::fields;
 use crate::kube::{Object, text};
-use crate::rancher::ControlPlane;
 use crate::terraform::Value;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,7 +12,7 @@ pub struct Request {
     pub operation: Operation,
     pub trigger: Trigger,
     /// As Rancher takes them, without the generation.
-    pub(super) arguments: Json,
+    pub arguments: Json,
     /// Whether what follows counts on being able to restore this snapshot.
     pub is_fallback: bool,
 }
@@ -31,8 +30,7 @@ impl Request {
         }
     }
 
-    /// A snapshot to fall back on.
-    pub fn precaution() -> Self {
+    pub fn fallback_snapshot() -> Self {
         Self {
             is_fallback: true,
             ..Self::new(Operation::Snapshot, Trigger::once(), &Value::Null)
@@ -43,40 +41,70 @@ impl Request {
         matches!(self.trigger, Trigger::Resume { .. })
     }
 
-    /// Turns an action's request into a wait for the same one, if an earlier run left that going.
-    pub fn or_resumed(mut self, cluster: &Object, control_plane: &ControlPlane) -> Self {
-        let request = self.operation.counter(cluster);
-        if Record::of(cluster).last_once(self.operation) == Some(request)
-            && self.operation.under_way(cluster, control_plane).is_some()
-            && self.has_arguments_of(cluster)
-        {
-            self.trigger = Trigger::Resume { request };
-        }
-        self
-    }
-
     /// Whether it has been acted on, which a saved plan may not know.
-    pub(super) fn was_made(&self, cluster: &Object) -> bool {
+    pub fn was_made(&self, cluster: &Object) -> bool {
         let answer = Record::of(cluster).answer_to(self.operation, &self.trigger);
         answer.is_some()
     }
 
     /// Whether the request in the cluster's spec asks for the same thing.
-    pub(super) fn has_arguments_of(&self, cluster: &Object) -> bool {
+    pub fn has_arguments_of(&self, cluster: &Object) -> bool {
         self.operation
             .have_same_arguments(&self.arguments, self.operation.requested(cluster))
     }
 
-    pub(super) fn snapshot_name(&self) -> &str {
+    pub fn snapshot_name(&self) -> &str {
         text(&self.arguments["name"])
     }
 
-    pub(super) fn restore_mode(&self) -> &str {
+    pub fn restore_mode(&self) -> &str {
         text(&self.arguments["restoreRKEConfig"])
     }
 
     /// Whether this is a restore that makes Rancher rewrite the cluster's spec.
-    pub(super) fn rewrites_spec(&self) -> bool {
-        Rewrite::is_made_by(self.restore_mode())
+    pub fn rewrites_spec(&self) -> bool {
+        RestoredSpec::is_made_by(self.restore_mode())
+    }
+}
+
+const REWRITTEN_BY_ALL: [&[&str]; 11] = [
+    &["defaultPodSecurityAdmissionConfigurationTemplateName"],
+    &["clusterAgentDeploymentCustomization"],
+    &["fleetAgentDeploymentCustomization"],
+    &["webhookDeploymentCustomization"],
+    &["rkeConfig", "machineGlobalConfig"],
+    &["rkeConfig", "machineSelectorConfig"],
+    &["rkeConfig", "chartValues"],
+    &["rkeConfig", "registries"],
+    &["rkeConfig", "upgradeStrategy"],
+    &["rkeConfig", "additionalManifest"],
+    &["rkeConfig", "networking"],
+];
+
+/// What Rancher will copy from a snapshot into the cluster's spec.
+pub struct RestoredSpec {
+    pub snapshot_spec: Json,
+    pub everything: bool,
+}
+
+impl RestoredSpec {
+    /// Whether a restore in this mode puts back part of the cluster's spec too.
+    pub fn is_made_by(mode: &str) -> bool {
+        matches!(mode, "kubernetesVersion" | "all")
+    }
+
+    pub fn version(&self) -> &str {
+        text(&self.snapshot_spec["kubernetesVersion"])
+    }
+
+    pub fn applied_to(&self, cluster: &Object) -> Object {
+        let mut rewritten = cluster.clone();
+        let others = REWRITTEN_BY_ALL.into_iter().filter(|_| self.everything);
+        for path in others.chain([["kubernetesVersion"].as_slice()]) {
+            let value = (path.iter()).fold(&self.snapshot_spec, |parent, name| &parent[name]);
+            let value = (!value.is_null()).then(|| value.clone());
+            rewritten.set(&[&["spec"], path].concat(), value);
+        }
+        rewritten
     }
 }

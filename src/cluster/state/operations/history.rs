@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::progress::Progress;
-use super::{Operation, Record, Request, Trigger, blocks};
+use super::OperationStatus;
+use crate::cluster::spec::operations::blocks;
+use crate::cluster::spec::{Operation, Record, Request, Trigger};
 use crate::fields;
 use crate::kube::{Error, ObjectRef};
 use crate::rancher::{Cluster, Rancher};
@@ -17,7 +18,7 @@ use crate::terraform::{Diagnostic, Value};
 /// What the last refresh learned, so that a plan rests on state alone.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
+pub struct OperationHistory {
     record: Record,
     /// For each block, a request that has ended. The control plane forgets once there is another.
     endings: BTreeMap<String, Ending>,
@@ -32,7 +33,7 @@ struct Ending {
     superseded: bool,
 }
 
-impl Memory {
+impl OperationHistory {
     /// Asks the control plane only about requests that have not been seen to end.
     pub async fn refresh(&mut self, rancher: &Rancher, cluster: &Cluster) -> Result<(), Error> {
         self.record = Record::of(cluster);
@@ -48,18 +49,14 @@ impl Memory {
             return Ok(());
         };
         for (operation, request) in open {
-            match operation.progress(request, cluster, &control_plane) {
-                Progress::Running(_) => {}
-                ending => {
-                    self.endings.insert(
-                        operation.block().name.to_owned(),
-                        Ending {
-                            request,
-                            failed: ending == Progress::Failed,
-                            superseded: ending == Progress::Superseded,
-                        },
-                    );
-                }
+            let status = operation.progress(request, cluster, &control_plane);
+            if !matches!(status, OperationStatus::Running(_)) {
+                let ending = Ending {
+                    request,
+                    failed: status == OperationStatus::Failed,
+                    superseded: status == OperationStatus::Superseded,
+                };
+                self.endings.insert(operation.block().name.into(), ending);
             }
         }
         Ok(())
@@ -70,8 +67,7 @@ impl Memory {
         for operation in Operation::ALL {
             let highest = self.applied(operation, state);
             if highest > 0 {
-                self.applied
-                    .insert(operation.block().name.to_owned(), highest);
+                self.applied.insert(operation.block().name.into(), highest);
             }
         }
     }
@@ -85,18 +81,13 @@ impl Memory {
     pub fn due(&self, state: &Value, planned: &Value) -> Vec<Request> {
         let request = |operation| {
             let trigger = self.trigger(operation, state, blocks::generation(planned, operation))?;
-            Some(Request::new(
-                operation,
-                trigger,
-                blocks::of(planned, operation),
-            ))
+            let block = blocks::of(planned, operation);
+            Some(Request::new(operation, trigger, block))
         };
         let mut requests: Vec<_> = Operation::ALL.into_iter().filter_map(request).collect();
         // A new restore is the way out of whatever has stalled, and takes that off the cluster.
-        if requests
-            .iter()
-            .any(|request| request.operation == Operation::Restore && !request.is_resumed())
-        {
+        let restores = |one: &Request| one.operation == Operation::Restore && !one.is_resumed();
+        if requests.iter().any(restores) {
             requests.retain(|request| !request.is_resumed());
         }
         requests
@@ -105,31 +96,29 @@ impl Memory {
     /// Warns of each request that is still running although its block has been lowered or removed.
     pub fn abandoned(&self, cluster: &ObjectRef, planned: &Value) -> Vec<Diagnostic> {
         let is_abandoned = |operation: &Operation| {
+            let generation = blocks::of(planned, *operation).get("generation");
             self.is_open(*operation)
-                && !blocks::of(planned, *operation)
-                    .get("generation")
-                    .is_unknown()
+                && !generation.is_unknown()
                 && blocks::generation(planned, *operation) < self.record.seen(*operation)
         };
         let warning = |operation| {
             Diagnostic::warning(
                 format!("A {operation} of {cluster} is still running"),
                 "An earlier apply started it, and lowering or removing its block does not stop it. \
-             Put the block back to wait for it.",
+                 Put the block back to wait for it.",
             )
         };
-        Operation::ALL
-            .into_iter()
-            .filter(is_abandoned)
-            .map(warning)
-            .collect()
+        let abandoned = Operation::ALL.into_iter().filter(is_abandoned);
+        abandoned.map(warning).collect()
     }
 
-    /// Warns of each block that changes and yet runs nothing, or that cannot be judged before apply.
+    /// Warns of each block that changes and yet runs nothing, or that cannot be checked before
+    /// apply.
     pub fn idle_changes(
         &self,
         cluster: &ObjectRef,
-        [state, planned]: [&Value; 2],
+        state: &Value,
+        planned: &Value,
         due: &[Request],
     ) -> Vec<Diagnostic> {
         let warning = |operation: Operation| {
@@ -146,7 +135,7 @@ impl Memory {
                     format!("The apply may run a {operation} of {cluster}"),
                     format!(
                         "{name} is not known until apply, and is checked then. If its generation \
-                     rises, it does this: {}",
+                         rises, the apply does this: {}",
                         operation.block().doc
                     ),
                 )
@@ -185,10 +174,7 @@ impl Memory {
         if generation > seen {
             return Some(Trigger::Raised(generation));
         }
-        let request = self
-            .record
-            .request(operation)
-            .filter(|_| generation == seen)?;
+        let request = (self.record.request(operation)).filter(|_| generation == seen)?;
         match self.ending(operation) {
             None => Some(Trigger::Resume { request }),
             Some(Ending { failed: true, .. }) => Some(Trigger::Retry {
@@ -206,12 +192,12 @@ impl Memory {
             generation == seen && generation > applied && self.record.request(operation).is_some();
         let history = match self.ending(operation) {
             _ if !was_requested => "",
-            Some(Ending {
-                superseded: false, ..
-            }) => "An earlier apply started it, and it has finished. ",
+            Some(ending) if !ending.superseded => {
+                "An earlier apply started it, and it has finished. "
+            }
             _ => {
-                "An earlier apply started it, and another request takes its place, so it may not \
-                 have finished. "
+                "An earlier apply started it, and another request replaces it, so it may not have \
+                 finished. "
             }
         };
         format!(

@@ -1,26 +1,30 @@
 //! Whether RKE2's deploy controller has applied the manifest.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value as Json;
+use tokio::time::Instant;
 
-use super::concealer::Concealer;
-use super::progress::Progress;
-use super::selection::SYSTEM;
+use super::chart::written_at;
+use super::condition::AddonStatus;
+use super::redactor::Redactor;
+use crate::cluster::plan::SYSTEM;
 use crate::cluster::spec::manifest::{self, Contents, Declared, Difference, ObjectId};
 use crate::cluster::spec::pointer::MANIFEST;
 use crate::fields::quantity;
-use crate::kube::{Error, Kind, Object, is_blank, items, text};
+use crate::kube::{Error, Kind, Object, Reason, WaitFor, is_blank, items, text};
 use crate::rancher::workload::Workload;
 use crate::rancher::{Cluster, Distribution, Version};
 use crate::seal::sha256;
+use crate::wording::listed_if_any;
 
 const ADDON: Kind = Kind::new("k3s.cattle.io", "v1", "addons", "Addon");
 const EVENT: Kind = Kind::new("", "v1", "events", "Event");
 /// After Rancher's file, `addons.yaml`.
 const NAME: &str = "addons";
+const OWNER: &str = "objectset.rio.cattle.io/owner-name";
 
 /// The controller tries every 15 seconds, and one failure may be a conflict or a restart.
 const ATTEMPTS: u64 = 2;
@@ -34,7 +38,16 @@ const EARLY: [&str; 4] = [
     "not found",
 ];
 
-pub struct ManifestWatch {
+const SKIPPED: &str = "RKE2 skips the manifest, since it applied the same text earlier. The \
+                       cluster still has the objects of a later manifest that failed. Change the \
+                       text, for example by adding a comment, and apply again.";
+
+/// In which RKE2 keeps the checksum of the last text that it applied without a failure.
+pub async fn find_addon(workload: &Workload) -> Result<Option<Object>, Error> {
+    workload.find(ADDON, SYSTEM, NAME).await
+}
+
+pub struct ManifestCondition {
     /// The manifest that this one replaces, as far as that is known.
     earlier: Contents,
     /// How often each failure had happened at the first look, when it may have been another text's.
@@ -42,7 +55,7 @@ pub struct ManifestWatch {
     started: Instant,
 }
 
-impl ManifestWatch {
+impl ManifestCondition {
     pub fn after(earlier: &str) -> Self {
         Self {
             earlier: manifest::contents(earlier),
@@ -55,39 +68,64 @@ impl ManifestWatch {
         &mut self,
         workload: &Workload,
         cluster: &Cluster,
-    ) -> Result<Progress, Error> {
+    ) -> Result<AddonStatus, Error> {
         let text = cluster.text(MANIFEST);
-        match workload.find(ADDON, SYSTEM, NAME).await? {
-            Some(addon) if addon.text("/spec/checksum") == sha256(text) => {
-                return Ok(Progress::Done);
-            }
-            Some(_) => {}
-            None => {
-                return self
-                    .look_without_addon(workload, &manifest::contents(text))
-                    .await;
-            }
-        }
-        let selector = format!(
-            "involvedObject.kind={},involvedObject.name={NAME}",
-            ADDON.name
-        );
+        let contents = manifest::contents(text);
+        let Some(addon) = find_addon(workload).await? else {
+            return self.look_without_addon(workload, &contents).await;
+        };
+        let kind = ADDON.name;
+        let selector = format!("involvedObject.kind={kind},involvedObject.name={NAME}");
         let events = workload
             .list(EVENT, Some(SYSTEM), Some(("fieldSelector", &selector)))
             .await?;
-        let contents = manifest::contents(text);
-        let progress = self.judge(&events, &contents, &Concealer::of(cluster));
-        if matches!(progress, Progress::Pending(_))
+        let last = events.iter().max_by_key(|event| order(event));
+        let failure = last.filter(|event| is_failure(event));
+        if addon.text("/spec/checksum") == sha256(text) {
+            let is_stale =
+                failure.is_some_and(|one| one.text("/lastTimestamp") > written_at(&addon));
+            return match is_stale && !self.has_objects(workload, &contents).await? {
+                true => Ok(AddonStatus::Failed(SKIPPED.into())),
+                false => self.look_for_leftovers(workload, &contents).await,
+            };
+        }
+        let progress = self.status(&events, &contents, &Redactor::of(cluster));
+        if let AddonStatus::Doubtful(doubt) = &progress
+            && self.has_objects(workload, &contents).await?
+        {
+            return Ok(AddonStatus::Remarked(doubt.clone()));
+        }
+        if matches!(progress, AddonStatus::Pending(_))
             && may_be_rewritten(cluster, &contents)
-            && !events
-                .iter()
-                .max_by_key(|event| order(event))
-                .is_some_and(is_failure)
+            && failure.is_none()
             && self.has_arrived(workload, &contents).await?
         {
-            return Ok(Progress::Done);
+            return Ok(AddonStatus::Done);
         }
         Ok(progress)
+    }
+
+    /// RKE2 prunes only the kinds of this text and of its last success, so not those that a failed
+    /// text alone had.
+    async fn look_for_leftovers(
+        &self,
+        workload: &Workload,
+        contents: &Contents,
+    ) -> Result<AddonStatus, Error> {
+        let is_pruned = |id: &ObjectId| contents.keys().any(|other| other.kind == id.kind);
+        let mut left = Vec::new();
+        for (id, gone) in self.earlier.iter().filter(|(id, _)| !is_pruned(id)) {
+            let live = workload.find_declared(&gone.object()).await?;
+            let is_left = |live: Object| live.annotation(OWNER) == NAME && !live.is_terminating();
+            left.extend(live.is_some_and(is_left).then_some(id));
+        }
+        let Some(left) = listed_if_any(left) else {
+            return Ok(AddonStatus::Done);
+        };
+        Ok(AddonStatus::Remarked(format!(
+            "RKE2 has applied the manifest, but will not delete {left}, which an earlier, failed \
+             manifest created. Use kubectl to delete what is left."
+        )))
     }
 
     /// The controller makes the Addon at its first sight of the file, so one that stays away means
@@ -96,20 +134,26 @@ impl ManifestWatch {
         &self,
         workload: &Workload,
         contents: &Contents,
-    ) -> Result<Progress, Error> {
+    ) -> Result<AddonStatus, Error> {
         Ok(if self.has_arrived(workload, contents).await? {
-            Progress::Done
+            AddonStatus::Done
         } else if self.started.elapsed() < 2 * ONE_PASS {
-            Progress::Pending("RKE2 has not applied the manifest yet".into())
+            pending("")
         } else {
-            Progress::Doubtful(format!(
+            AddonStatus::Failed(format!(
                 "The cluster's objects are not those of the manifest, and there is no Addon \
-                 {SYSTEM}/{NAME}, in which RKE2 reports on it. Check that disable does not name it."
+                 {SYSTEM}/{NAME}, in which RKE2 reports on it. Check that the setting disable does \
+                 not name that Addon."
             ))
         })
     }
 
-    fn judge(&mut self, events: &[Object], contents: &Contents, concealer: &Concealer) -> Progress {
+    fn status(
+        &mut self,
+        events: &[Object],
+        contents: &Contents,
+        redactor: &Redactor,
+    ) -> AddonStatus {
         let failures = || events.iter().filter(|event| is_failure(event));
         let old = self.old_failures.get_or_insert_with(|| {
             failures()
@@ -120,89 +164,71 @@ impl ManifestWatch {
             count(event).saturating_sub(old.get(event.uid()).copied().unwrap_or_default())
         };
         let Some(latest) = failures().max_by_key(|event| (news(event) > 0, order(event))) else {
-            return Progress::Pending("RKE2 has not applied the manifest yet".into());
+            return pending("");
         };
-        let (message, cause) = (
-            latest.text("/message"),
-            concealer.message(latest.text("/message")),
-        );
-        let is_early = EARLY.iter().any(|sign| message.contains(sign));
-        let attempts = failures()
-            .map(news)
-            .fold(0, u64::saturating_add)
-            .max(count(latest));
-        if news(latest) == 0
-            || attempts
-                < if is_early {
-                    ATTEMPTS_IF_EARLY
-                } else {
-                    ATTEMPTS
-                }
-        {
-            return Progress::Pending(format!(
-                "RKE2 has not applied the manifest yet, and last said: {cause}"
-            ));
+        let message = latest.text("/message");
+        let cause = redactor.message(message);
+        let needed = match EARLY.iter().any(|sign| message.contains(sign)) {
+            true => ATTEMPTS_IF_EARLY,
+            false => ATTEMPTS,
+        };
+        let attempts = failures().map(news).fold(0, u64::saturating_add);
+        if news(latest) == 0 || attempts.max(count(latest)) < needed {
+            return pending(&format!(", and last said: {cause}"));
         }
-        match self.is_to_blame(message, contents) {
-            true => Progress::Failed(format!(
+        match self.is_cause(message, contents) {
+            true => AddonStatus::Failed(format!(
                 "RKE2 cannot apply the manifest. {}: {cause}",
                 latest.text("/reason")
             )),
-            false => Progress::Doubtful(format!(
-                "RKE2 fails on an object of the manifest that this apply did not change, so it \
-                 confirms no other: {cause}"
+            false => AddonStatus::Doubtful(format!(
+                "RKE2 fails on an object of the manifest that this apply did not change, so the \
+                 other objects cannot be confirmed: {cause}"
             )),
         }
     }
 
     /// The controller goes on past an object that fails, and its message names each one.
-    fn is_to_blame(&self, message: &str, contents: &Contents) -> bool {
-        let Difference {
-            added,
-            changed,
-            deleted,
-        } = Difference::between(&self.earlier, contents);
-        let touched = [added, changed, deleted].concat();
-        let words =
-            Vec::from_iter(message.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)));
+    fn is_cause(&self, message: &str, contents: &Contents) -> bool {
+        let objects = Difference::between(&self.earlier, contents);
+        let touched = [objects.added, objects.changed, objects.deleted].concat();
+        let words = manifest::words(message);
         let has_kind = |id: &ObjectId| words.contains(&id.kind.as_str());
         let has_name = |id: &ObjectId| has_kind(id) && words.contains(&id.name.as_str());
         let signs: [&dyn Fn(&ObjectId) -> bool; 2] = [&has_name, &has_kind];
-        match signs
-            .into_iter()
-            .find(|sign| contents.keys().chain(&touched).any(sign))
-        {
+        match (signs.into_iter()).find(|sign| contents.keys().chain(&touched).any(sign)) {
             Some(sign) => touched.iter().any(sign),
             None => !touched.is_empty(),
         }
     }
 
     async fn has_arrived(&self, workload: &Workload, contents: &Contents) -> Result<bool, Error> {
+        // One that only lost something looks right already, so the controller must have had its turn.
+        let only_loses = |(id, new): (&ObjectId, &Declared)| {
+            let (old, new) = (self.earlier.get(id).map(as_stored), as_stored(new));
+            old.is_some_and(|old| old != new && holds(&old, &new))
+        };
+        if self.started.elapsed() < ONE_PASS && contents.iter().any(only_loses) {
+            return Ok(false);
+        }
+        self.has_objects(workload, contents).await
+    }
+
+    /// Whether the cluster has what the change adds and changes, and lacks what it deletes.
+    async fn has_objects(&self, workload: &Workload, contents: &Contents) -> Result<bool, Error> {
         for (id, declared) in contents.iter() {
-            let old = self.earlier.get(id).map(as_stored);
             let wanted = as_stored(declared);
-            if old.as_ref() == Some(&wanted) {
+            if self.earlier.get(id).map(as_stored).as_ref() == Some(&wanted) {
                 continue;
-            }
-            // One that only lost something looks right already, so the controller must have had its turn.
-            if old.is_some_and(|old| holds(&old, &wanted)) && self.started.elapsed() < ONE_PASS {
-                return Ok(false);
             }
             let live = workload.find_declared(&declared.object()).await?;
             if !live.is_some_and(|live| holds(&live.0, &wanted)) {
                 return Ok(false);
             }
         }
-        for (_, gone) in self
-            .earlier
-            .iter()
-            .filter(|(id, _)| !contents.contains_key(id))
-        {
-            if workload
-                .find_declared(&gone.object())
-                .await?
-                .is_some_and(|live| !live.is_terminating())
-            {
+        for (_, gone) in (self.earlier.iter()).filter(|(id, _)| !contents.contains_key(id)) {
+            let live = workload.find_declared(&gone.object()).await?;
+            if live.is_some_and(|live| !live.is_terminating()) {
                 return Ok(false);
             }
         }
@@ -210,15 +236,18 @@ impl ManifestWatch {
     }
 }
 
+fn pending(details: &str) -> AddonStatus {
+    let message = format!("RKE2 has not applied the manifest yet{details}");
+    AddonStatus::Pending(Reason::new(WaitFor::Manifest, message))
+}
+
 /// What the API server keeps of an object as a manifest declares it.
 fn as_stored(declared: &Declared) -> Json {
     let declared = declared.object();
     let mut stored = declared.clone();
     for (key, plain) in declared.at("/stringData").as_object().into_iter().flatten() {
-        stored.set(
-            &["data", key],
-            Some(BASE64_STANDARD.encode(text(plain)).into()),
-        );
+        let encoded = BASE64_STANDARD.encode(text(plain));
+        stored.set(&["data", key], Some(encoded.into()));
     }
     for path in [&["stringData"][..], &["status"], &["metadata", "namespace"]] {
         stored.set(path, None);
@@ -244,10 +273,8 @@ fn count(event: &Object) -> u64 {
 
 /// Times are in whole seconds, and an attempt's end follows its start.
 fn order(event: &Object) -> (&str, bool) {
-    (
-        event.text("/lastTimestamp"),
-        event.text("/reason") != "ApplyingManifest",
-    )
+    let is_end = event.text("/reason") != "ApplyingManifest";
+    (event.text("/lastTimestamp"), is_end)
 }
 
 /// Whether `live` has all of `wanted`, given that the API server adds defaults and drops zeros.
@@ -279,15 +306,15 @@ mod tests {
     /// What each look makes of one failure with these counts, after `new` was added beside `old`.
     fn looks<const N: usize>(message: &str, counts: [u64; N]) -> [&'static str; N] {
         let contents = manifest::contents(&format!("{OLD}---\n{}", OLD.replace("old", "new")));
-        let mut watch = ManifestWatch::after(OLD);
+        let mut condition = ManifestCondition::after(OLD);
         counts.map(|count| {
             let event = json!({"metadata": {"uid": "a"}, "reason": "ApplyManifestFailed", "message": message, "count": count});
             let events = Vec::from_iter((count > 0).then_some(Object(event)));
-            match watch.judge(&events, &contents, &Concealer::of(&Object::default())) {
-                Progress::Done => "done",
-                Progress::Pending(_) => "pending",
-                Progress::Doubtful(_) => "doubtful",
-                Progress::Failed(_) => "failed",
+            match condition.status(&events, &contents, &Redactor::of(&Object::default())) {
+                AddonStatus::Done => "done",
+                AddonStatus::Pending(_) => "pending",
+                AddonStatus::Doubtful(_) | AddonStatus::Remarked(_) => "doubtful",
+                AddonStatus::Failed(_) => "failed",
             }
         })
     }

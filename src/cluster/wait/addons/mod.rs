@@ -1,13 +1,9 @@
 //! The manifest and the charts, which RKE2 applies by itself once the servers have their files.
 
-mod cautions;
 mod chart;
-mod concealer;
+mod condition;
 mod manifest;
-mod progress;
-mod selection;
-mod waiting;
+mod redactor;
 
-pub use cautions::{cautions, cautions_at_create};
-pub use selection::Addons;
-pub use waiting::wait;
+pub use condition::{Ended, Origin, wait_for_addons};
+pub use manifest::find_addon;

@@ -14,13 +14,13 @@ use crate::yaml;
 /// Shorter values are words such as `true`, and hiding those would hide the cause.
 const SHORTEST_VALUE: usize = 6;
 const SHORTEST_SECRET: usize = 3;
-const TELLTALES: [&str; 5] = ["password", "token", "secret", "key", "authorization"];
+const SECRET_KEYWORDS: [&str; 5] = ["password", "token", "secret", "key", "authorization"];
 const LOG_LINES: usize = 10;
 
 /// Longest first, so that no part of one is left by hiding another.
-pub struct Concealer(Vec<String>);
+pub struct Redactor(Vec<String>);
 
-impl Concealer {
+impl Redactor {
     pub fn of(cluster: &Object) -> Self {
         let (mut values, mut secrets) = (texts(cluster.at(CHARTS)), Vec::new());
         for (id, declared) in manifest::contents(cluster.text(MANIFEST)).iter() {
@@ -44,19 +44,15 @@ impl Concealer {
             ];
             values.extend(sources.into_iter().flat_map(texts));
         }
-        let lines = |texts: Vec<String>, shortest| {
+        let mut all = Vec::new();
+        for (texts, shortest) in [(values, SHORTEST_VALUE), (secrets, SHORTEST_SECRET)] {
             let lines = texts.iter().flat_map(|text| text.lines()).map(str::trim);
-            Vec::from_iter(
+            all.extend(
                 lines
                     .filter(|line| line.len() >= shortest)
-                    .map(str::to_owned),
-            )
-        };
-        let mut all = [
-            lines(values, SHORTEST_VALUE),
-            lines(secrets, SHORTEST_SECRET),
-        ]
-        .concat();
+                    .map(String::from),
+            );
+        }
         all.sort_by_key(|text| Reverse(text.len()));
         Self(all)
     }
@@ -68,13 +64,11 @@ impl Concealer {
         }
         // A value from elsewhere, such as a Secret that a chart reads, is known only by its key.
         let lower = line.to_ascii_lowercase();
-        let assignments = TELLTALES
+        let assignments = SECRET_KEYWORDS
             .iter()
             .flat_map(|word| ["=", ": ", "\":"].map(|sign| format!("{word}{sign}")));
-        if let Some(end) = assignments
-            .filter_map(|start| Some(lower.find(&start)? + start.len()))
-            .min()
-        {
+        let ends = assignments.filter_map(|start| Some(lower.find(&start)? + start.len()));
+        if let Some(end) = ends.min() {
             line.replace_range(end.., HIDDEN);
         }
         redact(&line)
@@ -82,16 +76,10 @@ impl Concealer {
 
     /// Its end, without the shell's trace of each command and its arguments.
     pub fn log(&self, log: &str) -> String {
-        let said = log
-            .lines()
-            .filter(|line| !line.starts_with('+') && !line.trim().is_empty());
-        let mut last = Vec::from_iter(
-            said.rev()
-                .take(LOG_LINES)
-                .map(|line| format!("  {}", self.message(line))),
-        );
-        last.reverse();
-        last.join("\n")
+        let mut said = Vec::from_iter(log.lines());
+        said.retain(|line| !line.starts_with('+') && !line.trim().is_empty());
+        let last = said.iter().skip(said.len().saturating_sub(LOG_LINES));
+        Vec::from_iter(last.map(|line| format!("  {}", self.message(line)))).join("\n")
     }
 }
 
@@ -110,6 +98,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::cluster::spec::fixtures::with_config;
 
     #[test]
     fn a_log_keeps_its_cause_and_loses_every_secret() {
@@ -117,8 +106,8 @@ mod tests {
                         kind: HelmChart\nspec: {valuesContent: 'login: hunter4'}";
         let config =
             json!({"additionalManifest": manifest, "chartValues": {"a": {"b": ["hunter5"]}}});
-        let concealer = Concealer::of(&Object(json!({"spec": {"rkeConfig": config}})));
-        let shown = concealer.log(
+        let redactor = Redactor::of(&with_config(config));
+        let shown = redactor.log(
             "+ helm upgrade --set login=hunter6\n\
              saw hunter1 aHVudGVyMQ== hunter2 hunter3 hunter4 hunter5\n\
              DB_PASSWORD=hunter7\n\

@@ -3,16 +3,13 @@
 //! It is a function because a data source turns unknown whenever the cluster has a pending change,
 //! and unknown user data replaces the instances.
 
-mod collisions;
-mod edition1;
-mod edition2;
 mod node_command;
 mod options;
-mod read;
 mod script;
 #[cfg(test)]
 mod tests;
 
+use crate::terraform::Presence::Required;
 use crate::terraform::{Attribute, Function, FunctionError, Type, Value};
 use node_command::NodeCommand;
 use options::Options;
@@ -30,18 +27,17 @@ impl Function for UserData {
     fn description(&self) -> &'static str {
         "Returns a boot script that registers a host as a custom node. On EC2 it reads the \
          instance's name and address through IMDSv2. It verifies Rancher's CA before running \
-         anything, and is safe to run twice. If a step fails it exits with an error and leaves \
-         the systemd unit `rke2-user-data` to keep trying. Unless it fetches the registration \
-         token at boot it holds it, so treat it as a secret. It may take 16 KB, of which at least \
-         4 KB are left for your options. Equal arguments give equal bytes, in every release of \
-         the provider."
+         anything, and is safe to run twice. It first installs the systemd unit `rke2-user-data`, \
+         which keeps trying after a failed step or a reboot. The script contains the registration \
+         token unless it fetches the token at boot, so treat it as a secret. It may take 16 KB, of \
+         which at least 4 KB are left for your options. The same arguments give the same script, \
+         in every release of the provider."
     }
 
     fn parameters(&self) -> Vec<Attribute> {
         vec![
-            Attribute::required(
+            Required.text(
                 "node_command",
-                Type::String,
                 "The `node_command` of an `rke2_registration_token` or of a cluster's \
                  `cluster_registration_token`, with nothing appended; or, with `token_parameter` \
                  or `token_command`, its `node_command_without_token`. Its variables, such as \
@@ -60,17 +56,14 @@ impl Function for UserData {
         let argument = |position: usize| arguments.get(position).unwrap_or(&Value::Null);
         let blame = |argument| move |message| FunctionError { argument, message };
 
-        let command =
-            NodeCommand::parse(argument(NODE_COMMAND).text()).map_err(blame(NODE_COMMAND))?;
+        let command = NodeCommand::parse(argument(NODE_COMMAND).text());
+        let command = command.map_err(String::from).map_err(blame(NODE_COMMAND))?;
         let options = Options::read(argument(OPTIONS)).map_err(blame(OPTIONS))?;
-        let edition2 = options.edition2.as_ref();
-        let is_fetched = edition2.is_some_and(edition2::Options::fetches_token);
-        (command.check_token(is_fetched)).map_err(blame(NODE_COMMAND))?;
-        let script = match edition2 {
-            Some(more) => edition2::script(&command, &options, more),
-            None => edition1::script(&command, &options),
-        };
-        collisions::check(&command, &options, &script).map_err(blame(NODE_COMMAND))?;
+        (command.check_token(options.fetches_token())).map_err(blame(NODE_COMMAND))?;
+        let script = script::Script::new(&command, &options);
+        script
+            .check_variables(&command, &options)
+            .map_err(blame(NODE_COMMAND))?;
         let script = script.render(&command, &options);
         if script.len() > MAX_BYTES {
             return Err(blame(OPTIONS)(format!(

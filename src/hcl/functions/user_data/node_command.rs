@@ -15,7 +15,7 @@ const PLACEHOLDER: &str = "{token}";
 
 /// `--insecure` is not kept: the script verifies the CA by its checksum, and without a checksum the
 /// installer itself needs a certificate that the host trusts.
-pub(super) struct NodeCommand<'a> {
+pub struct NodeCommand<'a> {
     /// The cluster's `agent_env_vars`.
     pub variables: BTreeMap<&'a str, &'a str>,
     pub server: &'a str,
@@ -25,12 +25,11 @@ pub(super) struct NodeCommand<'a> {
 }
 
 impl<'a> NodeCommand<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, String> {
+    pub fn parse(text: &'a str) -> Result<Self, &'static str> {
         if text.trim().is_empty() {
             return Err(
-                "the node command is empty; Rancher fills it in once its `server-url` \
-                        setting is set and the registration token is ready"
-                    .into(),
+                "the node command is empty; Rancher fills it in once its `server-url` setting is \
+                 set and the registration token is ready",
             );
         }
         let Some((pipeline, flags)) = text.rsplit_once(" sh -s - ") else {
@@ -38,8 +37,7 @@ impl<'a> NodeCommand<'a> {
                 "this is the Windows command, and the script is for Linux; pass `node_command`"
             } else {
                 UNRECOGNISED
-            }
-            .into());
+            });
         };
 
         let words: Vec<&str> = flags.split_whitespace().collect();
@@ -47,29 +45,27 @@ impl<'a> NodeCommand<'a> {
         let ["--server", server, "--label", "'cattle.io/os=linux'", "--token", token, rest @ ..] =
             words.as_slice()
         else {
-            return Err(UNRECOGNISED.into());
+            return Err(UNRECOGNISED);
         };
         let ca_checksum = match rest {
             [] => None,
             ["--ca-checksum", checksum] if is_sha256(checksum) => Some(*checksum),
             ["--ca-checksum"] | ["--ca-checksum", _] => {
                 return Err(
-                    "the CA checksum is not 64 lower-case hexadecimal digits; pass the \
-                            node command unchanged"
-                        .into(),
+                    "the CA checksum is not 64 lower-case hexadecimal digits; pass the node \
+                     command unchanged",
                 );
             }
             _ => {
                 return Err(
-                    "something was appended to the node command; pass it unchanged, and \
-                            give `roles`, `labels` and `taints` as options"
-                        .into(),
+                    "something was appended to the node command; pass it unchanged, and give \
+                     `roles`, `labels` and `taints` as options",
                 );
             }
         };
         let token = Some(*token).filter(|token| *token != PLACEHOLDER);
         if text.contains('\0') || !token.is_none_or(is_token) || !is_url(server) {
-            return Err(UNRECOGNISED.into());
+            return Err(UNRECOGNISED);
         }
         Ok(Self {
             variables: variables(assignments(pipeline, server).ok_or(UNRECOGNISED)?)?,
@@ -84,8 +80,7 @@ impl<'a> NodeCommand<'a> {
         match (self.token, is_fetched) {
             (None, false) => Err(format!(
                 "the node command holds the placeholder `{PLACEHOLDER}`; pass the `node_command` \
-                 of an `rke2_registration_token`, or set `edition = 2` and `token_parameter` or \
-                 `token_command`"
+                 of an `rke2_registration_token`, or set `token_parameter` or `token_command`"
             )),
             (Some(_), true) => Err("the node command holds a token, although the script is to \
                                     fetch it; pass `node_command_without_token`"
@@ -109,7 +104,7 @@ fn assignments<'a>(pipeline: &'a str, server: &str) -> Option<&'a str> {
 
 /// Rancher writes `NAME="value"` without escaping, so a value ends only at a quote that the next
 /// assignment, or nothing, follows. It is taken literally, as the agent's own settings take it.
-fn variables(mut text: &str) -> Result<BTreeMap<&str, &str>, String> {
+fn variables(mut text: &str) -> Result<BTreeMap<&str, &str>, &'static str> {
     let mut variables = BTreeMap::new();
     while !text.is_empty() {
         let (name, rest) = assignment_start(text).ok_or(

@@ -3,14 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::edition2;
-use super::read::{choice, flag, one_of, snippet, strings};
 use crate::kube::{Taint, label};
 use crate::terraform::Value;
 
-pub(super) const DESCRIPTION: &str = "An object. Only `roles` is required, and null means left out.
+pub const DESCRIPTION: &str = "An object. `edition` and `roles` are required, and null means left out.
 
-- `edition`: `1` (the default) or `2`. Use `2` for new nodes; changing it changes the script.
+- `edition`: must be `2`. It fixes the script's text, so that a new release of the provider \
+changes no instance unasked.
 - `roles`: a list of `etcd`, `control-plane` and `worker`.
 - `labels`: a map of node labels.
 - `taints`: a list of `key=value:Effect` or `key:Effect`.
@@ -21,15 +20,8 @@ cloud controller finds a node of any name. RKE2 only.
 - `public_address`: `true` also registers the public IPv4 address, if there is one. Use it only for \
 an address that outlives a stop and start.
 - `before`, `after`: commands to run before and after registering, each in its own \
-`bash -e -o pipefail`. One that fails stops the script and is run again by the next attempt.
-- `allow_overwritten_variables`: `true` takes a command with a variable that the script overwrites.
-
-Roles, labels, taints and the name are fixed when a node first registers.
-
-Edition 2 installs its unit before anything else, so it goes on after a reboot at any later point. \
-A snippet that reboots may be run again, so it must test whether it needs to. On EC2 it adds the \
-label `terraform-provider-rke2/instance-id`. These options need edition 2:
-
+`bash -e -o pipefail`. One that fails stops the script and is run again by the next attempt. \
+So is one that reboots, which must therefore test whether it needs to.
 - `platform`: `aws` (the default), or `none` for a host with no metadata service. That one is named \
 by its `hostname`, and takes none of the options that need EC2. Run the script from a file, as root.
 - `address_family`: `ipv4` (the default), `dual` or `ipv6`, to match the cluster's CIDRs. On EC2, \
@@ -49,10 +41,19 @@ termination hook, and no time without one.
 role needs `autoscaling:DescribeAutoScalingInstances` and `autoscaling:CompleteLifecycleAction`. \
 It needs curl 7.75, and is not for etcd nodes, which should keep their vote while they can.
 
-The scripts are tested against stand-ins for EC2, systemd and Rancher's installer, and drain a real \
-kube-apiserver. They have not met a live instance or RKE2.";
+Roles, labels, taints and the name are fixed when a node first registers. On EC2 the script adds the \
+label `terraform-provider-rke2/instance-id`.
 
-const NAMES: [&str; 10] = [
+See [what has been tested](../testing.md).";
+
+/// No call gets another script than before without asking for it.
+const NEEDS_EDITION: &str = "add `edition = 2`. If nodes already run on this call's result, they \
+    have edition 1, which has been removed, and their user data is about to change. First give \
+    each single instance, such as an aws_instance, `ignore_changes = [user_data, \
+    user_data_base64]`, or all of them are stopped or replaced at once. A launch template only \
+    gets a new version, after which an rke2_node_group or an instance refresh replaces its nodes";
+
+const NAMES: [&str; 15] = [
     "edition",
     "roles",
     "labels",
@@ -62,10 +63,14 @@ const NAMES: [&str; 10] = [
     "public_address",
     "before",
     "after",
-    "allow_overwritten_variables",
+    "platform",
+    "address_family",
+    "token_parameter",
+    "token_command",
+    "drain_on_termination",
+    "lifecycle_hook",
 ];
 
-/// Each role with the installer's flag for it.
 const ROLES: [(&str, &str); 3] = [
     ("etcd", "--etcd"),
     ("control-plane", "--controlplane"),
@@ -89,8 +94,28 @@ const KUBELET_LABELS: [&str; 10] = [
     "topology.kubernetes.io/zone",
 ];
 
+/// By this a node group knows its Machines.
+pub const INSTANCE_LABEL: &str = "terraform-provider-rke2/instance-id";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    Ipv4,
+    Dual,
+    Ipv6,
+}
+
+pub enum Token<'a> {
+    InCommand,
+    Parameter {
+        name: &'a str,
+        /// Known only from an ARN.
+        region: Option<&'a str>,
+    },
+    PrintedBy(String),
+}
+
 /// Collections are ordered, so that reordering a list in HCL does not change the script.
-pub(super) struct Options<'a> {
+pub struct Options<'a> {
     pub role_flags: Vec<&'static str>,
     pub labels: BTreeMap<&'a str, String>,
     pub taints: BTreeSet<String>,
@@ -99,21 +124,24 @@ pub(super) struct Options<'a> {
     pub public_address: bool,
     pub before: String,
     pub after: String,
-    pub allows_overwriting: bool,
-    /// `None` in the first edition.
-    pub edition2: Option<edition2::Options<'a>>,
+    pub is_on_aws: bool,
+    pub family: Family,
+    pub token: Token<'a>,
+    pub drains: bool,
+    pub lifecycle_hook: Option<&'a str>,
 }
 
 impl<'a> Options<'a> {
     pub fn read(options: &'a Value) -> Result<Self, String> {
         if !matches!(options, Value::Map(_)) {
-            return Err("expected an object, such as { roles = [\"worker\"] }".into());
+            return Err("expected an object, such as { edition = 2, roles = [\"worker\"] }".into());
         }
-        let names = [&NAMES[..], &edition2::NAMES].concat();
+        check_edition(options.get("edition"))?;
         for (name, _) in options.entries() {
-            one_of("option", name, &names)?;
+            one_of("option", name, &NAMES)?;
         }
-        Ok(Self {
+        let may_drain = options.get("platform").text() != "none";
+        let read = Self {
             role_flags: role_flags(&strings(options, "roles")?)?,
             labels: labels(options.get("labels"))?,
             taints: taints(strings(options, "taints")?)?,
@@ -122,9 +150,79 @@ impl<'a> Options<'a> {
             public_address: flag(options, "public_address", false)?,
             before: snippet(options, "before")?,
             after: snippet(options, "after")?,
-            allows_overwriting: flag(options, "allow_overwritten_variables", false)?,
-            edition2: edition2::Options::read(options)?,
-        })
+            is_on_aws: choice(options, "platform", &["aws", "none"])? == "aws",
+            family: match choice(options, "address_family", &["ipv4", "dual", "ipv6"])? {
+                "ipv4" => Family::Ipv4,
+                "dual" => Family::Dual,
+                _ => Family::Ipv6,
+            },
+            token: token(options)?,
+            drains: flag(options, "drain_on_termination", may_drain)?,
+            lifecycle_hook: string(options, "lifecycle_hook")?,
+        };
+        read.check_platform(options)?;
+        read.check_hook(options)?;
+        if is_set(options.get("labels"), INSTANCE_LABEL) {
+            return Err(format!(
+                "the label {INSTANCE_LABEL:?} is set by the script; leave it out"
+            ));
+        }
+        Ok(read)
+    }
+
+    pub fn fetches_token(&self) -> bool {
+        !matches!(self.token, Token::InCommand)
+    }
+
+    fn check_platform(&self, options: &Value) -> Result<(), String> {
+        if self.is_on_aws {
+            return match self.family {
+                Family::Ipv6 if self.public_address => Err("`public_address` is an IPv4 address; \
+                    leave it out, or use `address_family = \"dual\"`"
+                    .into()),
+                _ => Ok(()),
+            };
+        }
+        let name_source = string(options, "node_name")?;
+        let needs_aws = [
+            ("node_name", name_source.is_some_and(|it| it != "hostname")),
+            ("provider_id", self.provider_id),
+            ("public_address", self.public_address),
+            ("token_parameter", is_set(options, "token_parameter")),
+            ("drain_on_termination", self.drains),
+            ("lifecycle_hook", self.lifecycle_hook.is_some()),
+        ];
+        match needs_aws.iter().find(|(_, needs_it)| *needs_it) {
+            Some((name, _)) => Err(format!(
+                "this `{name}` needs EC2's metadata; leave it out, or use `platform = \"aws\"`"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn check_hook(&self, options: &Value) -> Result<(), String> {
+        let Some(hook) = self.lifecycle_hook else {
+            return Ok(());
+        };
+        let problem = if hook.len() > 255 || !is_made_of(hook, "-_/") {
+            "must be a hook's name: up to 255 letters, digits, '-', '_' and '/'"
+        } else if !self.drains {
+            "is completed after the drain; leave it out, or turn `drain_on_termination` on"
+        } else if options.get("roles").items().contains(&"etcd".into()) {
+            "would terminate an etcd member earlier than necessary; leave it out, and the hook \
+             times out"
+        } else {
+            return Ok(());
+        };
+        Err(format!("`lifecycle_hook` {problem}"))
+    }
+}
+
+fn check_edition(edition: &Value) -> Result<(), String> {
+    match (edition, edition.as_str()) {
+        (Value::Int(2), _) | (_, Some("2")) => Ok(()),
+        (Value::Null | Value::Int(1), _) | (_, Some("1")) => Err(NEEDS_EDITION.into()),
+        _ => Err("`edition` must be 2".into()),
     }
 }
 
@@ -174,8 +272,98 @@ fn stops_the_kubelet(key: &str) -> bool {
 }
 
 fn taints(given: BTreeSet<&str>) -> Result<BTreeSet<String>, String> {
-    Ok(Taint::parse_all(given)?
-        .iter()
-        .map(Taint::to_string)
-        .collect())
+    let taints = Taint::parse_all(given)?;
+    Ok(taints.iter().map(Taint::to_string).collect())
+}
+
+fn is_set(options: &Value, name: &str) -> bool {
+    !options.get(name).is_null()
+}
+
+fn token(options: &Value) -> Result<Token<'_>, String> {
+    let parameter = string(options, "token_parameter")?;
+    match (parameter, is_set(options, "token_command")) {
+        (Some(_), true) => Err("set only one of `token_parameter` and `token_command`".into()),
+        (Some(name), false) => ssm_parameter(name).ok_or_else(|| {
+            "`token_parameter` must be the name or ARN of an SSM parameter, such as \
+             \"/clusters/edge/token\""
+                .into()
+        }),
+        (None, true) => match snippet(options, "token_command")? {
+            command if command.trim().is_empty() => {
+                Err("`token_command` is empty; have it print the token, or leave it out".into())
+            }
+            command => Ok(Token::PrintedBy(command)),
+        },
+        (None, false) => Ok(Token::InCommand),
+    }
+}
+
+/// What passes needs no escaping in JSON or in a host name. A `:label` or `:version` may follow.
+fn ssm_parameter(name: &str) -> Option<Token<'_>> {
+    let region = match Vec::from_iter(name.splitn(6, ':')).as_slice() {
+        ["arn", _, "ssm", region, _, path]
+            if is_made_of(region, "-") && path.starts_with("parameter/") =>
+        {
+            Some(*region)
+        }
+        ["arn", _, ..] => return None,
+        _ => None,
+    };
+    is_made_of(name, "-_./:").then_some(Token::Parameter { name, region })
+}
+
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    !text.is_empty() && (text.chars()).all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn one_of(what: &str, given: &str, choices: &[&str]) -> Result<(), String> {
+    if choices.contains(&given) {
+        return Ok(());
+    }
+    let choices = choices.join("`, `");
+    Err(format!("unknown {what} {given:?}; use one of `{choices}`"))
+}
+
+fn string<'a>(options: &'a Value, name: &str) -> Result<Option<&'a str>, String> {
+    match options.get(name) {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        _ => Err(format!("`{name}` must be a string")),
+    }
+}
+
+/// One of `choices`, or the first if it is left out.
+fn choice<'a>(options: &'a Value, name: &str, choices: &[&'a str]) -> Result<&'a str, String> {
+    let given = string(options, name)?.or(choices.first().copied());
+    let given = given.unwrap_or_default();
+    one_of(&format!("`{name}`"), given, choices).map(|()| given)
+}
+
+fn strings<'a>(options: &'a Value, name: &str) -> Result<BTreeSet<&'a str>, String> {
+    let items = match options.get(name) {
+        Value::Null => Some(BTreeSet::new()),
+        Value::List(items) => items.iter().map(Value::as_str).collect(),
+        _ => None,
+    };
+    items.ok_or_else(|| format!("`{name}` must be a list of strings"))
+}
+
+/// Takes the strings that Terraform would convert for a typed argument.
+fn flag(options: &Value, name: &str, default: bool) -> Result<bool, String> {
+    match options.get(name) {
+        Value::Null => Some(default),
+        Value::String(text) => text.parse().ok(),
+        other => other.as_bool(),
+    }
+    .ok_or_else(|| format!("`{name}` must be true or false"))
+}
+
+/// A checkout on Windows gives heredocs CRLF, which bash would take as part of each command.
+fn snippet(options: &Value, name: &str) -> Result<String, String> {
+    let text = string(options, name)?.unwrap_or_default();
+    if text.contains('\0') {
+        return Err(format!("`{name}` holds a NUL, which no shell can read"));
+    }
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

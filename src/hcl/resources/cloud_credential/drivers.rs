@@ -1,7 +1,7 @@
 //! What a credential holds for each driver.
 
 use crate::fields::{Codec, Field, Literal, Rule};
-use crate::hcl::resources::write_only::{SecretArgument, secret_argument};
+use crate::hcl::write_only::{SecretArgument, secret_argument};
 use crate::terraform::Value;
 
 pub struct Driver {
@@ -152,10 +152,9 @@ pub const DRIVERS: &[Driver] = &[
 impl Driver {
     pub fn named(name: &str) -> Option<&'static Self> {
         // Upstream has had the shorter name since 13.2.
-        let name = if name == "google" {
-            "googlekubernetesengine"
-        } else {
-            name
+        let name = match name {
+            "google" => "googlekubernetesengine",
+            name => name,
         };
         DRIVERS.iter().find(|driver| driver.name == name)
     }
@@ -165,6 +164,10 @@ impl Driver {
         DRIVERS
             .iter()
             .find(|driver| !value.get(driver.block).items().is_empty())
+    }
+
+    pub fn secret_arguments(&self) -> impl Iterator<Item = SecretArgument> {
+        self.secrets.iter().map(|secret| secret.argument)
     }
 
     /// The name of the driver's member of the flat form.

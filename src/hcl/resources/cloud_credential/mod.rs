@@ -6,23 +6,27 @@ mod schema;
 use async_trait::async_trait;
 use serde_json::{Value as Json, json};
 
-use super::object::{Backing, Draft, Verb};
-use crate::cluster::dependents::{Alteration, Sort};
+use super::object::{ObjectKind, ObjectPlan, Verb};
+use crate::cluster::checks::ContentChange;
+use crate::cluster::spec::ReferencedKind;
 use crate::fields::{self, Field, Owned};
-use crate::kube::{Error, Marker, Object, ObjectRef, label};
-use crate::rancher::{Rancher, credential};
-use crate::terraform::{Approved, Block, Diagnostic, Diagnostics, Import, Plan, Value};
-use crate::wording::failure;
+use crate::hcl::OrCannot;
+use crate::kube::{CreateId, Error, Object, ObjectRef, label};
+use crate::rancher::{Rancher, credential, messages};
+use crate::seal::is_sealed;
+use crate::terraform::{Approved, Block, Diagnostic, Diagnostics, Import, Plan, Result, Value};
+use crate::wording::listed;
 use drivers::{DRIVERS, Driver};
 use schema::FIELDS;
 
 pub struct CloudCredential(&'static Driver);
 
 #[async_trait]
-impl Backing for CloudCredential {
-    const SORT: Sort = Sort::Credential;
+impl ObjectKind for CloudCredential {
+    const KIND: ReferencedKind = ReferencedKind::Credential;
     const UPSTREAM: &str = "rancher2_cloud_credential";
     const IDENTITY: &[&str] = &["id"];
+    const GENERATED_FROM: Option<&[&str]> = Some(&["name"]);
 
     fn fields() -> &'static [Field] {
         &FIELDS
@@ -36,7 +40,7 @@ impl Backing for CloudCredential {
         schema::validate(config, diagnostics);
     }
 
-    fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<Draft, Diagnostic> {
+    fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<ObjectPlan> {
         let fields::Planned {
             mut value,
             left_alone,
@@ -45,29 +49,44 @@ impl Backing for CloudCredential {
         let kept = Driver::named(prior.get("driver").text())
             .filter(|driver| !config.block(driver.block).is_null());
         let driver = Driver::written_in(config).or(kept);
-        value.set(
-            "driver",
-            driver.map_or(Value::Unknown, |driver| driver.name.into()),
-        );
-        value.set(
-            "id",
-            kept.map_or(Value::Unknown, |_| prior.get("id").clone()),
-        );
+        let name = driver.map_or(Value::Unknown, |driver| driver.name.into());
+        value.set("driver", name);
+        let id = kept.map_or(Value::Unknown, |_| prior.get("id").clone());
+        value.set("id", id);
         let is_new =
             kept.is_some_and(|driver| schema::has_new_content(driver, prior, &value, config));
         let replace = Vec::from_iter(kept.is_none().then(|| "driver".into()));
-        Ok(Draft {
+        Ok(ObjectPlan {
             plan: Plan { value, replace },
-            alteration: is_new.then_some(Alteration::Certain(Vec::new())),
+            content_change: is_new.then_some(ContentChange::Certain(Vec::new())),
             left_alone,
         })
     }
 
-    fn caution(&self, prior: &Value, planned: &Value) -> Option<Diagnostic> {
-        schema::overwrite_warning(self.0, prior, planned)
+    /// Says which secrets a plan takes back from whoever changed them in Rancher.
+    fn update_warning(&self, prior: &Value, planned: &Value) -> Option<Diagnostic> {
+        let [before, after] = [prior, planned].map(|value| value.block(self.0.block));
+        let is_overwritten = |name: &&str| {
+            let (theirs, ours) = (before.get(name).text(), after.get(name).text());
+            is_sealed(theirs) && theirs != schema::sealed(prior, ours)
+        };
+        let id = prior.get("id").text();
+        let names = self.0.secret_arguments().map(|secret| secret.plain);
+        let names = Vec::from_iter(names.filter(is_overwritten));
+        if names.is_empty() {
+            return None;
+        }
+        let detail = format!(
+            "The {} in Rancher differs from what was last applied, and this plan overwrites it. To \
+             keep Rancher's value, put that value in the configuration, or add the argument to \
+             ignore_changes.",
+            listed(names)
+        );
+        let summary = format!("Cloud credential {id} was changed in Rancher");
+        Some(Diagnostic::warning(summary, detail))
     }
 
-    fn of(value: &Value) -> Result<Self, Diagnostic> {
+    fn of(value: &Value) -> Result<Self> {
         let name = value.get("driver").text();
         Driver::named(name).map(Self).ok_or_else(|| {
             let detail = format!(
@@ -92,9 +111,9 @@ impl Backing for CloudCredential {
         flat
     }
 
-    async fn recover(rancher: &Rancher, marker: &Marker) -> Result<Option<ObjectRef>, Diagnostic> {
+    async fn recover(rancher: &Rancher, marker: &CreateId) -> Result<Option<ObjectRef>> {
         let id = rancher.marked_credential(marker).await;
-        let id = id.map_err(|error| failure("list the cloud credentials", &error))?;
+        let id = id.or_cannot("list the cloud credentials")?;
         Ok(id.as_deref().map(credential::reference))
     }
 
@@ -118,7 +137,7 @@ impl Backing for CloudCredential {
             .into()
     }
 
-    async fn parse(_: &Rancher, target: &Import) -> Result<Option<ObjectRef>, Diagnostic> {
+    async fn parse(_: &Rancher, target: &Import) -> Result<Option<ObjectRef>> {
         let given = match target {
             Import::Id(id) => id.trim(),
             Import::Identity(identity) => identity.get("id").text(),
@@ -133,7 +152,7 @@ impl Backing for CloudCredential {
         Ok(is_valid.then_some(reference))
     }
 
-    fn imported(_: &Import, reference: &ObjectRef, object: &Object) -> Result<Value, Diagnostic> {
+    fn imported(_: &Import, reference: &ObjectRef, object: &Object) -> Result<Value> {
         let flat = credential::flatten(object);
         let driver = DRIVERS
             .iter()
@@ -147,7 +166,7 @@ impl Backing for CloudCredential {
         })
     }
 
-    fn moved(upstream: &Value) -> Result<Value, Diagnostic> {
+    fn moved(upstream: &Value) -> Result<Value> {
         let Self(driver) = Self::of(upstream)?;
         let mut value = fields::from_upstream(&FIELDS, upstream);
         // A block that holds nothing but secrets looks empty to the table.
@@ -158,20 +177,16 @@ impl Backing for CloudCredential {
     }
 
     fn config(state: &Value) -> Option<Value> {
-        let (driver, mut config) = (
-            Driver::written_in(state)?,
-            fields::to_config(&FIELDS, state),
-        );
-        for name in driver.secrets.iter().map(|secret| secret.argument.plain) {
-            config
-                .block_mut(driver.block)?
-                .set(name, state.block(driver.block).get(name).clone());
-        }
+        let driver = Driver::written_in(state)?;
+        let mut config = fields::to_config(&FIELDS, state);
+        let secrets = driver.secret_arguments().map(|secret| secret.plain);
+        let block = config.block_mut(driver.block)?;
+        block.copy_from(state.block(driver.block), secrets);
         Some(config)
     }
 
     fn advice(&self, _: Verb, error: &Error) -> Option<String> {
-        matches!(error, Error::Invalid(reason) if reason.contains("Config field must be set")).then(|| {
+        matches!(error, Error::Invalid(reason) if messages::is_inactive_driver(reason)).then(|| {
             format!(
                 "Rancher takes {} only while that driver is active. An administrator can activate \
                  it under Cluster Management, Drivers.",
@@ -208,14 +223,10 @@ mod tests {
 
     #[test]
     fn only_openstack_takes_an_empty_secret() {
-        assert_eq!(
-            errors(json!({"openstack_credential_config": [{"password": ""}]})),
-            ""
-        );
-        assert_eq!(
-            errors(json!({"linode_credential_config": [{"token": ""}]})),
-            "token must not be empty."
-        );
+        let openstack = json!({"openstack_credential_config": [{"password": ""}]});
+        assert_eq!(errors(openstack), "");
+        let linode = json!({"linode_credential_config": [{"token": ""}]});
+        assert_eq!(errors(linode), "token must not be empty.");
     }
 
     #[test]

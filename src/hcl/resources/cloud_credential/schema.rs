@@ -9,13 +9,13 @@ use serde_json::Value as Json;
 use super::drivers::{DRIVERS, Driver};
 use crate::fields::{self, Field, Owned, Planned};
 use crate::hcl::resources::object;
-use crate::hcl::resources::one_of::require_one_block;
-use crate::hcl::resources::write_only::SecretArgument;
+use crate::hcl::resources::object::require_one_block;
+use crate::hcl::write_only::SecretArgument;
 use crate::kube::text;
 use crate::rancher::credential;
-use crate::seal::{is_sealed, seal};
-use crate::terraform::{Approved, Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
-use crate::wording::listed;
+use crate::seal::seal;
+use crate::terraform::Presence::Computed;
+use crate::terraform::{Approved, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
 The login with which Rancher builds machines or stores etcd snapshots. It takes exactly one driver block.
@@ -53,50 +53,40 @@ pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
 pub fn block() -> Block {
     let mut block = fields::block(DESCRIPTION, &FIELDS);
     for (nested, driver) in block.blocks.iter_mut().zip(DRIVERS) {
-        let secrets = driver
-            .secrets
-            .iter()
-            .flat_map(|secret| secret.argument.attributes(Type::String, secret.doc));
-        nested.block.attributes.extend(secrets);
+        for secret in driver.secrets {
+            let forms = secret.argument.attributes(Type::String, secret.doc);
+            nested.block.attributes.extend(forms);
+        }
     }
     block.with_attributes([
         object::wait_attribute(),
-        Attribute::computed(
+        Computed.text(
             "id",
-            Type::String,
             "An id such as `cattle-global-data:cc-x7k2p`, for a cluster's \
                  `cloud_credential_secret_name`.",
         ),
-        Attribute::computed(
+        Computed.text(
             "driver",
-            Type::String,
             "The driver that the block is for. A change replaces the resource.",
         ),
     ])
 }
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
-    require_one_block(
-        DRIVERS.iter().map(|driver| driver.block),
-        config,
-        diagnostics,
-    );
+    let blocks = DRIVERS.iter().map(|driver| driver.block);
+    require_one_block(blocks.collect(), config, diagnostics);
 
     let Some(driver) = Driver::written_in(config) else {
         return;
     };
-    let (block, path) = (
-        config.block(driver.block),
-        Path::from(driver.block).index(0),
-    );
+    let block = config.block(driver.block);
+    let path = Path::from(driver.block).index(0);
     for secret in driver.secrets {
         let (name, value) = secret.argument.given(block);
         if name == "kubeconfig_content" && value.is_null() {
             let detail = "Set kubeconfig_content or kubeconfig_content_wo. The kube_config of the \
                           data source rke2_cluster_v2 is null unless generate_kube_config is true.";
-            diagnostics.push(
-                Diagnostic::error(format!("Invalid {name}"), detail).at(path.attribute(name)),
-            );
+            diagnostics.push(Diagnostic::invalid(name, detail).at(path.attribute(name)));
             continue;
         }
         secret.argument.validate(block, &path, diagnostics);
@@ -111,10 +101,8 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
             }
             _ => continue,
         };
-        diagnostics.push(
-            Diagnostic::error(format!("Invalid {name}"), format!("{name} {problem}."))
-                .at(path.attribute(name)),
-        );
+        let detail = format!("{name} {problem}.");
+        diagnostics.push(Diagnostic::invalid(name, detail).at(path.attribute(name)));
     }
 }
 
@@ -124,23 +112,15 @@ pub fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Planned {
         return fields::plan(&FIELDS, prior, config, owned);
     };
     let (written, mut settings) = (config.block(driver.block), config.clone());
-    let block = driver
-        .settings
-        .iter()
-        .map(|field| (field.name, written.get(field.name).clone()));
+    let names = driver.settings.iter().map(|field| field.name);
+    let block = names.map(|name| (name, written.get(name).clone()));
     settings.set(driver.block, Value::list([Value::object(block)]));
 
     let mut planned = fields::plan(&FIELDS, prior, &settings, owned);
     if let Some(block) = planned.value.block_mut(driver.block) {
-        for name in driver
-            .secrets
-            .iter()
-            .flat_map(|secret| [secret.argument.plain, secret.argument.version])
-        {
-            block.set(name, written.get(name).clone());
-        }
-        for secret in driver.secrets {
-            block.set(secret.argument.write_only, Value::Null);
+        for secret in driver.secret_arguments() {
+            block.copy_from(written, [secret.plain, secret.version]);
+            block.set(secret.write_only, Value::Null);
         }
     }
     planned
@@ -153,19 +133,16 @@ pub fn has_new_content(
     planned: &Value,
     write_only: &Value,
 ) -> bool {
-    let state = prior;
-    let [prior, planned, write_only] =
+    let [before, after, write_only] =
         [prior, planned, write_only].map(|value| value.block(driver.block));
     let is_new = |argument: SecretArgument| {
-        let sent = argument.to_send(prior, planned, write_only);
-        let stored = prior.get(argument.plain);
-        sent.is_some_and(|sent| sent != stored && sealed(state, sent.text()) != stored.text())
+        let sent = argument.to_send(before, after, write_only);
+        let stored = before.get(argument.plain);
+        sent.is_some_and(|sent| sent != stored && sealed(prior, sent.text()) != stored.text())
     };
-    driver.secrets.iter().any(|secret| is_new(secret.argument))
-        || !fields::equivalent(driver.settings, prior, planned)
+    driver.secret_arguments().any(is_new) || !fields::equivalent(driver.settings, before, after)
 }
 
-/// Makes the change from `prior` to `wanted` in the flat form.
 pub fn write(driver: &Driver, prior: &Value, wanted: &Value, change: &Approved, flat: &mut Json) {
     let [before, planned, write_only] =
         [prior, &change.planned, &change.write_only].map(|value| value.block(driver.block));
@@ -184,20 +161,15 @@ pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
     let mut flat = flat.clone();
     credential::untrim(&mut flat, &as_written(driver, prior));
     let mut value = fields::refresh(&FIELDS, prior, &flat);
-    let mut block = fields::refresh(
-        driver.settings,
-        prior.block(driver.block),
-        &flat[driver.member()],
-    );
-    for secret in driver
-        .secrets
-        .iter()
-        .filter(|secret| secret.argument.is_in_state(prior.block(driver.block)))
-    {
-        let live = text(&flat[driver.member()][secret.key]);
-        let name = secret.argument.plain;
+    let (before, member) = (prior.block(driver.block), &flat[driver.member()]);
+    let mut block = fields::refresh(driver.settings, before, member);
+    for secret in driver.secrets {
+        if !secret.argument.is_in_state(before) {
+            continue;
+        }
+        let (name, live) = (secret.argument.plain, text(&member[secret.key]));
         // State holds no secret that the configuration did not put there.
-        match live == prior.block(driver.block).get(name).text() {
+        match live == before.get(name).text() {
             true => block.set(name, live),
             false => block.set(name, sealed(prior, live)),
         }
@@ -206,33 +178,8 @@ pub fn refresh(driver: &Driver, prior: &Value, flat: &Json) -> Value {
     value
 }
 
-fn sealed(state: &Value, secret: &str) -> String {
+pub fn sealed(state: &Value, secret: &str) -> String {
     seal(state.get("id").text(), secret.trim())
-}
-
-/// Says which secrets a plan takes back from whoever changed them in Rancher.
-pub fn overwrite_warning(driver: &Driver, prior: &Value, planned: &Value) -> Option<Diagnostic> {
-    let [before, after] = [prior, planned].map(|value| value.block(driver.block));
-    let is_overwritten = |name: &&str| {
-        let (theirs, ours) = (before.get(name).text(), after.get(name).text());
-        is_sealed(theirs) && theirs != sealed(prior, ours)
-    };
-    let names = driver.secrets.iter().map(|secret| secret.argument.plain);
-    let names = Vec::from_iter(names.filter(is_overwritten));
-    (!names.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!(
-                "Cloud credential {} was changed in Rancher",
-                prior.get("id").text()
-            ),
-            format!(
-                "Rancher has another {} than was last applied, and this plan overwrites it. If \
-                 that was a renewal, put the new value in the configuration, or add the argument \
-                 to ignore_changes.",
-                listed(names)
-            ),
-        )
-    })
 }
 
 /// The flat form of what state holds.
@@ -250,12 +197,8 @@ fn as_written(driver: &Driver, state: &Value) -> Json {
 /// no change.
 pub fn read_all(driver: &Driver, flat: &Json) -> Value {
     let mut value = fields::read_all(&FIELDS, flat);
-    let secrets = driver.secrets.iter().map(|secret| {
-        (
-            secret.argument.plain,
-            text(&flat[driver.member()][secret.key]).into(),
-        )
-    });
+    let (member, secrets) = (&flat[driver.member()], driver.secrets.iter());
+    let secrets = secrets.map(|one| (one.argument.plain, text(&member[one.key]).into()));
     value.set(driver.block, Value::list([Value::object(secrets)]));
     value.set("driver", driver.name);
     refresh(driver, &value, flat)

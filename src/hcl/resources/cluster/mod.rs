@@ -3,13 +3,13 @@
 mod adopt;
 mod create;
 mod delete;
-mod known;
+mod drains;
+mod model;
 mod outputs;
 mod plan;
 mod refresh;
 mod schema;
 mod update;
-mod validate;
 
 pub use adopt::ClusterLister;
 
@@ -21,10 +21,9 @@ use crate::cluster::spec;
 use crate::fields;
 use crate::hcl::Session;
 use crate::terraform::{
-    Approved, Diagnostic, Diagnostics, Import, Outcome, Plan, Resource, Schema, State, Stored,
-    Value,
+    Approved, Diagnostics, Import, Outcome, Plan, Resource, Result, Schema, State, Stored, Value,
 };
-use known::Known;
+use model::ClusterModel;
 
 pub struct ClusterResource(pub Arc<Session>);
 
@@ -39,7 +38,7 @@ impl Resource for ClusterResource {
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
-        validate::validate(config, diagnostics);
+        schema::validate(config, diagnostics);
     }
 
     async fn plan(
@@ -47,61 +46,57 @@ impl Resource for ClusterResource {
         prior: Option<&State>,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Plan, Diagnostic> {
+    ) -> Result<Plan> {
         match prior {
             None => Ok(plan::create(&self.0, config, diagnostics).await),
-            Some(prior) => plan::update(&self.0, &Known::open(prior)?, config, diagnostics).await,
+            Some(prior) => plan::update(&self.0, prior, config, diagnostics).await,
         }
     }
 
-    async fn plan_destroy(
-        &self,
-        prior: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
-        delete::plan(
-            &self.0,
-            &Known::open(prior)?,
-            &prior.value,
-            "Destroying",
-            diagnostics,
-        )
-        .await
+    async fn plan_destroy(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        delete::plan(&self.0, prior, None, diagnostics).await
     }
 
-    async fn read(
+    async fn plan_replace(
         &self,
         prior: &State,
+        config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Option<State>, Diagnostic> {
-        Ok(refresh::refresh(&self.0, Known::open(prior)?, diagnostics)
-            .await?
-            .map(|known| known.state()))
+    ) -> Result {
+        delete::plan(&self.0, prior, Some(config), diagnostics).await
     }
 
-    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
+    async fn check_name(
+        &self,
+        planned: &Value,
+        replaced: &[State],
+        diagnostics: &mut Diagnostics,
+    ) -> Result {
+        create::check_name(&self.0, planned, replaced, diagnostics).await
+    }
+
+    async fn read(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<Option<State>> {
+        refresh::refresh(&self.0, prior, diagnostics).await
+    }
+
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result {
         create::create(&self.0, change, outcome).await
     }
 
-    async fn update(
-        &self,
-        prior: &State,
-        change: &Approved,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic> {
-        update::update(&self.0, &Known::open(prior)?, change, outcome).await
+    async fn update(&self, prior: &State, change: &Approved, outcome: &mut Outcome) -> Result {
+        update::update(&self.0, &ClusterModel::open(prior)?, change, outcome).await
     }
 
-    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-        delete::delete(&self.0, &Known::open(prior)?, diagnostics).await
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        delete::delete(&self.0, &ClusterModel::open(prior)?, diagnostics).await
     }
 
-    async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
-        Ok(adopt::import(&self.0, target).await?.state())
+    async fn import(&self, target: &Import) -> Result<State> {
+        adopt::import(&self.0, target).await
     }
 
-    fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
-        Ok(adopt::move_from(source)?.state())
+    fn move_from(&self, source: &Stored) -> Result<State> {
+        adopt::move_from(source)
     }
 
     fn generate_config(&self, state: &Value) -> Option<Value> {

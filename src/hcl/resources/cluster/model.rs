@@ -3,17 +3,19 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::cluster::operations::Memory;
-use crate::cluster::{Edit, Proposal, Terms, spec};
+use crate::cluster::plan::{ClusterUpdate, SpecEdit};
+use crate::cluster::spec::pointer::MANIFEST;
+use crate::cluster::spec::{self, manifest};
+use crate::cluster::state::OperationHistory;
 use crate::fields::{self, Owned};
-use crate::hcl::resources::forecast;
-use crate::hcl::resources::private::{Identity, Tracking, decode_private, encode_private};
+use crate::hcl::change_outputs;
+use crate::hcl::private::{ObjectMatch, Tracking, decode_private, state_of};
 use crate::kube::{Object, ObjectRef};
 use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE};
-use crate::terraform::{Diagnostic, State, Value};
+use crate::terraform::{Result, State, Value};
 
 #[derive(Clone, Debug, Default)]
-pub struct Known {
+pub struct ClusterModel {
     pub value: Value,
     pub private: Private,
 }
@@ -23,14 +25,27 @@ pub struct Known {
 pub struct Private {
     #[serde(flatten)]
     pub tracking: Tracking,
-    pub operations: Memory,
+    pub operations: OperationHistory,
     /// The blocks that were last seen in Rancher and are not in state, in Rancher's form, sealed.
     #[serde(skip_serializing_if = "Json::is_null")]
     pub untracked: Json,
+    /// Set while Rancher's manifest does not parse: the outline of the last one that did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readable_manifest: Option<String>,
+    /// Set from the refresh that finds `kube_config` due, until an apply has minted another.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub renews_kube_config: bool,
 }
 
-impl Known {
-    pub fn open(state: &State) -> Result<Self, Diagnostic> {
+impl ClusterModel {
+    pub fn new(value: Value) -> Self {
+        Self {
+            value,
+            private: Private::default(),
+        }
+    }
+
+    pub fn open(state: &State) -> Result<Self> {
         Ok(Self {
             value: state.value.clone(),
             private: decode_private(&state.private)?,
@@ -38,10 +53,7 @@ impl Known {
     }
 
     pub fn state(&self) -> State {
-        State {
-            value: self.value.clone(),
-            private: encode_private(&self.private),
-        }
+        state_of(self.value.clone(), &self.private)
     }
 
     pub fn reference(&self) -> ObjectRef {
@@ -50,25 +62,43 @@ impl Known {
 
     /// What going from this state to `planned` asks for. `configured` has the values that the
     /// configuration sets.
-    pub fn proposal<'a>(&'a self, planned: &'a Value, configured: &'a Value) -> Proposal<'a> {
-        let Private {
-            tracking,
-            operations,
-            untracked,
-        } = &self.private;
-        let owned = [tracking.owned(), &Owned::by(spec::FIELDS, configured)];
-        Proposal {
+    pub fn update<'a>(&'a self, planned: &'a Value, configured: &'a Value) -> ClusterUpdate<'a> {
+        let (private, tracking) = (&self.private, &self.private.tracking);
+        let (was_owned, is_owned) = (tracking.owned(), &Owned::by(spec::FIELDS, configured));
+        ClusterUpdate {
             reference: self.reference(),
             planned,
             configured,
-            edit: Edit::new((&self.value, untracked), planned, owned),
-            requests: operations.due(&self.value, planned),
-            terms: Terms::of(planned).after(tracking.rolling_out),
+            edit: SpecEdit::new(
+                &self.value,
+                &private.untracked,
+                planned,
+                was_owned,
+                is_owned,
+            ),
+            requests: private.operations.due(&self.value, planned),
+            options: tracking.options(planned),
+            readable_manifest: self.readable_manifest(),
         }
     }
 
+    fn readable_manifest(&self) -> Option<String> {
+        let is_tracked = !self.value.block("rke_config").is_null();
+        let in_state = spec::encode(&self.value).text(MANIFEST).to_owned();
+        let in_state = Some(in_state).filter(|text| is_tracked && manifest::is_readable(text));
+        in_state.or_else(|| self.private.readable_manifest.clone())
+    }
+
+    /// Comes before a refresh, which replaces the manifest that state has.
+    pub fn note_manifest(&mut self, live: &Object) {
+        self.private.readable_manifest = match manifest::is_readable(live.text(MANIFEST)) {
+            true => None,
+            false => self.readable_manifest().as_deref().map(manifest::outline),
+        };
+    }
+
     pub fn set_awaiting(&mut self, is_awaiting: bool) {
-        forecast::note(&mut self.value, &mut self.private.tracking, is_awaiting);
+        change_outputs::note(&mut self.value, &mut self.private.tracking, is_awaiting);
     }
 
     pub fn note_untracked(&mut self, live: &Json) {
@@ -79,23 +109,31 @@ impl Known {
         spec::sealed::seal(&mut self.private.untracked, self.value.get("name").text());
     }
 
-    /// Whose cluster this is.
-    pub fn identify(&self, cluster: &Object) -> Identity {
+    pub fn identify(&self, cluster: &Object) -> ObjectMatch {
         // State moved from upstream has no UID, but the management id is as unique.
         let ids = [
             self.value.get("cluster_v1_id").text(),
             cluster.text(Cluster::MANAGEMENT_ID),
         ];
         if self.private.tracking.uid.is_empty() && !ids.contains(&"") && ids[0] != ids[1] {
-            return Identity::Namesake;
+            return ObjectMatch::Recreated;
         }
         self.private.tracking.identify(cluster)
     }
 }
 
 pub fn reference(value: &Value) -> ObjectRef {
-    match value.get("fleet_namespace").text() {
-        "" => CLUSTER.named(DEFAULT_NAMESPACE, value.get("name").text()),
-        namespace => CLUSTER.named(namespace, value.get("name").text()),
-    }
+    let namespace = value.get("fleet_namespace").non_empty();
+    let name = value.get("name").text();
+    CLUSTER.named(namespace.unwrap_or(DEFAULT_NAMESPACE), name)
+}
+
+pub fn pools(value: &Value) -> &[Value] {
+    value.block("rke_config").get("machine_pools").items()
+}
+
+pub fn pools_mut(value: &mut Value) -> &mut [Value] {
+    let rke_config = value.block_mut("rke_config");
+    let pools = rke_config.and_then(|rke_config| rke_config.get_mut("machine_pools"));
+    pools.map(Value::items_mut).unwrap_or_default()
 }

@@ -1,66 +1,27 @@
-//! The node command and the kubeconfig. Both feed launch templates and other providers, so each
-//! stays known through an update unless it really changes.
+//! The node command. It feeds launch templates, so it stays known through an update unless it really
+//! changes.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::known::{self, Known};
+use super::model;
 use super::schema::STORE_TOKEN;
-use crate::cluster::Change;
+use crate::cluster::spec::Change;
 use crate::hcl::cluster_view::{self, TOKEN};
-use crate::hcl::resources::kube_config;
 use crate::hcl::token_outputs::{self, NODE_COMMANDS};
-use crate::kube::{Check, Object, text};
+use crate::kube::{Object, WaitFor, WaitStatus, items, text};
 use crate::rancher::Rancher;
-use crate::terraform::{Diagnostic, Diagnostics, Value};
+use crate::terraform::{Result, Value};
 use crate::wording::failure;
 
 /// The commands follow the cluster's variables through two controllers.
 const COMMAND_LAG: Duration = Duration::from_secs(60);
 
-pub fn planned_kube_config(config: &Value, prior: &Known) -> Value {
-    kube_config::planned(config, (!awaits_first_mint(prior)).then_some(&prior.value))
-}
-
-/// For a plan that changes nothing, and so has no apply in which to mint.
-pub fn unminted_warning(known: &Known) -> Option<Diagnostic> {
-    (kube_config::is_wanted(&known.value) && awaits_first_mint(known)).then(|| {
-        Diagnostic::warning(
-            format!("Cluster {} has no kube_config yet", known.reference()),
-            "An import mints no token, since its plan may never be applied. The next refresh does. \
-             To have one in this apply, set generate_kube_config = true.",
-        )
-    })
-}
-
-fn awaits_first_mint(known: &Known) -> bool {
-    known.private.tracking.owned.is_none() && known.value.get("kube_config").is_null()
-}
-
-/// Mints or revokes the kubeconfig as planned, and returns its new value.
-pub async fn settle_kube_config(
-    rancher: &Rancher,
-    prior: &Value,
-    planned: &Value,
-    diagnostics: &mut Diagnostics,
-) -> Value {
-    match planned.get("kube_config") {
-        Value::Unknown => {
-            kube_config::mint(rancher, prior.get("cluster_v1_id").text(), diagnostics).await
-        }
-        Value::Null => {
-            kube_config::revoke(rancher, prior.get("kube_config"), diagnostics).await;
-            Value::Null
-        }
-        kept => kept.clone(),
-    }
-}
-
 pub fn stores_token(value: &Value) -> bool {
-    value.get(STORE_TOKEN).as_bool() != Some(false)
+    !value.get(STORE_TOKEN).is_false()
 }
 
-pub fn planned_token(prior: &Value, planned: &Value, shown: &Change) -> Value {
+pub fn planned_token(prior: &Value, planned: &Value, change: &Change) -> Value {
     if !stores_token(planned) {
         return Value::List(Vec::new());
     }
@@ -69,12 +30,10 @@ pub fn planned_token(prior: &Value, planned: &Value, shown: &Change) -> Value {
     }
     let mut tokens = prior.get(TOKEN).clone();
     if planned.get("agent_env_vars").has_unknown()
-        || variables(&shown.before) != variables(&shown.after)
+        || variables(&change.before) != variables(&change.after)
     {
         for token in tokens.items_mut() {
-            NODE_COMMANDS
-                .into_iter()
-                .for_each(|command| token.set(command, Value::Unknown));
+            token.set_unknown(NODE_COMMANDS);
         }
     }
     tokens
@@ -82,11 +41,7 @@ pub fn planned_token(prior: &Value, planned: &Value, shown: &Change) -> Value {
 
 /// The variables that go into the commands, which leave out empty ones.
 fn variables(cluster: &Object) -> BTreeMap<&str, &str> {
-    let all = cluster
-        .at("/spec/agentEnvVars")
-        .as_array()
-        .into_iter()
-        .flatten();
+    let all = items(cluster.at("/spec/agentEnvVars")).iter();
     all.map(|variable| (text(&variable["name"]), text(&variable["value"])))
         .filter(|(_, value)| !value.is_empty())
         .collect()
@@ -97,7 +52,7 @@ pub async fn updated_token(
     rancher: &Rancher,
     planned: &Value,
     written: Option<&Change>,
-) -> Result<Value, Diagnostic> {
+) -> Result<Value> {
     let (old, new) = written
         .map(|written| (variables(&written.before), variables(&written.after)))
         .unwrap_or_default();
@@ -113,39 +68,23 @@ pub async fn updated_token(
     let rancher = rancher.within(COMMAND_LAG);
     let look = || async {
         Ok(match rancher.check_registration_token(id).await? {
-            Check::Done(token) if !is_current(token.node_command()) => {
-                Check::Pending("it still has the old agent_env_vars".into())
-            }
+            WaitStatus::Done(token) if !is_current(token.node_command()) => WaitStatus::pending(
+                WaitFor::Spec,
+                "the node command still has the old agent_env_vars",
+            ),
             check => check,
         })
     };
-    let token = rancher
-        .until("the new node command", look)
-        .await
-        .map_err(|error| {
-            failure(
-                format!("read the new node command of {}", known::reference(planned)),
-                &error,
-            )
-            .advise("The change is stored, and the next plan picks the command up.")
-        })?;
+    let token = rancher.until("the new node command", look).await;
+    let action = format!("read the new node command of {}", model::reference(planned));
+    let advice = "The change is stored, and the next plan reads the new command.";
+    let token = token.map_err(|error| failure(action, &error).advise(advice))?;
     let (fresh, mut tokens) = (token_outputs::outputs(&token), planned.get(TOKEN).clone());
     if tokens.is_unknown() {
         return Ok(Value::list([fresh]));
     }
     for token in tokens.items_mut() {
-        NODE_COMMANDS
-            .into_iter()
-            .for_each(|command| token.set(command, fresh.get(command).clone()));
+        token.copy_from(&fresh, NODE_COMMANDS);
     }
     Ok(tokens)
-}
-
-pub fn token_expiry_warning(known: &Known) -> Option<Diagnostic> {
-    token_outputs::expiry_warning(
-        known.value.block(TOKEN),
-        &format!("The registration token of {}", known.reference()),
-        "Rancher then replaces it, which changes node_command and any user data built from it. \
-         Build user data from an rke2_registration_token with a long ttl instead.",
-    )
 }

@@ -1,27 +1,25 @@
 //! The planned value. It rests on nothing that moves with the cluster, since Terraform plans again
-//! at apply and demands the same answer. Checks against the live cluster are in `cluster::review`.
+//! at apply and demands the same answer. Checks against the live cluster are in `cluster::checks`.
 
-use std::collections::BTreeSet;
-
-use super::known::{self, Known};
+use super::model::{self, ClusterModel, pools, pools_mut};
 use super::schema::SET_BY_OTHERS;
-use super::{delete, outputs};
-use crate::cluster::impact::{self, Impact};
-use crate::cluster::{
-    Change, Proposal, Step, Terms, addons, check_settings, guards, ledger, review, spec, webhook,
-};
-use crate::fields::{self, Planned};
-use crate::hcl::Session;
+use super::{drains, outputs};
+use crate::cluster::checks::{check_new_cluster, check_plan};
+use crate::cluster::plan::{ApplyOptions, effects};
+use crate::cluster::spec::{self, Change, Impact};
+use crate::cluster::state::webhook;
+use crate::fields::{self, Owned, Planned};
+use crate::hcl::change_outputs::{self, AWAITING, EFFECTS};
 use crate::hcl::cluster_view::TOKEN;
-use crate::hcl::resources::forecast::{self, AWAITING, EFFECTS};
-use crate::hcl::resources::kube_config;
-use crate::hcl::resources::warnings::{left_alone_warning, reordered_warning, unsettled_warning};
+use crate::hcl::resources::manifest_objects;
+use crate::hcl::warnings::{left_alone_warning, record_warning, reordered_warning};
+use crate::hcl::{Session, kube_config, token_outputs};
 use crate::kube::Object;
 use crate::rancher::Pool;
-use crate::terraform::{Diagnostic, Diagnostics, Plan, Value};
-use crate::wording::listed;
+use crate::terraform::{Diagnostic, Diagnostics, Plan, Result, State, Value};
 
-const OUTPUTS: [&str; 9] = [
+const OUTPUTS: [&str; 10] = [
+    manifest_objects::ATTRIBUTE,
     "id",
     "cluster_v1_id",
     "resource_version",
@@ -34,12 +32,12 @@ const OUTPUTS: [&str; 9] = [
 ];
 
 pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnostics) -> Plan {
-    let Planned {
-        mut value, intent, ..
-    } = fields::plan(spec::FIELDS, &Value::Null, config, None);
+    let mut value = fields::plan(spec::FIELDS, &Value::Null, config, None).value;
+    drains::for_create(config, &mut value);
+    let intent = fields::intent(spec::FIELDS, &Value::Null, &value, Owned::nothing());
     let is_named = !value.get("name").is_unknown() && !value.get("fleet_namespace").is_unknown();
     let what = if is_named {
-        format!("Cluster {}", known::reference(&value))
+        format!("Cluster {}", model::reference(&value))
     } else {
         "The new cluster".to_owned()
     };
@@ -47,172 +45,115 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
         before: Object::default(),
         after: spec::encode(&intent),
     };
-    diagnostics.extend(guards::check_size(&change, &what).unwrap_or_else(Some));
-    diagnostics.extend(impact::cautions(&change, &what, false));
-    // An unknown setting may be the one that chooses the chart.
-    let knows_settings = ["machine_global_config", "machine_selector_config"]
-        .iter()
-        .all(|name| !value.block("rke_config").get(name).has_unknown());
-    diagnostics.extend(addons::cautions_at_create(&change, &what).filter(|_| knows_settings));
     let connection = &session.briefly();
-    check_settings(connection, &change, &what, diagnostics).await;
+    let checked = check_new_cluster(connection, &what, &change, &value, diagnostics).await;
+    diagnostics.extend(checked.err());
     diagnostics.extend(webhook::warn_of_loss(connection, config, &value, &what).await);
 
     // Even `id`, which could be known: what refers to a replaced cluster must be replaced too.
-    OUTPUTS
-        .into_iter()
-        .for_each(|name| value.set(name, Value::Unknown));
+    value.set_unknown(OUTPUTS);
     value.set("kube_config", kube_config::planned(config, None));
+    manifest_objects::set(&mut value, &Value::Null);
     value.set(Impact::ATTRIBUTE, Impact::None);
     value.set(SET_BY_OTHERS, Value::Null);
-    forecast::plan(&mut value, Some(Vec::new()));
-    Plan {
-        value,
-        replace: Vec::new(),
-    }
+    value.set(EFFECTS, change_outputs::effects_value(Vec::new()));
+    Plan::new(value)
 }
 
 pub async fn update(
     session: &Session,
-    prior: &Known,
+    prior: &State,
     config: &Value,
     diagnostics: &mut Diagnostics,
-) -> Result<Plan, Diagnostic> {
+) -> Result<Plan> {
+    let prior = &ClusterModel::open(prior)?;
     let (connection, as_written, mut config) = (&session.briefly(), config, config.clone());
     webhook::keep_stored_config(connection, &prior.value, &mut config).await?;
     keep_stored_quantities(prior, &mut config);
-    let config = &config;
+    let (config, owned) = (&config, prior.private.tracking.owned.as_ref());
     let Planned {
         mut value,
         replace,
         left_alone,
         ..
-    } = fields::plan(
-        spec::FIELDS,
-        &prior.value,
-        config,
-        prior.private.tracking.owned.as_ref(),
-    );
+    } = fields::plan(spec::FIELDS, &prior.value, config, owned);
     let has_unknown_input = value.has_unknown();
-    OUTPUTS
-        .into_iter()
-        .for_each(|name| value.set(name, prior.value.get(name).clone()));
+    value.copy_from(&prior.value, OUTPUTS);
     if !replace.is_empty() {
-        let act = "A new name or fleet_namespace replaces the cluster. Replacing";
-        delete::plan(session, prior, &value, act, diagnostics).await?;
-        diagnostics.extend(lost_configs_warning(&prior.value, &value));
         return Ok(Plan { value, replace });
     }
     let what = format!("Cluster {}", prior.reference());
     diagnostics.extend(left_alone_warning(&what, &left_alone));
     diagnostics.extend(webhook::warn_of_loss(connection, as_written, &value, &what).await);
-    diagnostics.extend(outputs::token_expiry_warning(prior));
-    let memory = &prior.private.operations;
-    diagnostics.extend(memory.abandoned(&prior.reference(), &value));
-    if value == prior.value && !forecast::is_due(&prior.value, &prior.private.tracking) {
-        diagnostics.extend(Terms::of(&value).waivers.unused_warning(&what, &[]));
-        diagnostics.extend(outputs::unminted_warning(prior));
+    diagnostics.extend(token_outputs::expiry_warning(
+        prior.value.block(TOKEN),
+        &format!("The registration token of {}", prior.reference()),
+        "Rancher then replaces it, which changes node_command and any user data built from it. \
+         Build user data from an rke2_registration_token with a long ttl instead.",
+    ));
+    let history = &prior.private.operations;
+    diagnostics.extend(history.abandoned(&prior.reference(), &value));
+    drains::for_update(prior, config, &mut value);
+    let kept = (!prior.private.renews_kube_config).then_some(&prior.value);
+    let kube_config = kube_config::planned(config, kept);
+    let is_unrecorded = owned.is_none();
+    let is_due = change_outputs::is_due(&prior.value) || is_unrecorded || kube_config.is_unknown();
+    if value == prior.value && !is_due {
+        diagnostics.extend(ApplyOptions::of(&value).allowed.unused_warning(&what, &[]));
         return Ok(Plan { value, replace });
     }
 
     let reordered = fields::reordered(spec::FIELDS, &prior.value, &value);
     diagnostics.extend(reordered_warning(&what, &reordered));
-    let owned = prior.private.tracking.owned();
-    let mut unsettled = fields::unsettled(spec::FIELDS, &prior.value, &value, owned);
-    unsettled.extend(may_keep_a_quantity(&prior.value, &value).then(|| "machine_pools".into()));
-    diagnostics.extend(unsettled_warning(&what, &unsettled));
+    diagnostics.extend(unknown_pool_warning(&what, &prior.value, &value));
 
-    let proposal = prior.proposal(&value, config);
-    let Proposal {
-        reference,
-        edit,
-        requests,
-        ..
-    } = &proposal;
-    diagnostics.extend(memory.idle_changes(reference, [&prior.value, &value], requests));
-    let steps = review(connection, &proposal, diagnostics).await?;
-    let steps = steps.filter(|_| !has_unknown_input);
-    let impact = steps
-        .as_ref()
-        .and_then(|steps| steps.iter().map(Step::impact).max());
-    let effects = steps.map(|steps| {
-        let mut effects = ledger::of_steps(&steps, &edit.shown);
-        effects.extend(ledger::of_waivers(
-            &prior.value,
-            &value,
-            !effects.is_empty(),
-        ));
-        effects
-    });
-    let writes = has_unknown_input || !edit.shown.is_empty() || !requests.is_empty();
-    let token = outputs::planned_token(&prior.value, &value, &edit.shown);
+    let update = prior.update(&value, config);
+    let (change, requests) = (&update.edit.planned_change, &update.requests);
+    diagnostics.extend(history.idle_changes(&update.reference, &prior.value, &value, requests));
+    let effects = check_plan(connection, &update, diagnostics).await?;
+    let effects = effects.filter(|_| !has_unknown_input);
+    let impact = effects.as_deref().map(effects::worst);
+    let effects =
+        effects.map(|effects| change_outputs::rows(&effects, Some(change), &prior.value, &value));
+    let writes = has_unknown_input || !change.is_empty() || !requests.is_empty();
+    let token = outputs::planned_token(&prior.value, &value, change);
+    diagnostics.extend((is_unrecorded && !writes).then(|| record_warning(&what)));
+    let options = update.options;
 
     value.set(
         Impact::ATTRIBUTE,
         impact.map_or(Value::Unknown, Value::from),
     );
-    forecast::plan(&mut value, effects);
+    change_outputs::plan(&mut value, effects);
+    change_outputs::allow_deferral(session, &mut value, &options);
+    // Add-ons may stay unconfirmed, and any wait can come upon those of an apply that was killed.
+    let waits = options.wait != Some(false) && (options.resumes || impact != Some(Impact::None));
+    if waits && !options.skips_addons {
+        value.set(AWAITING, Value::Unknown);
+    }
     if writes {
         value.set("resource_version", Value::Unknown);
     }
-    value.set("kube_config", outputs::planned_kube_config(config, prior));
+    value.set("kube_config", kube_config);
+    // Once all is known the plan may turn out empty, and leave it null.
+    match has_unknown_input && prior.value.get(manifest_objects::ATTRIBUTE).is_null() {
+        true => value.set(manifest_objects::ATTRIBUTE, Value::Unknown),
+        false => manifest_objects::set(&mut value, &prior.value),
+    }
     value.set(TOKEN, token);
     Ok(Plan { value, replace })
 }
 
-/// A machine config belongs to the cluster that first uses it, and is deleted with that cluster.
-fn lost_configs_warning(prior: &Value, planned: &Value) -> Option<Diagnostic> {
-    let configs = |value: &Value| -> BTreeSet<String> {
-        let pools = value
-            .block("rke_config")
-            .get("machine_pools")
-            .items()
-            .iter();
-        let names = pools.filter_map(|pool| pool.block("machine_config").get("name").as_str());
-        names.map(str::to_owned).collect()
-    };
-    let kept = &configs(prior) & &configs(planned);
-    (!kept.is_empty()).then(|| {
-        Diagnostic::warning(
-            format!(
-                "The replacement of cluster {} would not come up",
-                known::reference(prior)
-            ),
-            format!(
-                "Its pools still name {}, and Rancher deletes a machine config with the cluster \
-                 that used it.",
-                listed(kept)
-            ),
-        )
-        .advise(
-            "Replace those machine configs in the same apply, with -replace or a new \
-             generate_name.",
-        )
-    })
-}
-
 /// Puts the state's `quantity` in `config` for each pool that is autoscaled and stays so. It is
 /// only a starting size, and after a move or an import state has the autoscaler's.
-fn keep_stored_quantities(prior: &Known, config: &mut Value) {
+fn keep_stored_quantities(prior: &ClusterModel, config: &mut Value) {
     let owned = prior.private.tracking.owned.as_ref();
     let intent = fields::plan(spec::FIELDS, &prior.value, config, owned).intent;
     let clusters = [spec::encode(&prior.value), spec::encode(&intent)];
-    let is_autoscaled = |name: &Value| {
-        clusters.iter().all(|cluster| {
-            Pool::find(cluster, name.text()).is_some_and(|pool| pool.is_autoscaled())
-        })
-    };
-    let stored = prior.value.block("rke_config").get("machine_pools");
-    let Some(pools) = config
-        .block_mut("rke_config")
-        .and_then(|rke_config| rke_config.get_mut("machine_pools"))
-    else {
-        return;
-    };
     // Terraform lets a prior value stand only at the same position.
-    for (pool, stored) in pools.items_mut().iter_mut().zip(stored.items()) {
+    for (pool, stored) in pools_mut(config).iter_mut().zip(pools(&prior.value)) {
         if pool.get("name") == stored.get("name")
-            && is_autoscaled(stored.get("name"))
+            && clusters.iter().all(|one| is_autoscaled(one, stored))
             && !pool.get("quantity").is_unknown()
         {
             pool.set("quantity", stored.get("quantity").clone());
@@ -220,18 +161,27 @@ fn keep_stored_quantities(prior: &Known, config: &mut Value) {
     }
 }
 
-/// Whether [`keep_stored_quantities`] could change a quantity once a pool's name is known.
-fn may_keep_a_quantity(prior: &Value, planned: &Value) -> bool {
+fn is_autoscaled(cluster: &Object, pool: &Value) -> bool {
+    Pool::find(cluster, pool.get("name").text()).is_some_and(|pool| pool.is_autoscaled())
+}
+
+/// Where [`keep_stored_quantities`] could change a quantity once a pool's name is known.
+fn unknown_pool_warning(what: &str, prior: &Value, planned: &Value) -> Option<Diagnostic> {
     let cluster = spec::encode(prior);
-    let [stored, pools] =
-        [prior, planned].map(|value| value.block("rke_config").get("machine_pools").items());
-    pools.iter().zip(stored).any(|(pool, stored)| {
+    let mut pairs = pools(planned).iter().zip(pools(prior));
+    let may_keep = pairs.any(|(pool, stored)| {
+        let size = pool.get("quantity").as_int();
         pool.get("name").is_unknown()
-            && pool
-                .get("quantity")
-                .as_int()
-                .is_some_and(|size| Some(size) != stored.get("quantity").as_int())
-            && Pool::find(&cluster, stored.get("name").text())
-                .is_some_and(|pool| pool.is_autoscaled())
+            && size.is_some()
+            && size != stored.get("quantity").as_int()
+            && is_autoscaled(&cluster, stored)
+    });
+    may_keep.then(|| {
+        Diagnostic::warning(
+            format!("{what} may need a second apply"),
+            "The name of an autoscaled pool is unknown. If it turns out unchanged, Terraform \
+             reports an \"inconsistent final plan\" before anything is written to this resource. \
+             Apply again then, or add the pool's quantity to ignore_changes.",
+        )
     })
 }

@@ -4,122 +4,113 @@
 
 use async_trait::async_trait;
 
-use super::known::Known;
+use super::model::ClusterModel;
 use super::outputs;
-use super::schema::{STORE_TOKEN, TIMEOUTS};
-use crate::cluster::commit::{
-    Committer, EditCluster, Journal, Operate, PrepareUpgrade, Resume, Stage, Stopped,
-};
-use crate::cluster::operations::{Operation, Request, blocks};
-use crate::cluster::spec::{self, injected};
-use crate::cluster::{Act, Census, Change, Facts, Proposal, Step, steps};
+use super::schema::STORE_TOKEN;
+use crate::cluster::apply::{Applier, ApplyError, EditCluster, Operate, Stage, StateRecorder};
+use crate::cluster::plan::{ClusterUpdate, PlanContext, StepKind, steps};
+use crate::cluster::spec::operations::blocks;
+use crate::cluster::spec::{self, Change, Operation, Request, injected};
+use crate::cluster::state::ClusterState;
 use crate::fields::{self, Owned};
 use crate::hcl::Session;
+use crate::hcl::change_outputs::{self, AWAITING};
 use crate::hcl::cluster_view::TOKEN;
-use crate::hcl::resources::forecast::AWAITING;
-use crate::hcl::resources::private::Identity;
-use crate::hcl::resources::timeouts::Timeouts;
-use crate::kube::{Object, Written};
+use crate::hcl::kube_config::{self, GENERATE};
+use crate::hcl::private::ObjectMatch;
+use crate::hcl::resources::manifest_objects;
+use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
+use crate::kube::{Object, Reporter, Written};
 use crate::rancher::{Cluster, Rancher};
-use crate::terraform::{Approved, Diagnostic, Diagnostics, Outcome};
+use crate::terraform::{Approved, Diagnostics, Outcome, Result};
 use crate::wording::failure;
 
 pub async fn update(
     session: &Session,
-    prior: &Known,
+    prior: &ClusterModel,
     change: &Approved,
     outcome: &mut Outcome,
-) -> Result<(), Diagnostic> {
+) -> Result {
     let planned = &change.planned;
-    let configured = prior
-        .private
-        .tracking
-        .config_of(spec::FIELDS, &prior.value, change);
-    let proposal = &prior.proposal(planned, &configured);
-    let Proposal {
-        reference,
-        edit,
-        requests,
-        terms,
-        ..
-    } = proposal;
+    let tracking = &prior.private.tracking;
+    let configured = tracking.config_of(spec::FIELDS, &prior.value, change);
+    let update = &prior.update(planned, &configured);
+    let (reference, requests, options) = (&update.reference, &update.requests, &update.options);
     let operations = Vec::from_iter(requests.iter().map(|request| request.operation));
+    let defaults = operations.iter().copied().map(Operation::default_timeout);
     let limit = Timeouts::configured(planned, "update")
-        .or(operations
-            .iter()
-            .map(|operation| operation.default_timeout())
-            .max())
+        .or(defaults.max())
         .unwrap_or(TIMEOUTS.limit(planned, "update"));
-    let committer = session.committer(limit)?;
+    let applier = session.applier(limit)?;
 
-    let mut facts = Facts::default();
+    let mut context = PlanContext::default();
     // Health decides only which of two operations comes first.
     if requests.len() > 1 {
         let unreadable = |error| failure(format!("update cluster {reference}"), &error);
-        let cluster = Cluster(committer.get(reference).await.map_err(unreadable)?);
-        facts.is_healthy = Census::take(&committer, cluster)
-            .await
-            .map_err(unreadable)?
-            .is_healthy();
+        let cluster = Cluster(applier.get(reference).await.map_err(unreadable)?);
+        let state = ClusterState::read(&applier, cluster).await;
+        context.is_healthy = state.map_err(unreadable)?.is_healthy();
     }
     let mut apply = Apply {
-        proposal,
-        known: prior.clone(),
+        update,
+        model: prior.clone(),
         due: operations,
-        act: None,
+        kind: None,
         written: None,
         outcome,
     };
-    apply.known.private.operations.note_applied(&prior.value);
-    for Step { act, effects, .. } in steps(&edit.shown, requests, terms, &facts) {
-        apply.act = Some(act.clone());
-        match act {
-            Act::Operate(request) => apply.operate(&committer, &request).await?,
-            Act::Prepare(precaution) => {
-                committer
-                    .commit(PrepareUpgrade(proposal, precaution), terms, &mut apply)
+    apply.model.private.operations.note_applied(&prior.value);
+    for step in steps(&update.edit.planned_change, requests, options, &context) {
+        apply.kind = Some(step.kind.clone());
+        match step.kind.clone() {
+            StepKind::Operate(request) => apply.operate(&applier, &request).await?,
+            StepKind::Prepare(before_upgrade) => {
+                applier
+                    .prepare_upgrade(update, before_upgrade, &mut apply)
                     .await?;
             }
-            Act::Edit { precedes_rotation } => {
+            StepKind::Edit { precedes_rotation } => {
                 let write = EditCluster {
-                    proposal,
-                    reaches_nodes: !effects.is_empty(),
+                    update,
+                    reaches_nodes: step.reaches_nodes(),
                     precedes_rotation,
+                    known_marker: &tracking.awaited,
                 };
-                committer.commit(write, terms, &mut apply).await?;
+                applier.apply(write, options, &mut apply).await?;
             }
-            Act::Resume => {
-                committer
-                    .commit(Resume::Cluster(reference), terms, &mut apply)
+            StepKind::Resume => {
+                applier
+                    .resume_cluster(reference, options, &mut apply)
                     .await?
             }
         }
     }
-    apply.rolling_out(false);
+    let ClusterModel { value, private } = &mut apply.model;
+    change_outputs::conclude(value, &mut private.tracking, planned);
+    apply.save();
     Ok(())
 }
 
-/// The journal of an update.
+/// Records each step of an update in Terraform state.
 struct Apply<'a> {
-    proposal: &'a Proposal<'a>,
+    update: &'a ClusterUpdate<'a>,
     /// The state so far.
-    known: Known,
-    /// The operations that have yet to finish.
+    model: ClusterModel,
     due: Vec<Operation>,
-    act: Option<Act>,
+    kind: Option<StepKind>,
     /// The edit, once Rancher has it.
     written: Option<Change>,
     outcome: &'a mut Outcome,
 }
 
 #[async_trait]
-impl Journal for Apply<'_> {
+impl StateRecorder for Apply<'_> {
     fn diagnostics(&mut self) -> &mut Diagnostics {
         &mut self.outcome.diagnostics
     }
 
     fn is_ours(&self, cluster: &Object) -> bool {
-        self.known.identify(cluster) == Identity::Ours
+        self.model.identify(cluster) == ObjectMatch::Ours
     }
 
     fn stored(&mut self, written: &Written) {
@@ -130,57 +121,47 @@ impl Journal for Apply<'_> {
         });
     }
 
-    async fn settle(&mut self, rancher: &Rancher) -> Result<(), Diagnostic> {
-        match self.act.take() {
-            Some(Act::Operate(Request { operation, .. })) => {
+    async fn settle(&mut self, rancher: &Rancher) -> Result {
+        match self.kind.take() {
+            Some(StepKind::Operate(Request { operation, .. })) => {
                 self.due.retain(|due| *due != operation);
-                let block = blocks::of(self.proposal.planned, operation).clone();
-                blocks::set(&mut self.known.value, operation, block);
+                let block = blocks::of(self.update.planned, operation).clone();
+                blocks::set(&mut self.model.value, operation, block);
                 self.remember_operations(rancher).await;
                 Ok(())
             }
-            Some(Act::Edit { .. }) => self.settle_outputs(rancher).await,
-            Some(Act::Prepare(_) | Act::Resume) | None => Ok(()),
+            Some(StepKind::Edit { .. }) => self.settle_outputs(rancher).await,
+            Some(StepKind::Prepare(_) | StepKind::Resume) | None => Ok(()),
         }
     }
 
     fn rolling_out(&mut self, is_under_way: bool) {
-        self.known.set_awaiting(is_under_way);
+        self.model.set_awaiting(is_under_way);
         self.save();
     }
 }
 
 impl Apply<'_> {
     fn save(&mut self) {
-        self.outcome.state = Some(self.known.state());
+        self.outcome.state = Some(self.model.state());
     }
 
-    async fn operate(
-        &mut self,
-        committer: &Committer,
-        request: &Request,
-    ) -> Result<(), Diagnostic> {
-        let proposal @ Proposal {
-            reference, terms, ..
-        } = self.proposal;
+    async fn operate(&mut self, applier: &Applier, request: &Request) -> Result {
+        let (update, reference) = (self.update, &self.update.reference);
         let write = Operate {
             cluster: reference,
             request,
-            proposal: Some(proposal),
-            report: &|line| log::info!("cluster {reference}: {line}"),
+            update: Some(update),
+            reporter: &Reporter::new(format!("cluster {reference}")),
         };
-        match committer.commit(write, terms, self).await {
-            Err(Stopped {
+        match applier.apply(write, &update.options, self).await {
+            Err(ApplyError {
                 stage: Stage::Sending,
                 error,
             }) => {
-                self.remember_operations(committer).await;
-                let was_superseded = self
-                    .known
-                    .private
-                    .operations
-                    .was_superseded(request.operation);
-                Err(error.advise(if was_superseded {
+                self.remember_operations(applier).await;
+                let history = &self.model.private.operations;
+                Err(error.advise(if history.was_superseded(request.operation) {
                     "Raise its generation to run it again."
                 } else {
                     "Apply again to resume waiting for it, or to retry it if it failed. It never \
@@ -193,11 +174,11 @@ impl Apply<'_> {
 
     /// Notes how requests ended before a later one hides it. If that fails, the next refresh does.
     async fn remember_operations(&mut self, rancher: &Rancher) {
-        let reference = &self.proposal.reference;
+        let reference = &self.update.reference;
         if let Ok(cluster) = rancher.get(reference).await.map(Cluster)
             && self.is_ours(&cluster)
         {
-            let Known { value, private } = &mut self.known;
+            let ClusterModel { value, private } = &mut self.model;
             value.set("resource_version", cluster.resource_version());
             if let Err(error) = private.operations.refresh(rancher, &cluster).await {
                 log::debug!("the operations of {reference} were not refreshed: {error}");
@@ -208,56 +189,40 @@ impl Apply<'_> {
 
     /// Moves state to the plan, except for the operations and outputs that are still to come.
     fn accept_plan(&mut self, written: Option<&Written>) {
-        let Proposal {
-            planned,
-            configured,
-            edit,
-            ..
-        } = self.proposal;
-        let (mut value, so_far) = ((*planned).clone(), &self.known.value);
-        for name in [
-            "resource_version",
-            "kube_config",
-            "generate_kube_config",
-            TOKEN,
-            STORE_TOKEN,
-            AWAITING,
-        ] {
-            value.set(name, so_far.get(name).clone());
-        }
-        for operation in &self.due {
-            blocks::set(
-                &mut value,
-                *operation,
-                blocks::of(so_far, *operation).clone(),
-            );
+        let (update, planned) = (self.update, self.update.planned);
+        let (mut value, so_far) = (planned.clone(), &self.model.value);
+        value.copy_from(so_far, ["resource_version", "kube_config", GENERATE]);
+        value.copy_from(so_far, [TOKEN, STORE_TOKEN, AWAITING]);
+        for &operation in &self.due {
+            blocks::set(&mut value, operation, blocks::of(so_far, operation).clone());
         }
         if let Some(written @ Written { stored, .. }) = written {
-            self.known.private.tracking.remember(stored);
+            self.model.private.tracking.remember(stored);
             value.set("resource_version", stored.resource_version());
             if written.verify().is_err() {
                 let live = injected::hide(stored, &spec::encode(&value));
                 value = fields::refresh(spec::FIELDS, &value, &live);
+                manifest_objects::set(&mut value, planned);
             }
         }
-        self.known.value = value;
-        self.known.note_untracked(&edit.shown.after.0);
-        self.known.private.tracking.owned = Some(Owned::by(spec::FIELDS, configured));
+        self.model.value = value;
+        self.model
+            .note_untracked(&update.edit.planned_change.after.0);
+        self.model.private.tracking.owned = Some(Owned::by(spec::FIELDS, update.configured));
         self.save();
     }
 
-    async fn settle_outputs(&mut self, rancher: &Rancher) -> Result<(), Diagnostic> {
-        let planned = self.proposal.planned;
+    async fn settle_outputs(&mut self, rancher: &Rancher) -> Result {
+        let planned = self.update.planned;
         if self.written.is_none() {
             self.accept_plan(None);
         }
-        let (value, diagnostics) = (&mut self.known.value, &mut self.outcome.diagnostics);
-        let kube_config = outputs::settle_kube_config(rancher, value, planned, diagnostics).await;
-        value.set("kube_config", kube_config);
-        value.set(
-            "generate_kube_config",
-            planned.get("generate_kube_config").clone(),
-        );
+        let ClusterModel { value, private } = &mut self.model;
+        let diagnostics = &mut self.outcome.diagnostics;
+        let id = planned.get("cluster_v1_id").text();
+        let is_minted = kube_config::settle(rancher, id, value, planned, diagnostics).await;
+        private.renews_kube_config &= !is_minted;
+        value.copy_from(planned, [GENERATE]);
         self.save();
         let written = self.written.take();
         let token = match planned.get(TOKEN) {
@@ -266,7 +231,7 @@ impl Apply<'_> {
             }
             token => token.clone(),
         };
-        let value = &mut self.known.value;
+        let value = &mut self.model.value;
         value.set(TOKEN, token);
         value.set(STORE_TOKEN, planned.get(STORE_TOKEN).clone());
         self.save();

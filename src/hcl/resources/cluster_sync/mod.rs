@@ -8,33 +8,39 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
-use super::binding::Binding;
-use super::kube_config;
-use super::private::{decode_private, encode_private};
-use super::timeouts::Timeouts;
-use super::warnings::unconfigured_warning;
-use crate::cluster::{require_cluster, require_managed_cluster};
-use crate::hcl::Session;
-use crate::hcl::cluster_id::validate_cluster_id;
-use crate::kube::{Check, Error, Lookup};
+use crate::cluster::state::ClusterState;
+use crate::cluster::wait::SETTLING;
+use crate::hcl::cluster_id::{managed_cluster_of, validate_cluster_id};
+use crate::hcl::private::{Binding, decode_private, state_of};
+use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
+use crate::hcl::{OrCannot, Session, kube_config};
+use crate::kube::{Error, WaitFor, WaitStatus};
 use crate::rancher::{Cluster, Projects, Rancher};
 use crate::terraform::{
-    Approved, Diagnostic, Diagnostics, Outcome, Plan, Resource, Schema, State, Stored, Value,
+    Approved, Diagnostic, Diagnostics, Outcome, Plan, Resource, Result, Schema, State, Stored,
+    Value,
 };
 use crate::wording::failure;
-use readiness::Readiness;
-use schema::{NOT_READY_REASON, TIMEOUTS};
+use schema::NOT_READY_REASON;
 
 pub struct ClusterSync(pub Arc<Session>);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Private {
+    #[serde(flatten)]
+    binding: Binding,
+    /// Set from the refresh that finds `kube_config` due, until an apply has minted another.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    renews_kube_config: bool,
+}
 
 #[async_trait]
 impl Resource for ClusterSync {
     fn schema(&self) -> Schema {
-        Schema {
-            version: 0,
-            block: schema::block(),
-        }
+        schema::block().into_schema(0)
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
@@ -48,36 +54,29 @@ impl Resource for ClusterSync {
         prior: Option<&State>,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Plan, Diagnostic> {
+    ) -> Result<Plan> {
         if prior.is_none()
             && let Some(reason) = self.agent_distrust().await
         {
             diagnostics.push(Diagnostic::warning("No new node can join", reason));
         }
-        let mut plan = Plan::default();
         let Some(prior) = prior else {
-            plan.value = plan::create(config);
-            return Ok(plan);
+            return Ok(Plan::new(plan::create(config)));
         };
-        plan.value = plan::update(&prior.value, config);
-        decode_private::<Binding>(&prior.private)?.plan(prior, config, &mut plan);
+        let private: Private = decode_private(&prior.private)?;
+        let value = plan::update(&prior.value, config, private.renews_kube_config);
+        let mut plan = Plan::new(value);
+        private.binding.plan(prior, config, &mut plan);
         if plan.value != prior.value && plan::awaits_more_nodes(&plan.value) {
             plan.value.set("nodes", Value::Unknown);
         }
         Ok(plan)
     }
 
-    async fn read(
-        &self,
-        prior: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<Option<State>, Diagnostic> {
+    async fn read(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<Option<State>> {
         let mut value = prior.value.clone();
-        let Ok(rancher) = &self.0.briefly() else {
-            diagnostics.push(unconfigured_warning(&format!(
-                "The wait for cluster {}",
-                value.get("cluster_id").text()
-            )));
+        let what = format!("The wait for cluster {}", value.get("cluster_id").text());
+        let Some(rancher) = &self.0.for_refresh(&what, diagnostics) else {
             return Ok(Some(prior.clone()));
         };
         let Some(cluster) = bound_cluster(rancher, prior).await? else {
@@ -85,62 +84,43 @@ impl Resource for ClusterSync {
             kube_config::revoke(rancher, value.get("kube_config"), diagnostics).await;
             return Ok(None);
         };
+        let mut renews_kube_config = false;
         if cluster.is_terminating() {
-            set_readiness(Check::Pending("it is being deleted".into()), &mut value);
+            let status = WaitStatus::pending(WaitFor::Deletion, "it is being deleted");
+            set_readiness(status, &mut value);
         } else {
-            let readiness = Readiness {
-                rancher,
-                arguments: &prior.value,
+            let check = async {
+                let state = ClusterState::read_whole(rancher, cluster.clone()).await?;
+                readiness::check(rancher, &prior.value, &state).await
             };
-            let (check, (nodes, projects)) =
-                tokio::try_join!(readiness.check(&cluster), inventory(rancher, &cluster)).map_err(
-                    |error| failure(format!("read cluster {}", cluster.reference()), &error),
-                )?;
+            let (check, (nodes, projects)) = tokio::try_join!(check, inventory(rancher, &cluster))
+                .or_cannot(format!("read cluster {}", cluster.reference()))?;
             set_readiness(check, &mut value);
             value.set("nodes", nodes);
             set_projects(projects, &mut value);
-            if kube_config::is_wanted(&value) {
-                let (id, current) = (cluster.management_id(), prior.value.get("kube_config"));
-                let lapse = kube_config::lapse(rancher, current).await;
-                let renewed = kube_config::renewed(rancher, id, (current, lapse), diagnostics);
-                value.set("kube_config", renewed.await);
-            }
+            let token = kube_config::token_state(rancher, &value).await;
+            renews_kube_config = kube_config::is_due(&cluster, token, diagnostics);
         }
-        Ok(Some(State {
-            value,
-            private: encode_private(&Binding::to(&cluster)),
-        }))
+        Ok(Some(state(value, &cluster, renews_kube_config)))
     }
 
-    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
-        let rancher = &self.0.briefly()?;
-        let cluster =
-            require_managed_cluster(rancher, change.planned.get("cluster_id").text()).await?;
-        let (nodes, projects) = self.wait(&cluster, &change.planned, "create").await?;
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result {
+        let (rancher, planned) = (&self.0.briefly()?, &change.planned);
+        let cluster = managed_cluster_of(rancher, planned).await?;
+        let (nodes, projects) = self.wait(&cluster, planned, "create").await?;
 
-        let (mut value, id) = (change.planned.clone(), cluster.management_id());
+        let (mut value, id) = (planned.clone(), cluster.management_id());
         value.set("id", id);
         value.set("nodes", nodes);
         set_projects(projects, &mut value);
 
-        if kube_config::is_wanted(&value) {
-            let rancher = &rancher.briefly();
-            let minted = kube_config::mint(rancher, id, &mut outcome.diagnostics);
-            value.set("kube_config", minted.await);
-        }
-        outcome.state = Some(State {
-            value,
-            private: encode_private(&Binding::to(&cluster)),
-        });
+        let diagnostics = &mut outcome.diagnostics;
+        kube_config::settle(&rancher.briefly(), id, &mut value, planned, diagnostics).await;
+        outcome.state = Some(state(value, &cluster, false));
         Ok(())
     }
 
-    async fn update(
-        &self,
-        prior: &State,
-        change: &Approved,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic> {
+    async fn update(&self, prior: &State, change: &Approved, outcome: &mut Outcome) -> Result {
         let rancher = &self.0.briefly()?;
         let cluster = bound_cluster(rancher, prior).await?.ok_or_else(|| {
             let detail = format!(
@@ -149,54 +129,39 @@ impl Resource for ClusterSync {
             );
             Diagnostic::error("Cluster not found", detail).at("cluster_id")
         })?;
-        let mut value = change.planned.clone();
-        // Before the wait, so that a cluster which is down does not keep the token alive.
-        if !kube_config::is_wanted(&value) {
-            let current = prior.value.get("kube_config");
-            kube_config::revoke(rancher, current, &mut outcome.diagnostics).await;
-            let so_far = &mut outcome.state.insert(prior.clone()).value;
-            so_far.set("generate_kube_config", false);
-            so_far.set("kube_config", Value::Null);
+        // Before the wait, so that a cluster which is down does not keep an old token alive.
+        let (mut value, mut so_far) = (change.planned.clone(), prior.value.clone());
+        let (id, diagnostics) = (cluster.management_id(), &mut outcome.diagnostics);
+        let is_minted = kube_config::settle(rancher, id, &mut so_far, &value, diagnostics).await;
+        let is_due = decode_private::<Private>(&prior.private)?.renews_kube_config && !is_minted;
+        value.set("kube_config", so_far.get("kube_config").clone());
+        so_far.copy_from(&value, [kube_config::GENERATE]);
+        outcome.state = Some(state(so_far, &cluster, is_due));
+
+        if !plan::only_lowers_minimums(&prior.value, &change.planned) {
+            let (nodes, _) = self.wait(&cluster, &value, "update").await?;
+            if value.get("nodes").is_unknown() {
+                value.set("nodes", nodes);
+            }
         }
-        let (nodes, _) = self.wait(&cluster, &value, "update").await?;
-        if value.get("nodes").is_unknown() {
-            value.set("nodes", nodes);
-        }
-        if value.get("kube_config").is_unknown() {
-            let (rancher, id) = (&rancher.briefly(), cluster.management_id());
-            let minted = kube_config::mint(rancher, id, &mut outcome.diagnostics);
-            value.set("kube_config", minted.await);
-        }
-        outcome.state = Some(State {
-            value,
-            private: encode_private(&Binding::to(&cluster)),
-        });
+        outcome.state = Some(state(value, &cluster, is_due));
         Ok(())
     }
 
-    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-        let rancher = &self
-            .0
-            .briefly()?
-            .within(TIMEOUTS.limit(&prior.value, "delete"));
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        let limit = TIMEOUTS.limit(&prior.value, "delete");
+        let rancher = &self.0.briefly()?.within(limit);
         kube_config::revoke(rancher, prior.value.get("kube_config"), diagnostics).await;
         Ok(())
     }
 
-    fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
+    fn move_from(&self, source: &Stored) -> Result<State> {
         if source.type_name != "rancher2_cluster_sync" {
             return Err(source.unmovable());
         }
         let mut value = schema::block().conform(&source.json);
         // Releases that lacked an argument behaved as its default does.
-        for (name, default) in [
-            ("state_confirm", Value::Int(1)),
-            ("wait_catalogs", false.into()),
-        ] {
-            if value.get(name).is_null() {
-                value.set(name, default);
-            }
-        }
+        plan::set_wait_defaults(&mut value);
         Ok(State {
             value,
             private: Vec::new(),
@@ -211,32 +176,30 @@ impl ClusterSync {
         cluster: &Cluster,
         arguments: &Value,
         step: &str,
-    ) -> Result<(Value, Projects), Diagnostic> {
+    ) -> Result<(Value, Projects)> {
         let limit = TIMEOUTS
             .limit(arguments, step)
-            .saturating_add(readiness::confirmation(arguments));
+            .saturating_add(readiness::confirmation(arguments))
+            .saturating_add(SETTLING);
         let rancher = &self.0.briefly()?.renewed(limit);
         let ready = async {
-            Readiness { rancher, arguments }.wait(cluster).await?;
+            readiness::wait(rancher, arguments, cluster).await?;
             inventory(&rancher.briefly(), cluster).await
         };
         let error = match ready.await {
             Ok(inventory) => return Ok(inventory),
             Err(error) => error,
         };
-        let diagnostic = failure(
-            format!("confirm that cluster {} is ready", cluster.reference()),
-            &error,
-        );
+        let action = format!("confirm that cluster {} is ready", cluster.reference());
+        let diagnostic = failure(action, &error);
         if !matches!(error, Error::TimedOut(_)) {
             return Err(diagnostic);
         }
-        Err(diagnostic.advise(self.agent_distrust().await.unwrap_or_else(|| {
-            format!(
-                "Apply again to go on waiting, or raise timeouts.{step}. A machine whose host is \
-                 gone holds the cluster up until rke2_remove_node removes it."
-            )
-        })))
+        let advice = format!(
+            "Apply again to keep waiting, or raise timeouts.{step}. If a machine's host is gone, \
+             the cluster cannot become ready until you remove the machine with rke2_remove_node."
+        );
+        Err(diagnostic.advise(self.agent_distrust().await.unwrap_or(advice)))
     }
 
     /// Only a hint, so a Rancher that cannot be asked gives none.
@@ -247,23 +210,28 @@ impl ClusterSync {
     }
 }
 
+fn state(value: Value, cluster: &Cluster, renews_kube_config: bool) -> State {
+    let private = Private {
+        binding: Binding::to(cluster),
+        renews_kube_config,
+    };
+    state_of(value, &private)
+}
+
 /// `None` if the cluster is definitely gone.
-async fn bound_cluster(rancher: &Rancher, prior: &State) -> Result<Option<Cluster>, Diagnostic> {
+async fn bound_cluster(rancher: &Rancher, prior: &State) -> Result<Option<Cluster>> {
     let binding: Binding = decode_private(&prior.private)?;
     let id = prior.value.get("cluster_id").text();
-    if !binding.is_empty() {
-        return binding
-            .cluster(rancher)
-            .await
-            .and_then(Lookup::certain)
-            .map_err(|error| failure(format!("read cluster {id}"), &error));
-    }
+    let action = format!("read cluster {id}");
+    let found = binding.require(rancher, &prior.value, &action).await;
     // A move leaves only the `c-m-…` id, and a list that lacks it proves nothing.
-    match require_cluster(rancher, id).await {
-        Ok(cluster) => Ok(Some(cluster)),
-        Err(_) if matches!(rancher.check_connection(id).await, Err(Error::NotFound(_))) => Ok(None),
-        Err(error) => Err(error),
+    if found.is_err()
+        && binding.is_empty()
+        && let Err(Error::NotFound(_)) = rancher.management_cluster(id).await
+    {
+        return Ok(None);
     }
+    found
 }
 
 /// The `nodes` output, and the projects.
@@ -273,10 +241,10 @@ async fn inventory(rancher: &Rancher, cluster: &Cluster) -> Result<(Value, Proje
     Ok((Value::list(nodes.iter().map(schema::node)), projects))
 }
 
-fn set_readiness(check: Check<()>, value: &mut Value) {
+fn set_readiness(check: WaitStatus<()>, value: &mut Value) {
     let reason = match check {
-        Check::Done(()) => None,
-        Check::Pending(reason) => Some(reason),
+        WaitStatus::Done(()) => None,
+        WaitStatus::Pending(reason) => Some(reason.message),
     };
     value.set("synced", reason.is_none());
     value.set(NOT_READY_REASON, reason);

@@ -1,12 +1,15 @@
 //! What "ready" means for `rke2_cluster_sync`, and waiting for it.
 
+use std::mem::take;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use tokio::time::Instant;
 
-use crate::cluster::rollout;
-use crate::kube::{Check, Error};
-use crate::rancher::{Cluster, Machine, Machines, Node, Rancher, Role};
+use crate::cluster::state::{ChangedPaths, ClusterState};
+use crate::cluster::wait::SETTLING;
+use crate::kube::{Error, Reason, Reporter, WaitCondition, WaitFor, WaitStatus};
+use crate::rancher::{Cluster, Machine, Machines, ManagementNode, Rancher, Reachability, Role};
 use crate::terraform::{Diagnostic, Diagnostics, Value};
 
 const BETWEEN_CHECKS: Duration = Duration::from_secs(5);
@@ -28,114 +31,121 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
         let is_valid = count.as_int().is_some_and(|count| count >= least);
         if !(is_valid || count.is_null() || count.is_unknown()) {
             let detail = format!("Set {name} to a whole number from {least} up, or leave it out.");
-            diagnostics.push(Diagnostic::error(format!("Invalid {name}"), detail).at(name));
+            diagnostics.push(Diagnostic::invalid(name, detail));
         }
     }
 }
 
-/// The conditions that a resource's arguments set.
-pub struct Readiness<'a> {
-    pub rancher: &'a Rancher,
-    pub arguments: &'a Value,
+/// Holds once every look has found the cluster ready for the whole confirmation period.
+struct Confirmation<'a> {
+    rancher: &'a Rancher,
+    arguments: &'a Value,
+    cluster: &'a Cluster,
+    held: Duration,
+    last_seen: Option<Instant>,
 }
 
-impl Readiness<'_> {
-    /// Looks once, asking only Rancher and nothing in the cluster.
-    pub async fn check(&self, cluster: &Cluster) -> Result<Check<()>, Error> {
-        let (rollout, machines, connection) = tokio::try_join!(
-            rollout::check(self.rancher, cluster),
-            self.rancher.machines(cluster),
-            self.rancher.check_connection(cluster.management_id()),
-        )?;
-        let unlisted = self.rancher.unlisted_nodes(cluster, &machines);
-        let mut reasons = self.shortfalls(&machines, &unlisted.await?);
-        if let (Check::Pending(reason), _) | (_, Check::Pending(reason)) = (rollout, connection) {
-            reasons.push(reason);
-        }
-        if reasons.is_empty() {
-            return Ok(Check::Done(()));
-        }
-        let stragglers: Vec<_> = machines
-            .all
-            .iter()
-            .filter(|machine| !machine.is_ready())
-            .collect();
-        if !stragglers.is_empty() {
-            reasons.push(format!("not ready: {}", Machine::describe(stragglers)));
-        }
-        Ok(Check::Pending(reasons.join("; ")))
-    }
+#[async_trait]
+impl WaitCondition for Confirmation<'_> {
+    type Output = ();
 
-    /// Waits until every look has found the cluster ready for the whole confirmation period.
-    pub async fn wait(&self, cluster: &Cluster) -> Result<(), Error> {
-        let what = format!("cluster {}", cluster.reference());
-        let mut wait = self.rancher.wait(&what);
-        let (mut held, mut last_seen) = (Duration::ZERO, None);
-        loop {
-            let check = self.check_afresh(cluster).await;
-            if check != Ok(Check::Done(())) {
-                (held, last_seen) = (Duration::ZERO, None);
-                wait.step(check).await?;
-                continue;
-            }
-            // An outage between two looks is time in which nothing was seen.
-            if let Some(previous) = last_seen.replace(Instant::now()) {
-                held += previous.elapsed().min(BETWEEN_CHECKS);
-            }
-            let left = confirmation(self.arguments).saturating_sub(held);
-            if left.is_zero() {
-                return Ok(());
-            }
-            if self.rancher.deadline.has_passed() {
-                return Err(Error::TimedOut(format!(
-                    "it had been ready for {} of the {} seconds that state_confirm asks for",
-                    held.as_secs(),
-                    confirmation(self.arguments).as_secs()
-                )));
-            }
-            self.rancher
-                .deadline
-                .pause(left.min(WHILE_CONFIRMING))
+    async fn check(&mut self) -> Result<WaitStatus<()>, Error> {
+        let (rancher, arguments) = (self.rancher, self.arguments);
+        let (held, last_seen) = (take(&mut self.held), self.last_seen.take());
+        let state = ClusterState::read_whole(rancher, rancher.reread(self.cluster).await?).await?;
+        let mut status = check(rancher, arguments, &state).await?;
+        if status == WaitStatus::Done(()) && arguments.get("wait_catalogs").is_true() {
+            status = rancher
+                .check_catalogs(state.cluster.management_id())
                 .await?;
         }
-    }
-
-    async fn check_afresh(&self, cluster: &Cluster) -> Result<Check<()>, Error> {
-        let cluster = self.rancher.reread(cluster).await?;
-        match self.check(&cluster).await? {
-            Check::Done(()) if self.arguments.get("wait_catalogs").as_bool() == Some(true) => {
-                self.rancher.check_catalogs(cluster.management_id()).await
-            }
-            check => Ok(check),
+        if let WaitStatus::Pending(reason) = status {
+            // The caller has added the time in which a cluster that looks ready must stay so.
+            return match rancher.deadline.remaining().saturating_sub(SETTLING) {
+                Duration::ZERO => Err(Error::TimedOut(reason.message)),
+                left => Ok(WaitStatus::Pending(reason.look_again_within(left))),
+            };
         }
-    }
-
-    /// An `unlisted` node stands in for its machine, which the user cannot see.
-    fn shortfalls(&self, machines: &Machines, unlisted: &[Node]) -> Vec<String> {
-        let is_empty = machines.all.is_empty() && unlisted.is_empty();
-        let shortfall = |role| {
-            let seen = machines
-                .staying()
-                .filter(|machine| machine.roles().has(role));
-            let unseen = unlisted.iter().filter(|node| node.has(role));
-            let holders = Vec::from_iter(
-                seen.map(Machine::is_ready)
-                    .chain(unseen.map(Node::is_ready)),
-            );
-            let ready = holders.iter().filter(|is_ready| **is_ready).count();
-            match count(self.arguments, minimum_argument(role)) {
-                wanted if ready < wanted => {
-                    Some(format!("{ready} of {wanted} {role} nodes are ready"))
-                }
-                // Rancher's own message does not say which of the three roles it lacks.
-                _ if holders.is_empty() && !is_empty => {
-                    Some(format!("no {role} node has registered"))
-                }
-                _ => None,
-            }
+        // An outage between two looks is time in which nothing was seen.
+        let gap = last_seen.map(|previous| previous.elapsed().min(BETWEEN_CHECKS));
+        (self.held, self.last_seen) = (held + gap.unwrap_or_default(), Some(Instant::now()));
+        // Rancher reports a cluster as ready for some seconds after it hands out a change.
+        let needed = match state.is_quiet() {
+            true => confirmation(arguments),
+            false => confirmation(arguments).max(SETTLING),
         };
-        Role::ALL.into_iter().filter_map(shortfall).collect()
+        let message = format!(
+            "the cluster is ready, and must stay so for {} seconds",
+            needed.as_secs()
+        );
+        Ok(match needed.saturating_sub(self.held) {
+            Duration::ZERO => WaitStatus::Done(()),
+            left => WaitStatus::Pending(
+                Reason::new(WaitFor::Confirmation, message)
+                    .look_again_within(left.min(WHILE_CONFIRMING)),
+            ),
+        })
     }
+}
+
+/// Looks once, asking only Rancher and nothing in the cluster.
+pub async fn check(
+    rancher: &Rancher,
+    arguments: &Value,
+    state: &ClusterState,
+) -> Result<WaitStatus<()>, Error> {
+    let machines = state.known_machines()?;
+    let (lag, unlisted) = tokio::try_join!(
+        state.lag_with_pools(rancher, &ChangedPaths::Whole),
+        rancher.unlisted_nodes(&state.cluster, machines)
+    )?;
+    let is_disconnected = state.reachability() != Reachability::Ready;
+    let disconnection = is_disconnected.then(|| "Rancher cannot reach the cluster's API".into());
+    let mut reasons = shortfalls(arguments, machines, &unlisted);
+    reasons.extend(lag.map(|lag| lag.message).or(disconnection));
+    if reasons.is_empty() {
+        return Ok(WaitStatus::Done(()));
+    }
+    let unready = Vec::from_iter(machines.all.iter().filter(|one| !one.is_ready()));
+    if !unready.is_empty() {
+        reasons.push(format!("not ready: {}", Machine::describe(unready)));
+    }
+    Ok(WaitStatus::pending(WaitFor::NodeReady, reasons.join("; ")))
+}
+
+pub async fn wait(rancher: &Rancher, arguments: &Value, cluster: &Cluster) -> Result<(), Error> {
+    let mut condition = Confirmation {
+        rancher,
+        arguments,
+        cluster,
+        held: Duration::ZERO,
+        last_seen: None,
+    };
+    let reporter = Reporter::new(format!("cluster {}", cluster.reference()));
+    rancher.poller(reporter).run(&mut condition).await
+}
+
+/// An `unlisted` node stands in for its machine, which the user cannot see.
+fn shortfalls(arguments: &Value, machines: &Machines, unlisted: &[ManagementNode]) -> Vec<String> {
+    let is_empty = machines.all.is_empty() && unlisted.is_empty();
+    let shortfall = |role| {
+        let seen = machines
+            .staying()
+            .filter(|machine| machine.roles().has(role));
+        let unseen = unlisted.iter().filter(|node| node.has(role));
+        let holders = Vec::from_iter(
+            seen.map(Machine::is_ready)
+                .chain(unseen.map(ManagementNode::is_ready)),
+        );
+        let ready = holders.iter().filter(|is_ready| **is_ready).count();
+        match count(arguments, minimum_argument(role)) {
+            wanted if ready < wanted => Some(format!("{ready} of {wanted} {role} nodes are ready")),
+            // Rancher's own message does not say which of the three roles it lacks.
+            _ if holders.is_empty() && !is_empty => Some(format!("no {role} node has registered")),
+            _ => None,
+        }
+    };
+    Role::ALL.into_iter().filter_map(shortfall).collect()
 }
 
 /// From the first of `state_confirm` checks to the last.
@@ -145,8 +155,6 @@ pub fn confirmation(arguments: &Value) -> Duration {
 }
 
 fn count(arguments: &Value, name: &str) -> usize {
-    let count = arguments.get(name).as_int();
-    count
-        .and_then(|count| count.try_into().ok())
-        .unwrap_or_default()
+    let count = arguments.get(name).as_int().unwrap_or_default();
+    count.try_into().unwrap_or_default()
 }

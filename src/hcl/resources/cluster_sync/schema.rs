@@ -2,21 +2,22 @@
 
 use super::readiness::minimum_argument;
 use crate::hcl::cluster_id::cluster_id_attribute;
-use crate::hcl::resources::timeouts::Timeouts;
+use crate::hcl::kube_config;
+use crate::hcl::timeouts::TIMEOUTS;
 use crate::kube::text;
-use crate::rancher::{Node, Role};
-use crate::terraform::{Attribute, Block, Presence, Type, Value};
-
-pub const TIMEOUTS: Timeouts = Timeouts { minutes: 30 };
+use crate::rancher::{ManagementNode, Role};
+use crate::terraform::Presence::{Computed, Optional, OptionalComputed};
+use crate::terraform::{Attribute, Block, Type, Value};
 
 pub const NOT_READY_REASON: &str = "not_ready_reason";
 
 const DESCRIPTION: &str = "Waits until a cluster is ready: its present spec has reached every \
-    node, Rancher can reach its API, and each role has enough ready nodes. Make whatever runs in \
-    the cluster depend on it, and make it depend on whatever launches the nodes.\n\n\
-    It changes nothing in the cluster. By default it holds one kubeconfig token, which is renewed \
-    only once it has lapsed and is revoked on destroy. A `moved` block takes over a \
-    `rancher2_cluster_sync`.";
+                           node, Rancher can reach its API, and each role has enough ready nodes. \
+                           Make whatever runs in the cluster depend on it, and make it depend on \
+                           whatever launches the nodes.\n\nIt changes nothing in the cluster. By \
+                           default it holds one kubeconfig token, which is renewed only once it \
+                           has expired or been deleted, and is revoked on destroy. A `moved` block \
+                           takes over a `rancher2_cluster_sync`.";
 
 /// A node's plain texts: the attribute, its member in Rancher, and its description.
 const NODE_TEXTS: [(&str, &str, &str); 11] = [
@@ -82,63 +83,51 @@ const SYSTEM_INFO: [(&str, &str, &str); 5] = [
 ];
 
 pub fn block() -> Block {
-    let defaulted =
-        |name, ty, description| Attribute::new(name, ty, Presence::OptionalComputed, description);
-    let text = |name, description| Attribute::computed(name, Type::String, description);
     let minimums = Role::ALL.map(|role| {
         let description = format!(
-            "How many ready nodes with the {role} role to wait for. Rancher itself needs one."
+            "How many ready nodes with the {role} role to wait for. Rancher itself needs one. \
+             Lowering it does not start a new wait."
         );
-        Attribute::optional(minimum_argument(role), Type::Number, &description)
+        Optional.number(minimum_argument(role), &description)
     });
     let attributes = [
         cluster_id_attribute(),
-        defaulted(
+        OptionalComputed.number(
             "state_confirm",
-            Type::Number,
             "For how many checks, five seconds apart, the cluster must be ready without a break. \
              That time is added to the timeout. Defaults to `1`.",
         ),
-        defaulted(
+        OptionalComputed.flag(
             "wait_catalogs",
-            Type::Bool,
             "Also waits until the cluster's chart repositories have been downloaded. Defaults to \
              `false`.",
         ),
-        defaulted(
+        OptionalComputed.flag(
             "synced",
-            Type::Bool,
             "A refresh sets this to `false` while the cluster is not ready, so that the next \
              apply waits again. Set it to `false` yourself to wait only once. Defaults to `true`.",
         ),
-        Attribute::optional(
-            "generate_kube_config",
-            Type::Bool,
-            "Whether to mint `kube_config`. `false` revokes one that exists. Defaults to `true`.",
-        ),
-        Attribute {
-            deprecated: true,
-            ..defaulted(
-                "node_pool_ids",
-                Type::list(Type::String),
-                "Has no effect, as in rancher2. Remove it.",
-            )
-        },
-        text("id", "The cluster's `c-m-…` id, known once it is ready."),
-        text(
+        kube_config::generate_attribute(),
+        OptionalComputed
+            .text_list("node_pool_ids", "Has no effect, as in rancher2. Remove it.")
+            .deprecated(),
+        Computed.text("id", "The cluster's `c-m-…` id, known once it is ready."),
+        Computed.text(
             NOT_READY_REASON,
             "Why the last refresh found the cluster not ready; null if it was.",
         ),
-        text(
-            "kube_config",
-            "A kubeconfig, which is kept in state. The ephemeral `rke2_kubeconfig` is not.",
-        )
-        .sensitive(),
-        text(
+        Computed
+            .text(
+                "kube_config",
+                "A kubeconfig for this cluster alone, which is kept in state. The ephemeral \
+             `rke2_kubeconfig` is not.",
+            )
+            .sensitive(),
+        Computed.text(
             "default_project_id",
             "The id of the cluster's Default project.",
         ),
-        text(
+        Computed.text(
             "system_project_id",
             "The id of the cluster's System project.",
         ),
@@ -155,29 +144,20 @@ pub fn block() -> Block {
 }
 
 fn node_attributes() -> Vec<Attribute> {
-    let map = |(name, description)| Attribute::computed(name, Type::map(Type::String), description);
-    let texts = NODE_TEXTS
-        .map(|(name, _, description)| Attribute::computed(name, Type::String, description));
-    let others = [
-        Attribute::computed(
-            "roles",
-            Type::list(Type::String),
-            "Some of `control_plane`, `etcd` and `worker`, in that order.",
-        ),
-        map((
-            "system_info",
-            "`kubelet_version`, `kube_proxy_version`, `container_runtime_version`, \
-             `kernel_version` and `operating_system`.",
-        )),
-    ];
-    texts
-        .into_iter()
-        .chain(NODE_MAPS.map(map))
-        .chain(others)
-        .collect()
+    let texts = NODE_TEXTS.map(|(name, _, doc)| Computed.text(name, doc));
+    let maps = NODE_MAPS.map(|(name, doc)| Computed.text_map(name, doc));
+    let roles = Computed.text_list(
+        "roles",
+        "Some of `control_plane`, `etcd` and `worker`, in that order.",
+    );
+    let system_info = Computed.text_map(
+        "system_info",
+        "`kubelet_version`, `kube_proxy_version`, `container_runtime_version`, `kernel_version` \
+         and `operating_system`.",
+    );
+    [&texts[..], &maps, &[roles, system_info]].concat()
 }
 
-/// Whether an element of `nodes` has a role.
 pub fn has_role(node: &Value, role: Role) -> bool {
     let name = match role {
         Role::Etcd => "etcd",
@@ -187,16 +167,11 @@ pub fn has_role(node: &Value, role: Role) -> bool {
     node.get("roles").items().contains(&name.into())
 }
 
-/// One element of `nodes`.
-pub fn node(Node(node): &Node) -> Value {
+pub fn node(ManagementNode(node): &ManagementNode) -> Value {
     let mut value =
         Value::object(NODE_TEXTS.map(|(name, member, _)| (name, text(&node[member]).into())));
     for (name, _) in NODE_MAPS {
-        let entries = node[name].as_object().into_iter().flatten();
-        value.set(
-            name,
-            Value::object(entries.map(|(key, entry)| (key, text(entry).into()))),
-        );
+        value.set(name, Value::text_map(&node[name]));
     }
     let roles = NODE_ROLES
         .into_iter()

@@ -7,14 +7,13 @@ mod schema;
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::object::{Backing, Draft, Verb};
-use crate::cluster::Waiver;
-use crate::cluster::dependents::Sort;
-use crate::cluster::impact::Impact;
+use super::object::{ObjectKind, ObjectPlan, Verb};
+use crate::cluster::plan::UnsafeChange;
+use crate::cluster::spec::{Impact, ReferencedKind};
 use crate::fields::{self, Field, Owned};
 use crate::kube::{Error, Object, ObjectRef, label};
 use crate::rancher::{DEFAULT_NAMESPACE, Rancher};
-use crate::terraform::{Approved, Block, Diagnostic, Diagnostics, Import, Value};
+use crate::terraform::{Approved, Block, Diagnostic, Diagnostics, Import, Result, Value};
 use crate::wording::listed;
 use drivers::{DRIVERS, Driver};
 use schema::FIELDS;
@@ -22,11 +21,12 @@ use schema::FIELDS;
 pub struct MachineConfig(&'static Driver);
 
 #[async_trait]
-impl Backing for MachineConfig {
-    const SORT: Sort = Sort::MachineConfig;
-    const WAIVERS: &[Waiver] = &[Waiver::EtcdLoss, Waiver::BlockedDrain];
+impl ObjectKind for MachineConfig {
+    const KIND: ReferencedKind = ReferencedKind::MachineConfig;
+    const UNSAFE_CHANGES: &[UnsafeChange] = &[UnsafeChange::EtcdLoss, UnsafeChange::BlockedDrain];
     const UPSTREAM: &str = "rancher2_machine_config_v2";
     const IDENTITY: &[&str] = &["kind", "fleet_namespace", "name"];
+    const GENERATED_FROM: Option<&[&str]> = Some(&["generate_name"]);
 
     fn fields() -> &'static [Field] {
         &FIELDS
@@ -40,18 +40,14 @@ impl Backing for MachineConfig {
         schema::validate(config, diagnostics);
     }
 
-    fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<Draft, Diagnostic> {
+    fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<ObjectPlan> {
         if prior.is_null() {
-            return Ok(Draft {
-                plan: plan::for_create(config),
-                alteration: None,
-                left_alone: Vec::new(),
-            });
+            return Ok(plan::for_create(config));
         }
         Ok(plan::for_update(Self::of(prior)?.0, prior, config, owned))
     }
 
-    fn of(value: &Value) -> Result<Self, Diagnostic> {
+    fn of(value: &Value) -> Result<Self> {
         let kind = value.get("kind").text();
         Driver::of_kind(kind).map(Self).ok_or_else(|| {
             let detail = format!(
@@ -63,9 +59,8 @@ impl Backing for MachineConfig {
     }
 
     fn locate(&self, value: &Value) -> ObjectRef {
-        self.0
-            .kind
-            .named(namespace(value), value.get("name").text())
+        let name = value.get("name").text();
+        self.0.kind.named(namespace(value), name)
     }
 
     fn id(reference: &ObjectRef) -> String {
@@ -76,11 +71,9 @@ impl Backing for MachineConfig {
         format!("{}/{reference}", reference.kind.name)
     }
 
-    async fn place(&self, _: &Rancher, planned: &mut Value) -> Result<ObjectRef, Diagnostic> {
-        planned.set(
-            "name",
-            schema::new_name(planned.get("generate_name").text()),
-        );
+    async fn place(&self, _: &Rancher, planned: &mut Value) -> Result<ObjectRef> {
+        let name = schema::new_name(planned.get("generate_name").text());
+        planned.set("name", name);
         Ok(self.locate(planned))
     }
 
@@ -94,12 +87,10 @@ impl Backing for MachineConfig {
 
     fn defaults(&self, change: &Approved) -> Vec<&'static str> {
         let written = change.outline().get(self.0.block).at(0);
-        let left_out = self
-            .0
+        self.0
             .options
             .iter()
-            .filter(|option| !written.get(option.name).is_set());
-        left_out
+            .filter(|option| !written.get(option.name).is_set())
             .map(|option| option.pointer.trim_start_matches('/'))
             .collect()
     }
@@ -124,7 +115,7 @@ impl Backing for MachineConfig {
         )
     }
 
-    async fn parse(_: &Rancher, target: &Import) -> Result<Option<ObjectRef>, Diagnostic> {
+    async fn parse(_: &Rancher, target: &Import) -> Result<Option<ObjectRef>> {
         let (kind, namespace, name) = match target {
             Import::Id(id) => match *Vec::from_iter(id.trim().split('/')) {
                 [kind, name] => (kind, DEFAULT_NAMESPACE, name),
@@ -142,7 +133,7 @@ impl Backing for MachineConfig {
         Ok(driver.map(|driver| driver.kind.named(namespace, name)))
     }
 
-    fn imported(_: &Import, reference: &ObjectRef, object: &Object) -> Result<Value, Diagnostic> {
+    fn imported(_: &Import, reference: &ObjectRef, object: &Object) -> Result<Value> {
         let kind = reference.kind.name;
         let Self(driver) = Self::of(&Value::object([("kind", kind.into())]))?;
         let mut value = schema::read_all(driver, object);
@@ -152,7 +143,7 @@ impl Backing for MachineConfig {
         Ok(value)
     }
 
-    fn moved(upstream: &Value) -> Result<Value, Diagnostic> {
+    fn moved(upstream: &Value) -> Result<Value> {
         Self::of(upstream)?;
         let mut value = fields::from_upstream(&FIELDS, upstream);
         value.set(Impact::ATTRIBUTE, Impact::None);
@@ -161,13 +152,8 @@ impl Backing for MachineConfig {
 
     fn config(state: &Value) -> Option<Value> {
         let mut config = fields::to_config(&FIELDS, state);
-        config.set(
-            "generate_name",
-            state
-                .get("generate_name")
-                .as_str()
-                .or(state.get("name").as_str()),
-        );
+        let given = state.get("generate_name").as_str();
+        config.set("generate_name", given.or(state.get("name").as_str()));
         Some(config)
     }
 
@@ -183,7 +169,6 @@ impl Backing for MachineConfig {
 }
 
 fn namespace(value: &Value) -> &str {
-    Some(value.get("fleet_namespace").text())
-        .filter(|name| !name.is_empty())
-        .unwrap_or(DEFAULT_NAMESPACE)
+    let given = value.get("fleet_namespace").non_empty();
+    given.unwrap_or(DEFAULT_NAMESPACE)
 }

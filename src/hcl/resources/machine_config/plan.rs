@@ -2,39 +2,41 @@
 
 use super::drivers::{Driver, FILLED_IN};
 use super::schema::FIELDS;
-use crate::cluster::dependents::Alteration;
-use crate::cluster::impact::Impact;
+use crate::cluster::checks::ContentChange;
+use crate::cluster::spec::Impact;
 use crate::fields::{self, Owned};
-use crate::hcl::resources::object::Draft;
+use crate::hcl::resources::object::ObjectPlan;
 use crate::terraform::{Plan, Value};
 
 const OUTPUTS: [&str; 5] = ["id", "kind", "name", "resource_version", Impact::ATTRIBUTE];
 
-pub fn for_create(config: &Value) -> Plan {
+pub fn for_create(config: &Value) -> ObjectPlan {
     let mut value = fields::plan(&FIELDS, &Value::Null, config, None).value;
-    OUTPUTS
-        .iter()
-        .for_each(|name| value.set(name, Value::Unknown));
+    value.set_unknown(OUTPUTS);
     if let Some(driver) = Driver::written_in(config) {
         value.set("kind", driver.kind.name);
     }
     value.set(Impact::ATTRIBUTE, Impact::None);
-    Plan {
-        value,
-        replace: Vec::new(),
+    ObjectPlan {
+        plan: Plan::new(value),
+        content_change: None,
+        left_alone: Vec::new(),
     }
 }
 
-pub fn for_update(driver: &Driver, prior: &Value, config: &Value, owned: Option<&Owned>) -> Draft {
+pub fn for_update(
+    driver: &Driver,
+    prior: &Value,
+    config: &Value,
+    owned: Option<&Owned>,
+) -> ObjectPlan {
     let fields::Planned {
         mut value,
         intent,
         mut replace,
         mut left_alone,
     } = fields::plan(&FIELDS, prior, config, owned);
-    OUTPUTS
-        .iter()
-        .for_each(|name| value.set(name, prior.get(name).clone()));
+    value.copy_from(prior, OUTPUTS);
 
     // An imported config that was not named this way takes whatever it is given.
     let named_by = prior.get("generate_name");
@@ -48,13 +50,8 @@ pub fn for_update(driver: &Driver, prior: &Value, config: &Value, owned: Option<
     }
 
     let options = prior.block(driver.block);
-    let sent = Vec::from_iter(
-        driver
-            .options
-            .iter()
-            .copied()
-            .filter(|option| !option.unsent),
-    );
+    let mut sent = driver.options.to_vec();
+    sent.retain(|option| !option.unsent);
     let changed = fields::differences(&sent, options, intent.block(driver.block));
     let is_uncertain = config.get(driver.block).has_unknown();
     if value != *prior {
@@ -73,16 +70,16 @@ pub fn for_update(driver: &Driver, prior: &Value, config: &Value, owned: Option<
         FILLED_IN.contains(&(name, options.get(name).text()))
     };
     left_alone.retain(|path| !is_filled_in(path));
-    let alteration = if !replace.is_empty() {
-        Some(Alteration::Replacement)
+    let content_change = if !replace.is_empty() {
+        Some(ContentChange::Replacement)
     } else if !changed.is_empty() {
-        Some(Alteration::Certain(changed))
+        Some(ContentChange::Certain(changed))
     } else {
-        is_uncertain.then_some(Alteration::Possible(driver.block))
+        is_uncertain.then_some(ContentChange::Possible(driver.block))
     };
-    Draft {
+    ObjectPlan {
         plan: Plan { value, replace },
-        alteration,
+        content_change,
         left_alone,
     }
 }
@@ -101,21 +98,16 @@ mod tests {
 
     /// The options that change when `stored`, last applied with `applied`, is planned with
     /// `config`.
-    fn plan(stored: Json, applied: Option<Json>, config: &Value) -> (Draft, Json) {
+    fn plan(stored: Json, applied: Option<Json>, config: &Value) -> (ObjectPlan, Json) {
         let driver = Driver::written_in(config).unwrap();
         let mut prior = schema::block().conform(&json!({}));
-        for (name, value) in schema::read_all(driver, &Object(stored.clone())).entries() {
-            prior.set(name, value.clone());
-        }
+        let read = schema::read_all(driver, &Object(stored.clone()));
+        prior.copy_from(&read, read.entries().map(|(name, _)| name));
         prior.set("generate_name", "a");
         let owned = applied.map(|applied| Owned::by(&FIELDS, &self::config(applied)));
         let planned = for_update(driver, &prior, config, owned.as_ref());
-        let intent = fields::intent(
-            &FIELDS,
-            &prior,
-            &planned.plan.value,
-            owned.as_ref().unwrap_or(Owned::nothing()),
-        );
+        let owned = owned.as_ref().unwrap_or(Owned::nothing());
+        let intent = fields::intent(&FIELDS, &prior, &planned.plan.value, owned);
         let mut written = stored;
         schema::write(driver, &prior, &intent, &mut written);
         (planned, written)
@@ -126,12 +118,9 @@ mod tests {
         let stored =
             json!({"ami": "ami-1", "instanceType": "m5.large", "httpProtocolIpv6": "disabled"});
         for applied in [None, Some(json!({"ami": "ami-1"}))] {
-            let (planned, written) = plan(
-                stored.clone(),
-                applied.clone(),
-                &config(json!({"ami": "ami-1"})),
-            );
-            assert!(planned.alteration.is_none());
+            let config = config(json!({"ami": "ami-1"}));
+            let (planned, written) = plan(stored.clone(), applied.clone(), &config);
+            assert!(planned.content_change.is_none());
             assert_eq!(written, stored);
             let expected = applied
                 .is_none()
@@ -145,7 +134,7 @@ mod tests {
         let stored = json!({"zone": "a", "securityGroup": ["rancher-nodes"], "monitoring": false});
         let options = json!({"zone": "", "security_group": [], "monitoring": false});
         let (planned, written) = plan(stored.clone(), Some(options.clone()), &config(options));
-        assert!(planned.alteration.is_none());
+        assert!(planned.content_change.is_none());
         assert!(!planned.plan.value.has_unknown());
         assert_eq!(written, stored);
     }
@@ -156,16 +145,11 @@ mod tests {
             let config = json!({"generate_name": "a", "harvester_config": [{"disk_info": text}]});
             let stored = json!({"diskInfo": r#"{"disks":[{"size":40,"bootOrder":1}]}"#});
             let (planned, written) = plan(stored.clone(), None, &schema::block().conform(&config));
-            (planned.alteration.is_some(), written != stored)
+            (planned.content_change.is_some(), written != stored)
         };
-        assert_eq!(
-            disks(r#"{"disks": [{"bootOrder": 1, "size": 40}]}"#),
-            (false, false)
-        );
-        assert_eq!(
-            disks(r#"{"disks": [{"bootOrder": 1, "size": 50}]}"#),
-            (true, true)
-        );
+        let same = disks(r#"{"disks": [{"bootOrder": 1, "size": 40}]}"#);
+        let larger = disks(r#"{"disks": [{"bootOrder": 1, "size": 50}]}"#);
+        assert_eq!([same, larger], [(false, false), (true, true)]);
     }
 
     #[test]
@@ -181,10 +165,8 @@ mod tests {
     fn the_impact_is_unknown_only_until_a_rebuild_is_certain() {
         let impact = |ami: &str| {
             let mut config = config(json!({"ami": ami}));
-            config
-                .block_mut("amazonec2_config")
-                .unwrap()
-                .set("tags", Value::Unknown);
+            let options = config.block_mut("amazonec2_config").unwrap();
+            options.set("tags", Value::Unknown);
             let (planned, _) = plan(json!({"ami": "ami-1"}), None, &config);
             planned.plan.value.get(Impact::ATTRIBUTE).clone()
         };

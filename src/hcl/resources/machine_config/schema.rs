@@ -5,23 +5,24 @@ use std::sync::LazyLock;
 use serde_json::Value as Json;
 
 use super::drivers::{DRIVERS, Driver, harvester};
-
-use crate::cluster::impact::Impact;
+use crate::cluster::spec::Impact;
 use crate::fields::{self, Field, Literal};
-use crate::hcl::resources::one_of::require_one_block;
+use crate::hcl::resources::object::require_one_block;
 use crate::kube::{Object, label};
 use crate::rancher::DEFAULT_NAMESPACE;
-use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
+use crate::terraform::Presence::{Computed, Optional, Required};
+use crate::terraform::{Block, Diagnostic, Diagnostics, Path, Value};
 
 const DESCRIPTION: &str = "How a node driver builds the machines of a pool. It takes exactly one \
-    driver block.\n\n\
-    **Changing anything in the driver block rebuilds every machine of the pools that use the \
-    config.** The plan names them, and sets `change_impact` to `replace`. An option that is left \
-    out gets the default given here when the config is created, and one that is `\"\"` or `[]` \
-    gets the driver's own. Either is left alone after that. Taking an option out of the \
-    configuration resets it.\n\n\
-    A config serves one cluster, and Rancher deletes it with that cluster. Rancher also deletes \
-    configs that no pool has used, each night.";
+                           driver block.\n\n**Changing anything in the driver block rebuilds every \
+                           machine of the pools that use the config.** The plan names them, and \
+                           sets `change_impact` to `replace`. An option that is left out gets the \
+                           default given here when the config is created, and one that is `\"\"` \
+                           or `[]` gets the driver's own. The provider does not manage such an \
+                           option afterwards. Taking an option out of the configuration resets \
+                           it.\n\nA config serves one cluster, and Rancher deletes it with that \
+                           cluster. Rancher also deletes configs that no pool has used, each \
+                           night.";
 
 const METADATA: &[Field] = &[
     Field::text(
@@ -46,32 +47,21 @@ pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
 
 pub fn block() -> Block {
     fields::block(DESCRIPTION, &FIELDS).with_attributes([
-        Attribute::required(
+        Required.text(
             "generate_name",
-            Type::String,
             "The middle of the name: `web` gives one like `nc-web-x7k2p`. A change replaces \
                  the resource.",
         ),
-        Attribute::optional(
+        Optional.flag(
             "wait_for_rollout",
-            Type::Bool,
-            "Whether an edit waits until the machines are rebuilt. By default it waits if the \
-                 cluster was healthy before.",
+            "Whether an edit waits until the machines are rebuilt. By default it waits for each \
+             cluster that has ever been ready.",
         ),
-        Attribute::computed("id", Type::String, "The config's `namespace/name`."),
-        Attribute::computed(
-            "kind",
-            Type::String,
-            "The kind, for a pool's `machine_config`.",
-        ),
-        Attribute::computed(
-            "name",
-            Type::String,
-            "The name, for a pool's `machine_config`.",
-        ),
-        Attribute::computed(
+        Computed.text("id", "The config's `namespace/name`."),
+        Computed.text("kind", "The kind, for a pool's `machine_config`."),
+        Computed.text("name", "The name, for a pool's `machine_config`."),
+        Computed.text(
             "resource_version",
-            Type::String,
             "The object's version when it was last read.",
         ),
         Impact::attribute(),
@@ -79,25 +69,19 @@ pub fn block() -> Block {
 }
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
-    require_one_block(
-        DRIVERS.iter().map(|driver| driver.block),
-        config,
-        diagnostics,
-    );
+    let blocks = DRIVERS.iter().map(|driver| driver.block);
+    require_one_block(blocks.collect(), config, diagnostics);
 
     if let [options] = config.get("harvester_config").items() {
-        harvester::validate(
-            options,
-            &Path::from("harvester_config").index(0),
-            diagnostics,
-        );
+        let path = Path::from("harvester_config").index(0);
+        harvester::validate(options, &path, diagnostics);
     }
     if let Some(middle) = config.get("generate_name").as_str()
         && !label::is_subdomain(&new_name(middle))
     {
         let detail =
             format!("{middle:?} cannot be part of a name. Use lower-case letters, digits and '-'.");
-        diagnostics.push(Diagnostic::error("Invalid generate_name", detail).at("generate_name"));
+        diagnostics.push(Diagnostic::invalid("generate_name", detail));
     }
 }
 
@@ -117,12 +101,8 @@ pub fn new_name(middle: &str) -> String {
 
 pub fn write(driver: &Driver, prior: &Value, wanted: &Value, object: &mut Json) {
     fields::write(METADATA, prior, wanted, object);
-    fields::write(
-        driver.options,
-        prior.block(driver.block),
-        wanted.block(driver.block),
-        object,
-    );
+    let [prior, wanted] = [prior, wanted].map(|value| value.block(driver.block));
+    fields::write(driver.options, prior, wanted, object);
 }
 
 pub fn refresh(driver: &Driver, prior: &Value, object: &Object) -> Value {
@@ -137,11 +117,10 @@ pub fn refresh(driver: &Driver, prior: &Value, object: &Object) -> Value {
 pub fn read_all(driver: &Driver, object: &Object) -> Value {
     let mut value = refresh(driver, &fields::read_all(METADATA, &object.0), object);
     let prefix = object.text("/metadata/generateName");
+    let rest = prefix.strip_prefix("nc-");
     value.set(
         "generate_name",
-        prefix
-            .strip_prefix("nc-")
-            .and_then(|rest| rest.strip_suffix('-')),
+        rest.and_then(|rest| rest.strip_suffix('-')),
     );
     value
 }

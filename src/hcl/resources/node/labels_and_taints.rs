@@ -1,7 +1,7 @@
 //! `labels` and `taints`, between HCL and the Node.
 
 use crate::kube::{Taint, label};
-use crate::rancher::workload::NodeMarks;
+use crate::rancher::workload::LabelsAndTaints;
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 use crate::wording::listed;
 
@@ -18,37 +18,30 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
         let is_reserved =
             |name: &&str| key == *name || (name.ends_with('/') && key.starts_with(name));
         let broken = match RESERVED.iter().any(is_reserved) {
-            true => Some("Rancher and RKE2 keep it, and a role is fixed when a node registers"),
+            true => Some(
+                "Rancher and RKE2 manage that label, and a role is fixed when a node registers",
+            ),
             false => label::check(key, value.text()).err(),
         };
-        diagnostics.extend(broken.map(|rule| {
-            Diagnostic::error(
-                "Invalid label",
-                format!("Label {key:?} cannot be set: {rule}."),
-            )
-            .at(Path::from("labels").key(key))
-        }));
+        if let Some(rule) = broken {
+            let detail = format!("Label {key:?} cannot be set: {rule}.");
+            let path = Path::from("labels").key(key);
+            diagnostics.push(Diagnostic::error("Invalid label", detail).at(path));
+        }
     }
-    let taints = Taint::parse_all(
-        config
-            .get("taints")
-            .items()
-            .iter()
-            .filter_map(Value::as_str),
-    );
-    diagnostics.extend(
-        taints.err().map(|problem| {
-            Diagnostic::error("Invalid taint", format!("The {problem}.")).at("taints")
-        }),
-    );
+    let taints = config.get("taints").items().iter();
+    if let Err(problem) = Taint::parse_all(taints.filter_map(Value::as_str)) {
+        let detail = format!("The {problem}.");
+        diagnostics.push(Diagnostic::error("Invalid taint", detail).at("taints"));
+    }
 }
 
 /// Those that are known.
-pub fn of(value: &Value) -> NodeMarks {
+pub fn of(value: &Value) -> LabelsAndTaints {
     let labels = value.get("labels").entries();
     let labels = labels.filter_map(|(key, value)| Some((key.into(), value.as_str()?.into())));
     let taints = value.get("taints").items().iter();
-    NodeMarks {
+    LabelsAndTaints {
         labels: labels.collect(),
         taints: taints
             .filter_map(|taint| Taint::parse(taint.text()).ok())
@@ -57,7 +50,7 @@ pub fn of(value: &Value) -> NodeMarks {
 }
 
 /// Gives each key in state the node's value, and drops those that the node lacks.
-pub fn refresh(state: &mut Value, live: &NodeMarks) {
+pub fn refresh(state: &mut Value, live: &LabelsAndTaints) {
     if let Some(Value::Map(labels)) = state.get_mut("labels") {
         labels.retain(|key, value| value.is_null() || live.labels.contains_key(key));
         for (key, value) in labels.iter_mut().filter(|(_, value)| !value.is_null()) {

@@ -1,43 +1,51 @@
 //! `rke2_node`: one custom node, which is drained and removed before its host is destroyed.
 
-mod held;
-mod marks;
+mod labels_and_taints;
+mod model;
 mod schema;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::forecast::{EFFECTS, effects_value};
-use super::private::decode_private;
-use super::warnings::unconfigured_warning;
-use crate::cluster::commit::{Committer, EditNode, ReleaseNode, RemoveNode};
-use crate::cluster::ledger::{self, Entry, Happening};
-use crate::cluster::{Terms, require_cluster, require_managed_cluster};
-use crate::hcl::{Session, progress};
-use crate::kube::Error;
-use crate::rancher::Rancher;
-use crate::rancher::workload::{NodeMarks, node_of};
+use crate::cluster::apply::Applier;
+use crate::cluster::plan::effects::Effect;
+use crate::cluster::plan::{ApplyOptions, EffectRow, output};
+use crate::cluster::state::PauseEffect;
+use crate::hcl::change_outputs::{self, AWAITING, EFFECTS, effects_value};
+use crate::hcl::cluster_id::managed_cluster_of;
+use crate::hcl::private::decode_private;
+use crate::hcl::timeouts::TIMEOUTS;
+use crate::hcl::{OrCannot, Session};
+use crate::kube::Reporter;
+use crate::rancher::machine::HELD_ANNOTATION;
+use crate::rancher::workload::LabelsAndTaints;
 use crate::terraform::{
-    Approved, Diagnostic, Diagnostics, Import, Outcome, Path, Plan, Resource, Schema, State, Value,
+    Approved, Diagnostic, Diagnostics, Import, Outcome, Path, Plan, Resource, Result, Schema,
+    State, Value,
 };
 use crate::wording::failure;
-use held::{Held, Private};
-use schema::{TIMEOUTS, node_name};
+use model::{NodeModel, Private};
+use schema::{HELD, ON_DESTROY, node_name};
 
 const OUTPUTS: [&str; 3] = ["id", "machine_name", "roles"];
-const APPLY_FIRST: &str = "A removal goes by this resource's arguments as they were last applied, \
-    so apply a change of them first. To destroy the whole cluster, apply remove_on_destroy = false.";
+const APPLY_FIRST: &str = "A removal uses the arguments that were last applied, so apply any \
+                           change to them first. To destroy the whole cluster, first apply \
+                           remove_on_destroy = false.";
+const UNKNOWN_NAME: &str = "The resource is replaced because node_name is not known until the \
+    apply. If the host stays, take the name from the host's resource and not from a data source. \
+    If the host is replaced, set create_before_destroy, so that the new node joins first.";
 
 pub struct NodeResource(pub Arc<Session>);
 
 #[async_trait]
 impl Resource for NodeResource {
     fn schema(&self) -> Schema {
-        Schema {
-            version: 0,
-            block: schema::block(),
-        }
+        schema::block().into_schema(0)
+    }
+
+    fn named_by(&self) -> &'static [&'static str] {
+        &["cluster_id", "node_name"]
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
@@ -49,146 +57,174 @@ impl Resource for NodeResource {
         prior: Option<&State>,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Plan, Diagnostic> {
-        let mut plan = Plan {
-            value: config.clone(),
-            replace: Vec::new(),
-        };
+    ) -> Result<Plan> {
+        let mut plan = Plan::new(config.clone());
+        plan.value.set(HELD, true);
+        plan.value.set(AWAITING, false);
         let Some(prior) = prior else {
-            OUTPUTS
-                .iter()
-                .for_each(|name| plan.value.set(name, Value::Unknown));
+            plan.value.set_unknown(OUTPUTS);
+            plan.value.set(ON_DESTROY, Value::Unknown);
             plan.value.set(EFFECTS, effects_value(Vec::new()));
             return Ok(plan);
         };
         let before = &prior.value;
-        for name in OUTPUTS.into_iter().chain([EFFECTS]) {
-            plan.value.set(name, before.get(name).clone());
-        }
+        plan.value.copy_from(before, OUTPUTS);
+        plan.value.copy_from(before, [EFFECTS]);
+        plan.value.set(ON_DESTROY, on_destroy(config));
         // An id that is only late, as from a data source, must not cost the node.
         if !config.get("cluster_id").is_unknown() {
-            decode_private::<Private>(&prior.private)?
-                .cluster
-                .plan(prior, config, &mut plan);
+            let private: Private = decode_private(&prior.private)?;
+            private.cluster.plan(prior, config, &mut plan);
         }
         if node_name(config.get("node_name").text()) != node_name(before.get("node_name").text()) {
             plan.replace.push(Path::from("node_name"));
         }
-        if !plan.replace.is_empty() {
-            self.plan_destroy(prior, diagnostics).await?;
-        } else if plan.value != *before {
-            diagnostics.extend(marks::eviction_warning(before, config));
+        if plan.replace.is_empty() && plan.value != *before {
+            diagnostics.extend(labels_and_taints::eviction_warning(before, config));
             let effects = (!config.has_unknown()).then(|| effects_value(effects(before, config)));
             plan.value.set(EFFECTS, effects.unwrap_or(Value::Unknown));
         }
         Ok(plan)
     }
 
-    async fn plan_destroy(
-        &self,
-        prior: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
+    async fn plan_destroy(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
         let Some(rancher) = &self.0.briefly().ok().filter(|_| removes(&prior.value)) else {
             return Ok(());
         };
-        let Some(held) = Held::of(rancher, prior).await? else {
+        let Some(node) = NodeModel::of(rancher, prior).await? else {
             return Ok(());
         };
-        let removal = held.removal(rancher, &prior.value).await?;
-        let terms = Terms::of(&prior.value);
-        let checked = removal.preflight(rancher, &terms, diagnostics).await;
+        let removal = node.removal(rancher, &prior.value).await?;
+        let options = ApplyOptions::of(&prior.value);
+        let checked = removal.preflight(rancher, &options, diagnostics).await;
         checked.map_err(|refusal| refusal.advise(APPLY_FIRST))?;
-        diagnostics.push(
-            removal
-                .forecast(rancher)
-                .await
-                .unwrap_or_else(Diagnostic::into_warning),
-        );
+        let announcement = removal.announcement(rancher).await;
+        diagnostics.push(announcement.unwrap_or_else(Diagnostic::into_warning));
         Ok(())
     }
 
-    async fn read(
+    /// With `create_before_destroy`, only the mark keeps the new resource from taking the very node
+    /// that the old one then removes.
+    async fn plan_replace(
         &self,
         prior: &State,
+        config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Option<State>, Diagnostic> {
+    ) -> Result {
+        let [old, new] = [&prior.value, config].map(|value| value.get("node_name"));
+        let is_same = node_name(new.text()) == node_name(old.text());
+        if prior.value.get(HELD).is_false() && is_same && removes(&prior.value) {
+            return Err(Diagnostic::error(
+                format!("Node {} cannot be replaced yet", old.text()),
+                "Its Machine is not marked as this resource's, as after an import, so a \
+                 replacement could take the same node and then remove it. Apply once without the \
+                 replacement, to mark the Machine.",
+            ));
+        }
+        self.plan_destroy(prior, diagnostics).await?;
+        let announcement = diagnostics.pop_if(|_| new.is_unknown());
+        diagnostics.extend(announcement.map(|warning| warning.advise(UNKNOWN_NAME)));
+        Ok(())
+    }
+
+    /// A resource that is renamed without `moved` would have its node removed under the old name.
+    async fn check_name(&self, planned: &Value, replaced: &[State], _: &mut Diagnostics) -> Result {
+        let [id, name] = ["cluster_id", "node_name"].map(|name| planned.get(name).as_str());
+        let (Some(id), Some(name), Ok(rancher)) = (id, name, &self.0.briefly()) else {
+            return Ok(());
+        };
+        let Some(node) = NodeModel::find(rancher, id, &node_name(name)).await? else {
+            return Ok(());
+        };
+        let is_it = |old: &State| old.value.get("machine_name").text() == node.machine.name();
+        match replaced.iter().any(is_it) {
+            true => Ok(()),
+            false => node.require_free(),
+        }
+    }
+
+    async fn read(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<Option<State>> {
         let what = format!("Node {}", prior.value.get("id").text());
-        let Ok(rancher) = &self.0.briefly() else {
-            diagnostics.push(unconfigured_warning(&what));
+        let Some(rancher) = &self.0.for_refresh(&what, diagnostics) else {
             return Ok(Some(prior.clone()));
         };
-        let Some(mut held) = Held::of(rancher, prior).await? else {
+        let Some(mut node) = NodeModel::of(rancher, prior).await? else {
             return Ok(None);
         };
-        held.count_members(rancher).await?;
+        node.count_members(rancher).await?;
+        node.private.pause = (PauseEffect::on(rancher, &node.cluster).await).unwrap_or_default();
         let mut value = prior.value.clone();
-        if marks::of(&value) != NodeMarks::default() {
-            match live_marks(rancher, &held).await {
-                Ok(live) => marks::refresh(&mut value, &live),
+        if labels_and_taints::of(&value) != LabelsAndTaints::default() {
+            match node.labels_and_taints(rancher).await {
+                Ok(live) => labels_and_taints::refresh(&mut value, &live),
                 // A cluster that is down must not stop the plan that mends it.
                 Err(error) => {
-                    let action = format!("refresh the labels and taints of node {}", held.id());
+                    let action = format!("refresh the labels and taints of node {}", node.id());
                     diagnostics.push(failure(action, &error).into_warning());
                 }
             }
         }
-        Ok(Some(held.state(value)))
+        let (cluster, machine) = (node.cluster.reference(), node.machine.name());
+        value.set(AWAITING, self.0.deferred.awaits(&cluster, machine));
+        value.set(HELD, node.machine.is_held());
+        value.set(ON_DESTROY, on_destroy(&prior.value));
+        Ok(Some(node.state(value)))
     }
 
     /// One that fails leaves no state, since Terraform would destroy a tainted node.
-    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result {
         let planned = &change.planned;
-        let committer = &self.0.committer(TIMEOUTS.limit(planned, "create"))?;
-        let cluster = require_managed_cluster(committer, planned.get("cluster_id").text()).await?;
-        let mut held = Held::awaited(
-            committer,
-            cluster,
-            &node_name(planned.get("node_name").text()),
-        )
-        .await?;
-        let committer = &committer.lasting(committer.patience());
-        held.count_members(committer).await?;
-        edit(committer, &held, (&Value::Null, planned), outcome).await
+        let applier = &self.0.applier(TIMEOUTS.limit(planned, "create"))?;
+        let cluster = managed_cluster_of(applier, planned).await?;
+        let name = node_name(planned.get("node_name").text());
+        let mut node = NodeModel::awaited(applier, cluster, &name).await?;
+        let applier = &applier.lasting(applier.patience());
+        node.count_members(applier).await?;
+        outcome.state = Some(edit(applier, &node, &Value::Null, planned).await?);
+        Ok(())
     }
 
-    async fn update(
-        &self,
-        prior: &State,
-        change: &Approved,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic> {
-        let committer = &self
-            .0
-            .committer(TIMEOUTS.limit(&change.planned, "update"))?;
-        let held = Held::of(committer, prior).await?.ok_or_else(|| {
+    async fn update(&self, prior: &State, change: &Approved, outcome: &mut Outcome) -> Result {
+        let applier = &self.0.applier(TIMEOUTS.limit(&change.planned, "update"))?;
+        let node = NodeModel::of(applier, prior).await?.ok_or_else(|| {
             let id = prior.value.get("id").text();
             let detail = format!("Node {id} was removed after this plan was made. Plan again.");
             Diagnostic::error("Node not found", detail).at("node_name")
         })?;
-        edit(committer, &held, (&prior.value, &change.planned), outcome).await
+        outcome.state = Some(edit(applier, &node, &prior.value, &change.planned).await?);
+        let (cluster, machine) = (&node.cluster.reference(), node.machine.name());
+        let diagnostics = &mut outcome.diagnostics;
+        self.0
+            .deferred
+            .resume(applier, cluster, machine, diagnostics)
+            .await
     }
 
-    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-        let committer = &self.0.committer(TIMEOUTS.limit(&prior.value, "delete"))?;
-        let Some(held) = Held::of(committer, prior).await? else {
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        let applier = &self.0.applier(TIMEOUTS.limit(&prior.value, "delete"))?;
+        let Some(node) = NodeModel::of(applier, prior).await? else {
             return Ok(());
         };
-        let terms = &Terms::of(&prior.value);
+        let machine = node.machine.name().to_owned();
         if !removes(&prior.value) {
-            return Ok(committer
-                .commit(ReleaseNode(&held.machine), terms, diagnostics)
-                .await?);
+            // Another `rke2_node` may then hold it.
+            let released = applier
+                .annotate_machine(&node.machine, HELD_ANNOTATION, None)
+                .await;
+            return released.or_cannot(format!("release machine {machine}"));
         }
-        let progress = progress::reporter(format!("node {}", held.id()));
-        let removal = held.removal(committer, &prior.value).await?;
-        let removed = committer
-            .commit(RemoveNode(&removal, &progress), terms, diagnostics)
-            .await;
-        removed.map_err(|stopped| stopped.error.advise(APPLY_FIRST))
+        let reporter = &Reporter::new(format!("node {}", node.id()));
+        let (cluster, options) = (node.cluster.reference(), &ApplyOptions::of(&prior.value));
+        let removal = node.removal(applier, &prior.value).await?;
+        let removed = applier.remove_node(&removal, options, reporter).await;
+        removed.map_err(|error| error.advise(APPLY_FIRST))?;
+        self.0
+            .deferred
+            .resume(applier, &cluster, &machine, diagnostics)
+            .await
     }
 
-    async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
+    async fn import(&self, target: &Import) -> Result<State> {
         let parts = match target {
             Import::Id(id) => id.trim().split_once(':'),
             Import::Identity(_) => None,
@@ -198,9 +234,8 @@ impl Resource for NodeResource {
             Diagnostic::error("Invalid import id", detail)
         })?;
         let (rancher, name) = (&self.0.briefly()?, node_name(name));
-        let held =
-            Held::existing(rancher, require_cluster(rancher, cluster_id).await?, &name).await?;
-        Ok(held.state(Value::object([
+        let node = NodeModel::imported(rancher, cluster_id, &name).await?;
+        Ok(node.state(Value::object([
             ("cluster_id", cluster_id.into()),
             ("node_name", name.into()),
             (EFFECTS, effects_value(Vec::new())),
@@ -209,43 +244,33 @@ impl Resource for NodeResource {
 }
 
 fn removes(arguments: &Value) -> bool {
-    arguments.get("remove_on_destroy").as_bool() != Some(false)
+    !arguments.get("remove_on_destroy").is_false()
 }
 
-fn effects(before: &Value, after: &Value) -> Vec<Entry> {
-    let target = format!("node {}", before.get("node_name").text());
-    let changed =
-        (marks::of(before) != marks::of(after)).then_some(Entry(Happening::Reconfigure, target));
-    changed
-        .into_iter()
-        .chain(ledger::of_waivers(before, after, false))
-        .collect()
-}
-
-async fn live_marks(rancher: &Rancher, held: &Held) -> Result<NodeMarks, Error> {
-    rancher.workload(&held.cluster).await?;
-    let node = rancher.get(&node_of(&held.cluster, &held.machine)).await?;
-    match held.machine.may_own(&node) {
-        true => Ok(NodeMarks::on(&node)),
-        false => Err(Error::Replaced),
+fn on_destroy(arguments: &Value) -> Value {
+    match arguments.get("remove_on_destroy") {
+        Value::Unknown => Value::Unknown,
+        _ if removes(arguments) => "The node is drained and removed from its cluster.".into(),
+        _ => "The node stays in its cluster.".into(),
     }
 }
 
-async fn edit(
-    committer: &Committer,
-    held: &Held,
-    (before, after): (&Value, &Value),
-    outcome: &mut Outcome,
-) -> Result<(), Diagnostic> {
-    let write = EditNode {
-        cluster: &held.cluster,
-        machine: &held.machine,
-        before: &marks::of(before),
-        after: &marks::of(after),
-    };
-    committer
-        .commit(write, &Terms::of(after), &mut outcome.diagnostics)
-        .await?;
-    outcome.state = Some(held.state(after.clone()));
-    Ok(())
+fn effects(before: &Value, after: &Value) -> Vec<EffectRow> {
+    let relabelled = (labels_and_taints::of(before) != labels_and_taints::of(after))
+        .then(|| Effect::RelabelNode(before.get("node_name").text().into()));
+    let resumed = change_outputs::is_due(before).then_some(Effect::Await);
+    let mut rows = output::rows(&Vec::from_iter(relabelled.into_iter().chain(resumed)), None);
+    rows.extend(output::of_allowed_changes(before, after, false));
+    rows
+}
+
+async fn edit(applier: &Applier, node: &NodeModel, before: &Value, after: &Value) -> Result<State> {
+    let (old, new) = (labels_and_taints::of(before), labels_and_taints::of(after));
+    let edited = applier
+        .edit_node(&node.cluster, &node.machine, &old, &new)
+        .await;
+    edited.or_cannot(format!("update node {}", node.machine.node_name()))?;
+    let mut value = after.clone();
+    value.set(ON_DESTROY, on_destroy(after));
+    Ok(node.state(value))
 }

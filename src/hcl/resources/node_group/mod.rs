@@ -1,5 +1,10 @@
 //! `rke2_node_group`: an autoscaling group whose instances are replaced when they need to be.
 
+mod apply;
+mod checks;
+mod destroy;
+mod model;
+mod other_groups;
 mod plan;
 mod schema;
 
@@ -7,32 +12,59 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::binding::Binding;
-use super::forecast::AWAITING;
-use super::private::{decode_private, encode_private};
-use super::warnings::unconfigured_warning;
-use crate::cluster::commit::Committer;
-use crate::cluster::group::{Mandate, Memory, Roll, Roster, Tally, Watch};
-use crate::cluster::{Terms, require_cluster, require_managed_cluster};
-use crate::hcl::{Session, progress};
-use crate::kube::{Error, Lookup};
-use crate::rancher::{Cluster, Rancher};
+use crate::cluster::state::webhook;
+use crate::hcl::Session;
+use crate::hcl::change_outputs::AWAITING;
+use crate::hcl::private::{Binding, decode_private, state_of};
+use crate::kube::Error;
+use crate::node_group::NodeGroupState;
 use crate::terraform::{
-    Approved, Diagnostic, Diagnostics, Outcome, Plan, Resource, Schema, State, Value,
+    Approved, Diagnostics, Outcome, Plan, Resource, Result, Schema, State, Value,
 };
 use crate::wording::failure;
-use plan::{Private, Update};
-use schema::{ARN, COUNTS, NAME, TIMEOUTS};
+use checks::{CREATES_ANEW, DESTROYS};
+use destroy::Destroy;
+use model::Private;
+use other_groups::OtherGroups;
+use plan::Update;
+use schema::{ARN, IN_SYNC, NAME};
 
-pub struct NodeGroup(pub Arc<Session>);
+pub struct NodeGroup {
+    session: Arc<Session>,
+    other_groups: OtherGroups,
+}
+
+impl NodeGroup {
+    pub fn new(session: Arc<Session>) -> Self {
+        Self {
+            session,
+            other_groups: OtherGroups::default(),
+        }
+    }
+
+    fn destroy<'a>(
+        &'a self,
+        prior: &'a State,
+        successor: Option<&'a Value>,
+    ) -> Result<Destroy<'a>> {
+        Ok(Destroy {
+            session: &self.session,
+            other_groups: &self.other_groups,
+            arguments: &prior.value,
+            private: decode_private(&prior.private)?,
+            successor,
+        })
+    }
+}
 
 #[async_trait]
 impl Resource for NodeGroup {
     fn schema(&self) -> Schema {
-        Schema {
-            version: 0,
-            block: schema::block(),
-        }
+        schema::block().into_schema(0)
+    }
+
+    fn named_by(&self) -> &'static [&'static str] {
+        &["cluster_id", NAME]
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
@@ -44,280 +76,116 @@ impl Resource for NodeGroup {
         prior: Option<&State>,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Plan, Diagnostic> {
-        let value = match prior {
-            None => {
-                diagnostics.extend(self.preview_create(config).await);
-                plan::create(config)
+    ) -> Result<Plan> {
+        let Some(prior) = prior else {
+            // A name that is not known is that of a group which this plan creates.
+            if config.get(NAME).is_unknown() {
+                checks::protection(&self.session, config, CREATES_ANEW).await?;
             }
-            Some(prior) => {
-                let private = decode_private(&prior.private)?;
-                let update = Update::new(&prior.value, config, &private);
-                self.review(&update, diagnostics).await?;
-                update.planned()
-            }
+            diagnostics.extend(checks::create(&self.session, config).await);
+            return Ok(Plan::new(plan::create(config)));
         };
-        Ok(Plan {
-            value,
-            replace: Vec::new(),
-        })
+        if prior.value.get(NAME) != config.get(NAME) {
+            // Terraform then destroys this resource, and so drains the nodes, before the old group.
+            let (value, replace) = (plan::create(config), vec![NAME.into()]);
+            return Ok(Plan { value, replace });
+        }
+        let private = decode_private(&prior.private)?;
+        let update = Update::new(&prior.value, config, &private);
+        checks::update(&self.session, &update, diagnostics).await?;
+        Ok(Plan::new(update.planned()))
     }
 
-    async fn read(
+    async fn plan_destroy(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        checks::protection(&self.session, &prior.value, DESTROYS).await?;
+        self.destroy(prior, None)?.plan(diagnostics).await
+    }
+
+    async fn plan_replace(
         &self,
         prior: &State,
+        config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Option<State>, Diagnostic> {
-        let (mut value, mut private) = (
-            prior.value.clone(),
-            decode_private::<Private>(&prior.private)?,
-        );
-        let name = prior.value.get(NAME).text();
-        let Ok(rancher) = &self.0.briefly() else {
-            diagnostics.push(unconfigured_warning(&format!("Node group {name}")));
+    ) -> Result {
+        if prior.value.get(NAME) != config.get(NAME) {
+            checks::protection(&self.session, &prior.value, CREATES_ANEW).await?;
+        }
+        self.destroy(prior, Some(config))?.plan(diagnostics).await
+    }
+
+    async fn check_name(&self, planned: &Value, _: &[State], _: &mut Diagnostics) -> Result {
+        self.other_groups.note_create(planned)
+    }
+
+    async fn read(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<Option<State>> {
+        let mut private = decode_private::<Private>(&prior.private)?;
+        let (mut value, name) = (prior.value.clone(), prior.value.get(NAME).text());
+        let what = format!("Node group {name}");
+        let Some(rancher) = &self.session.for_refresh(&what, diagnostics) else {
             return Ok(Some(prior.clone()));
         };
-        let cluster = private
-            .cluster
-            .cluster(rancher)
-            .await
-            .and_then(Lookup::certain);
-        let failed = |error| failure(format!("read the cluster of node group {name}"), &error);
-        let Some(cluster) = cluster.map_err(failed)? else {
+        let Some(cluster) = &private.cluster(rancher, &value).await? else {
             return Ok(None);
         };
-        let roster = self.roster(
-            (rancher, &cluster),
-            &value,
-            (value.get(ARN).text(), &private.group),
-        );
-        let roster = roster.await.and_then(|roster| match roster.is_blind() {
-            true => Err(Error::Unreachable(
-                "Rancher cannot reach the cluster's API".into(),
-            )),
-            false => Ok(roster),
-        });
-        schema::set_tally(&mut value, roster.as_ref().ok().map(Roster::tally));
-        match roster {
-            Ok(roster) => {
-                value.set(ARN, roster.arn());
-                private.group = roster.memory;
+        private.cluster = Binding::to(cluster);
+
+        let look = async {
+            let reader =
+                model::reader(&self.session, cluster, &value, value.get(ARN).text()).await?;
+            let state = (reader.state(rancher, &schema::policy(&value), &private.group)).await?;
+            let blind = || Error::Unreachable("Rancher cannot reach the cluster's API".into());
+            (!state.is_blind()).then_some(state).ok_or_else(blind)
+        };
+        let state = look.await;
+        schema::set_counts(&mut value, state.as_ref().ok().map(NodeGroupState::counts));
+        let has_stale_annotations = state.as_ref().is_ok_and(NodeGroupState::has_stale_marks);
+        match state {
+            Ok(state) => {
+                diagnostics.extend(state.warnings(name));
+                value.set(ARN, state.arn());
+                private.group = state.history;
             }
             // An outage must not stop the plan that mends it.
-            Err(error) => diagnostics.push(
-                failure(format!("count the instances of node group {name}"), &error)
-                    .into_warning()
-                    .advise("The plan has an update that counts again. Nothing is removed unseen."),
-            ),
+            Err(error) => {
+                let action = format!("count the instances of node group {name}");
+                diagnostics.push(failure(action, &error).into_warning().advise(
+                    "The plan has an update that counts the instances again. It removes nothing \
+                     that a plan has not shown.",
+                ));
+            }
         }
-        Ok(Some(State {
-            value,
-            private: encode_private(&private),
-        }))
+
+        let annotation = private.annotation(&value);
+        let lacks_annotation = !annotation.is_on(cluster)
+            && webhook::rewrites_arguments(rancher, cluster).await == Ok(false);
+        value.set(IN_SYNC, !lacks_annotation && !has_stale_annotations);
+        let deferred = &self.session.deferred;
+        if deferred.awaits(&cluster.reference(), &annotation.key) {
+            value.set(AWAITING, true);
+        }
+        Ok(Some(state_of(value, &private)))
     }
 
-    /// One that fails leaves no state, so the next apply waits again.
-    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
-        let planned = &change.planned;
-        let committer = &self.0.committer(TIMEOUTS.limit(planned, "create"))?;
-        let cluster = require_managed_cluster(committer, planned.get("cluster_id").text()).await?;
-        let (past, mandate) = (("", Memory::default()), Mandate::NeverJoined);
-        let rolled = self
-            .roll((committer, &cluster), planned, past, mandate, outcome)
-            .await;
-        outcome.state.take_if(|_| rolled.is_err());
-        let tally = outcome
-            .state
-            .as_ref()
-            .and_then(|state| schema::tally(&state.value));
-        outcome.diagnostics.extend(
-            tally
-                .filter(|tally| *tally != Tally::default())
-                .map(|tally| {
-                    Diagnostic::warning(
-                        format!(
-                            "Node group {} has {}",
-                            planned.get(NAME).text(),
-                            tally.describe()
-                        ),
-                        "A create takes no node away. The next plan says what becomes of them.",
-                    )
-                }),
-        );
-        rolled
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result {
+        apply::create(&self.session, &change.planned, outcome).await
     }
 
-    async fn update(
+    async fn update(&self, prior: &State, change: &Approved, outcome: &mut Outcome) -> Result {
+        apply::update(&self.session, prior, &change.planned, outcome).await
+    }
+
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        self.destroy(prior, None)?.apply(diagnostics).await
+    }
+
+    async fn delete_replaced(
         &self,
         prior: &State,
-        change: &Approved,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic> {
-        let (planned, private) = (&change.planned, decode_private::<Private>(&prior.private)?);
-        let update = Update::new(&prior.value, planned, &private);
-        if !update.is_due() {
-            outcome.state = Some(State {
-                value: planned.clone(),
-                private: prior.private.clone(),
-            });
-            return Ok(());
-        }
-        let committer = &self.0.committer(TIMEOUTS.limit(planned, "update"))?;
-        let cluster = require_managed_cluster(committer, planned.get("cluster_id").text()).await?;
-        let (memory, mandate) = match Binding::to(&cluster) == private.cluster {
-            true => (private.group.clone(), update.mandate()),
-            // What state knows, and so what the plan showed, is of another cluster.
-            false => (Memory::default(), Mandate::UpTo(0)),
-        };
-        self.roll(
-            (committer, &cluster),
-            planned,
-            (update.arn(), memory),
-            mandate,
-            outcome,
-        )
-        .await
-    }
-
-    async fn delete(&self, _: &State, _: &mut Diagnostics) -> Result<(), Diagnostic> {
-        Ok(())
-    }
-}
-
-impl NodeGroup {
-    async fn watch<'a>(
-        &self,
-        cluster: &'a Cluster,
-        arguments: &Value,
-        arn: &'a str,
-    ) -> Result<Watch<'a>, Error> {
-        let aws = self
-            .0
-            .aws
-            .of_group(arguments.get(NAME).text(), schema::region(arguments));
-        Ok(Watch {
-            aws: aws.await?,
-            cluster,
-            arn,
-        })
-    }
-
-    async fn roster(
-        &self,
-        (rancher, cluster): (&Rancher, &Cluster),
-        arguments: &Value,
-        (arn, memory): (&str, &Memory),
-    ) -> Result<Roster, Error> {
-        let sighting = self
-            .watch(cluster, arguments, arn)
-            .await?
-            .look(rancher)
-            .await?;
-        Ok(Roster::of(sighting, &schema::policy(arguments), memory))
-    }
-
-    /// The group as a plan finds it. It may not exist yet, and a refresh has told of any outage.
-    async fn preview(
-        &self,
-        arguments: &Value,
-        past: (&str, &Memory),
-    ) -> Option<(Rancher, Cluster, Roster)> {
-        let is_known = |name| !arguments.get(name).is_unknown();
-        let rancher = self
-            .0
-            .briefly()
-            .ok()
-            .filter(|_| ["cluster_id", NAME, "region"].into_iter().all(is_known))?;
-        let cluster = require_cluster(&rancher, arguments.get("cluster_id").text())
-            .await
-            .ok()?;
-        let roster = self
-            .roster((&rancher, &cluster), arguments, past)
-            .await
-            .ok()?;
-        Some((rancher, cluster, roster))
-    }
-
-    async fn preview_create(&self, config: &Value) -> Option<Diagnostic> {
-        let (.., roster) = self.preview(config, ("", &Memory::default())).await?;
-        let unjoined = Tally {
-            never_joined: roster.tally().never_joined,
-            ..Tally::default()
-        };
-        (unjoined.never_joined > 0).then(|| {
-            let summary = format!(
-                "Node group {}: this replaces {}",
-                config.get(NAME).text(),
-                unjoined.describe()
-            );
-            Diagnostic::warning(
-                summary,
-                "They have run for longer than join_timeout, and have no node.",
-            )
-        })
-    }
-
-    async fn review(
-        &self,
-        update: &Update<'_>,
+        successor: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
-        let forecast = update.forecast();
-        let live = match forecast.has_work() {
-            true => {
-                self.preview(update.after, (update.arn(), &update.private.group))
-                    .await
-            }
-            false => None,
-        };
-        diagnostics.extend(forecast.warnings(live.as_ref().map(|(.., roster)| roster)));
-        match &live {
-            Some((rancher, cluster, roster)) => {
-                roster
-                    .review((rancher, cluster), &Terms::of(update.after), diagnostics)
-                    .await
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// State moves only once the group has been seen, so a wrong name or region is not kept.
-    async fn roll(
-        &self,
-        (committer, cluster): (&Committer, &Cluster),
-        planned: &Value,
-        (arn, memory): (&str, Memory),
-        mandate: Mandate,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic> {
-        let what = format!("node group {}", planned.get(NAME).text());
-        let watch = self.watch(cluster, planned, arn).await;
-        let watch = watch.map_err(|error| failure(format!("read {what}"), &error))?;
-        let (policy, terms, progress) = (
-            schema::policy(planned),
-            Terms::of(planned),
-            progress::reporter(what),
-        );
-        let mut roll = Roll::new((committer, &watch), (&policy, &terms), memory, &progress);
-        let rolled = roll.run(mandate, &mut outcome.diagnostics).await;
-        if roll.arn.is_empty() {
-            return rolled;
-        }
-        let mut value = planned.clone();
-        value.set(AWAITING, rolled.is_err());
-        value.set(ARN, roll.arn);
-        schema::set_tally(&mut value, Some(roll.tally));
-        // Terraform holds a success to its plan. What has happened since is the next refresh's news.
-        for name in COUNTS.into_iter().chain([ARN]) {
-            if rolled.is_ok() && !planned.get(name).is_unknown() {
-                value.set(name, planned.get(name).clone());
-            }
-        }
-        let private = encode_private(&Private {
-            cluster: Binding::to(cluster),
-            group: roll.memory,
-        });
-        outcome.state = Some(State { value, private });
-        rolled
+    ) -> Result {
+        self.destroy(prior, Some(successor))?
+            .apply(diagnostics)
+            .await
     }
 }

@@ -1,30 +1,22 @@
 //! The planned values of `rke2_node_group`, which rest on state and the configuration alone.
 
-use serde::{Deserialize, Serialize};
-
-use super::schema::{self, ARN, COUNTS, NAME, VERSION};
-use crate::cluster::group::{Forecast, Mandate, Memory, Policy, Tally};
-use crate::cluster::impact::Impact;
-use crate::cluster::ledger::{self, Entry, Happening};
-use crate::hcl::resources::binding::Binding;
-use crate::hcl::resources::forecast::{self, AWAITING, EFFECTS};
+use super::model::Private;
+use super::schema::{self, ARN, COUNTS, IN_SYNC, NAME, VERSION};
+use crate::cluster::plan::effects::{self, Effect};
+use crate::cluster::plan::output;
+use crate::cluster::spec::Impact;
+use crate::hcl::change_outputs::{self, AWAITING, EFFECTS};
+use crate::node_group::{InstanceCounts, InstanceHistory, NodeGroupPlan, RollPolicy};
 use crate::terraform::Value;
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Private {
-    pub cluster: Binding,
-    pub group: Memory,
-}
 
 pub fn create(config: &Value) -> Value {
     let mut planned = config.clone();
     planned.set("id", config.get(NAME).clone());
-    for name in COUNTS.into_iter().chain([ARN]) {
-        planned.set(name, Value::Unknown);
-    }
+    planned.set_unknown(COUNTS);
+    planned.set(ARN, Value::Unknown);
+    planned.set(IN_SYNC, true);
     planned.set(Impact::ATTRIBUTE, Impact::None);
-    forecast::plan(&mut planned, Some(Vec::new()));
+    change_outputs::plan(&mut planned, Some(Vec::new()));
     planned
 }
 
@@ -33,26 +25,25 @@ pub struct Update<'a> {
     pub before: &'a Value,
     pub after: &'a Value,
     pub private: &'a Private,
-    pub policy: Policy,
+    policy: RollPolicy,
+    /// What state knows of the cluster that the group leaves says nothing of the next.
+    blank: InstanceHistory,
 }
 
 impl<'a> Update<'a> {
     pub fn new(before: &'a Value, after: &'a Value, private: &'a Private) -> Self {
-        let policy = schema::policy(after);
         Self {
             before,
             after,
             private,
-            policy,
+            policy: schema::policy(after),
+            blank: InstanceHistory::default(),
         }
     }
 
     pub fn has_other_cluster(&self) -> bool {
-        self.changes("cluster_id")
-            && !self
-                .private
-                .cluster
-                .is_named_by(self.after.get("cluster_id"))
+        let wanted = self.after.get("cluster_id");
+        self.changes("cluster_id") && !self.private.cluster.is_named_by(wanted)
     }
 
     /// The ARN whose account and region the group must have; none if the user has named another.
@@ -63,93 +54,71 @@ impl<'a> Update<'a> {
         }
     }
 
-    pub fn forecast(&self) -> Forecast<'_> {
-        Forecast {
-            name: self
-                .after
-                .get(NAME)
-                .as_str()
-                .unwrap_or(self.before.get(NAME).text()),
+    pub fn group_plan(&self) -> NodeGroupPlan<'_> {
+        let moves = self.has_other_cluster() && !self.after.get("cluster_id").is_unknown();
+        NodeGroupPlan {
+            name: self.before.get(NAME).text(),
             policy: &self.policy,
-            has_servers: self.private.group.has_servers,
-            tally: schema::tally(self.before).unwrap_or_default(),
-            is_retargeted: self.changes(VERSION) || self.changes(NAME),
+            history: if moves {
+                &self.blank
+            } else {
+                &self.private.group
+            },
+            counts: (schema::counts(self.before).filter(|_| !moves)).unwrap_or_default(),
+            is_retargeted: self.changes(VERSION),
         }
     }
 
-    /// Whether the apply has anything to ask of AWS.
+    pub fn lacks_annotations(&self) -> bool {
+        !self.before.get(IN_SYNC).is_true()
+    }
+
+    /// Whether the apply has instances to replace, to count or to wait for.
     pub fn is_due(&self) -> bool {
-        let forecast = self.forecast();
-        forecast.has_work()
-            || forecast.is_retargeted
+        let group_plan = self.group_plan();
+        group_plan.has_work()
+            || group_plan.is_retargeted
             || self.changes("region")
             || self.has_other_cluster()
-            || self.is_resumed()
-            || schema::tally(self.before).is_none()
-    }
-
-    pub fn mandate(&self) -> Mandate {
-        let forecast = self.forecast();
-        match forecast.is_retargeted && forecast.may_roll() {
-            true => Mandate::OutdatedAnd(forecast.tally.work(false)),
-            false => Mandate::UpTo(forecast.tally.work(forecast.may_roll())),
-        }
+            || change_outputs::is_due(self.before)
+            || schema::counts(self.before).is_none()
     }
 
     pub fn planned(&self) -> Value {
         let mut planned = self.after.clone();
-        for name in COUNTS
-            .into_iter()
-            .chain(["id", ARN, Impact::ATTRIBUTE, EFFECTS, AWAITING])
-        {
-            planned.set(name, self.before.get(name).clone());
-        }
+        planned.copy_from(self.before, COUNTS);
+        planned.copy_from(
+            self.before,
+            ["id", ARN, Impact::ATTRIBUTE, EFFECTS, AWAITING],
+        );
+        planned.set(IN_SYNC, true);
         if !self.has_other_cluster() {
             planned.set("cluster_id", self.before.get("cluster_id").clone());
         }
         if planned == *self.before && !self.is_due() {
             return planned;
         }
-        let (forecast, is_known) = (self.forecast(), !self.after.has_unknown());
+        let (group_plan, is_known) = (self.group_plan(), !self.after.has_unknown());
         if self.is_due() || !is_known {
-            schema::set_tally(&mut planned, Some(Tally::default()));
-            let unknown = match (is_known, forecast.may_roll()) {
-                (false, _) => COUNTS.as_slice(),
-                (true, false) => &["outdated_instances"],
-                (true, true) => &[],
-            };
-            unknown
-                .iter()
-                .for_each(|name| planned.set(name, Value::Unknown));
+            schema::set_counts(&mut planned, Some(InstanceCounts::default()));
+            if !is_known {
+                planned.set_unknown(COUNTS);
+            } else if !group_plan.may_roll() {
+                planned.set("outdated_instances", Value::Unknown);
+            }
         }
-        if self.changes(NAME) || self.changes("region") {
-            planned.set("id", self.after.get(NAME).clone());
+        if self.changes("region") {
             planned.set(ARN, Value::Unknown);
         }
-        let impact = if forecast.has_work() {
-            Impact::Replace
-        } else {
-            Impact::None
-        };
-        planned.set(
-            Impact::ATTRIBUTE,
-            if is_known {
-                impact.into()
-            } else {
-                Value::Unknown
-            },
-        );
-        let resumed = self
-            .is_resumed()
-            .then(|| Entry(Happening::AwaitRollout, "nodes".into()));
-        let waived = ledger::of_waivers(self.before, self.after, forecast.has_work());
-        let effects = forecast.effects().into_iter().chain(resumed).chain(waived);
-        forecast::plan(&mut planned, is_known.then(|| effects.collect()));
+        let mut effects = group_plan.effects();
+        effects.extend(change_outputs::is_due(self.before).then_some(Effect::Await));
+        let impact = is_known.then(|| effects::worst(&effects).into());
+        planned.set(Impact::ATTRIBUTE, impact.unwrap_or(Value::Unknown));
+        let mut rows = output::rows(&effects, None);
+        let allowed = output::of_allowed_changes(self.before, self.after, group_plan.has_work());
+        rows.extend(allowed);
+        change_outputs::plan(&mut planned, is_known.then_some(rows));
         planned
-    }
-
-    fn is_resumed(&self) -> bool {
-        self.before.get(AWAITING).as_bool() == Some(true)
     }
 
     fn changes(&self, name: &str) -> bool {

@@ -2,35 +2,41 @@
 
 use std::time::Duration;
 
-use crate::cluster::group::{Policy, Tally};
-use crate::cluster::impact::Impact;
-use crate::cluster::{IgnoredBudgets, Waiver};
+use crate::cluster::plan::{ApplyOptions, IgnoredBudgets, UnsafeChange};
+use crate::cluster::spec::Impact;
 use crate::fields::duration;
+use crate::hcl::change_outputs;
 use crate::hcl::cluster_id::{cluster_id_attribute, validate_cluster_id};
-use crate::hcl::resources::forecast;
-use crate::hcl::resources::timeouts::Timeouts;
+use crate::hcl::timeouts::Timeouts;
 use crate::kube::label;
-use crate::terraform::{Attribute, Block, Diagnostic, Diagnostics, Type, Value};
+use crate::node_group::{InstanceCounts, RollPolicy};
+use crate::terraform::Presence::{Computed, Optional, Required};
+use crate::terraform::{Block, Diagnostic, Diagnostics, Value};
 
 pub const TIMEOUTS: Timeouts = Timeouts { minutes: 180 };
 pub const NAME: &str = "autoscaling_group_name";
 pub const ARN: &str = "autoscaling_group_arn";
+pub const PROTECTION: &str = "deletion_protection";
 pub const VERSION: &str = "launch_template_version";
+pub const IN_SYNC: &str = "annotations_in_sync";
 pub const COUNTS: [&str; 3] = [
     "outdated_instances",
     "dead_instances",
     "never_joined_instances",
 ];
 
-const WAIVERS: &[Waiver] = &[Waiver::BlockedDrain];
+const UNSAFE_CHANGES: &[UnsafeChange] = &[UnsafeChange::BlockedDrain, UnsafeChange::RoleLoss];
 
 const DESCRIPTION: &str = "Binds an EC2 autoscaling group to a cluster, and replaces its outdated, \
-    dead and never-joined instances: new one first, then drain, remove and terminate. An apply that \
-    stops anywhere is finished by the next.\n\n\
-    Creating it waits until the group's instances have joined, and replaces only those that never \
-    do. Destroying it changes nothing in AWS or Rancher. AWS credentials come from the provider's \
-    environment, by the usual chain, and not from the `aws` provider's block. See \
-    [the guide to nodes](../guides/nodes.md).";
+                           dead and never-joined instances: new one first, then drain, remove and \
+                           terminate. An apply that stops anywhere is finished by the \
+                           next.\n\nCreating it waits until the group's instances have joined, and \
+                           replaces none. Destroying it drains and removes the group's nodes, \
+                           unless the whole cluster is being destroyed. Replacing it for the same \
+                           group, as `-replace` does, removes none. AWS credentials come from the \
+                           provider's environment, by the AWS SDK's default chain, and not from \
+                           the `aws` provider's block. See [the guide to \
+                           nodes](../guides/nodes.md).";
 
 struct Limit {
     name: &'static str,
@@ -47,12 +53,14 @@ const LIMITS: [Limit; 3] = [
     Limit {
         name: "drain_timeout",
         minutes: 15,
-        doc: "How long to wait for one node's drain. The apply then fails, and the drain goes on.",
+        doc: "How long to wait for one node's drain. After that the apply fails, and the drain \
+              continues.",
     },
     Limit {
         name: "dead_after",
         minutes: 5,
-        doc: "How long a node must be silent or not ready for its instance to count as dead.",
+        doc: "How long a node must have stopped reporting, or not be ready, for its instance to \
+              count as dead.",
     },
 ];
 
@@ -60,92 +68,88 @@ pub fn block() -> Block {
     let [outdated, dead, never_joined] = COUNTS;
     let count = |name, doc: &str| {
         let doc = format!("{doc} Null if AWS or the cluster could not be read.");
-        Attribute::computed(name, Type::Number, &doc)
+        Computed.number(name, &doc)
     };
     let limits = LIMITS.map(|Limit { name, minutes, doc }| {
-        Attribute::optional(
-            name,
-            Type::String,
-            &format!("{doc} Defaults to `{minutes}m`."),
-        )
+        let doc = format!("{doc} Defaults to `{minutes}m`.");
+        Optional.text(name, &doc)
     });
     let attributes = [
         cluster_id_attribute(),
-        Attribute::required(
-            NAME,
-            Type::String,
-            "The autoscaling group, which must exist already.",
+        Required.text(NAME,
+            "The autoscaling group, which must exist already. Changing it replaces this resource, \
+             and so removes the nodes of the old group.",
         ),
-        Attribute::required(
-            VERSION,
-            Type::Number,
+        Required.number(VERSION,
             "The version of its launch template that the group launches, and that every instance \
              should have. Usually the template's `latest_version`.",
         ),
-        Attribute::optional(
-            "region",
-            Type::String,
+        Optional.text("region",
             "The group's region. Defaults to `AWS_REGION`, or the profile's.",
         ),
-        Attribute::optional(
-            "max_surge",
-            Type::Number,
+        Optional.number("max_surge",
             "How many extra workers may run during a roll. Servers go one at a time. Defaults to 1.",
         ),
-        Attribute::optional(
-            "roll_servers",
-            Type::Bool,
-            "Whether outdated etcd and control-plane nodes are replaced, after a snapshot. Dead ones \
-             are in any case. Defaults to `false`.",
+        Optional.flag("roll_servers",
+            "Whether outdated etcd and control-plane nodes are replaced, after a snapshot. Dead \
+             ones are always replaced. Defaults to `false`.",
         ),
-        Waiver::attribute(WAIVERS),
+        Optional.flag("remove_on_destroy",
+            "Whether a destroy drains and removes the group's nodes. Apply `false` first to stop \
+             managing a group that stays. Defaults to `true`.",
+        ),
+        Optional.flag(PROTECTION,
+            "Set `true` on the group that holds the cluster's etcd. While the cluster has etcd \
+             members, the provider then refuses a plan that destroys this resource or gives it a \
+             new autoscaling group, even if the old one is tainted and this resource was never \
+             created. If it is unset, a destroy is refused only if it takes the last etcd members. \
+             Apply `false` before you destroy the cluster.",
+        ),
+        UnsafeChange::attribute(UNSAFE_CHANGES),
         IgnoredBudgets::attribute(),
-        Attribute::computed("id", Type::String, "The name of the autoscaling group."),
-        Attribute::computed(
-            ARN,
-            Type::String,
+        Computed.text("id", "The name of the autoscaling group."),
+        Computed.text(ARN,
             "A group of the same name in another account or region is refused.",
         ),
         count(
             outdated,
-            "How many instances have another version or template.",
+            "How many instances have another version or template, or were left on standby by a roll.",
         ),
         count(
             dead,
-            "How many nodes are dead, those whose instance has ended included.",
+            "How many nodes are dead, including those whose instance was terminated.",
         ),
         count(
             never_joined,
             "How many instances have no node after `join_timeout`.",
         ),
+        Computed.flag(IN_SYNC,
+            "Whether the provider's annotations on the cluster and on the group's Machines are as \
+             they should be. If not, the plan has an update that corrects them and touches no node.",
+        ),
         Impact::attribute(),
     ];
     Block::new(DESCRIPTION, attributes)
         .with_attributes(limits)
-        .with_attributes(forecast::attributes())
+        .with_attributes(change_outputs::attributes())
         .with_block(TIMEOUTS.block())
 }
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     validate_cluster_id(config, diagnostics);
-    Waiver::validate(WAIVERS, config, diagnostics);
+    UnsafeChange::validate(UNSAFE_CHANGES, config, diagnostics);
     IgnoredBudgets::validate(config, diagnostics);
     Timeouts::validate(config, diagnostics);
-    let mut refuse = |name: &str, detail: &str| {
-        diagnostics.push(Diagnostic::error(format!("Invalid {name}"), detail).at(name));
-    };
+    let mut refuse = |name, detail| diagnostics.push(Diagnostic::invalid(name, detail));
     for name in [VERSION, "max_surge"] {
         if matches!(config.get(name), Value::Int(..1) | Value::Decimal(_)) {
             refuse(name, "It must be a whole number, from 1.");
         }
     }
     for Limit { name, .. } in LIMITS {
-        let given = config.get(name).as_str().filter(|text| !text.is_empty());
-        if given.is_some_and(|text| duration::parse_timeout(text).is_err()) {
-            refuse(
-                name,
-                "It must be a duration above zero with its unit, such as 90s, 15m or 1h.",
-            );
+        if let Some(Err(_)) = config.get(name).non_empty().map(duration::parse_timeout) {
+            let detail = "It must be a duration above zero with its unit, such as 90s, 15m or 1h.";
+            refuse(name, detail);
         }
     }
     let name = config.get(NAME).as_str();
@@ -162,33 +166,36 @@ pub fn region(arguments: &Value) -> Option<&str> {
 }
 
 /// A version that is not known yet is one that no instance has.
-pub fn policy(arguments: &Value) -> Policy {
+pub fn policy(arguments: &Value) -> RollPolicy {
     let [join_timeout, drain_timeout, dead_after] = LIMITS.map(|limit| {
         duration::parse(arguments.get(limit.name).text())
             .unwrap_or(Duration::from_mins(limit.minutes))
     });
     let rolls_servers = arguments.get("roll_servers");
-    Policy {
+    RollPolicy {
         version: arguments.get(VERSION).as_int().unwrap_or_default(),
         max_surge: whole(arguments.get("max_surge")).unwrap_or(1),
-        rolls_servers: rolls_servers.is_unknown() || rolls_servers.as_bool() == Some(true),
+        rolls_servers: rolls_servers.is_unknown() || rolls_servers.is_true(),
+        may_lose_roles: ApplyOptions::of(arguments)
+            .allowed
+            .has(UnsafeChange::RoleLoss),
         join_timeout,
         drain_timeout,
         dead_after,
     }
 }
 
-pub fn tally(state: &Value) -> Option<Tally> {
+pub fn counts(state: &Value) -> Option<InstanceCounts> {
     let [outdated, dead, never_joined] = COUNTS.map(|name| whole(state.get(name)));
-    Some(Tally {
+    Some(InstanceCounts {
         outdated: outdated?,
         dead: dead?,
         never_joined: never_joined?,
     })
 }
 
-pub fn set_tally(state: &mut Value, tally: Option<Tally>) {
-    let counts = tally.map_or([None; 3], |it| {
+pub fn set_counts(state: &mut Value, counts: Option<InstanceCounts>) {
+    let counts = counts.map_or([None; 3], |it| {
         [it.outdated, it.dead, it.never_joined].map(Some)
     });
     for (name, count) in COUNTS.into_iter().zip(counts) {

@@ -1,55 +1,58 @@
-//! Plan, read, create, update, delete, import and move, for any [`Backing`].
+//! Plan, read, create, update, delete, import and move, for any [`ObjectKind`].
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::holder::Holder;
-use super::tracked::Tracked;
-use super::writing::Writing;
-use super::{Backing, TIMEOUTS, Verb, planning};
-use crate::cluster::commit::{
-    Committer, CreateObject, DeleteObject, EditObject, Journal, Resume, Stage, Stopped,
-};
-use crate::cluster::dependents::{self, Dependency};
-use crate::cluster::{IgnoredBudgets, Terms, Waiver};
+use super::recorder::Recorder;
+use super::tracked::{DownstreamStatus, Tracked};
+use super::{ObjectKind, UID, Verb, planning};
+use crate::cluster::apply::{Applier, ApplyError, CreateObject, EditObject, Stage};
+use crate::cluster::checks::in_use_warning;
+use crate::cluster::plan::{ApplyOptions, IgnoredBudgets, UnsafeChange};
 use crate::fields;
-use crate::hcl::Session;
-use crate::hcl::resources::forecast::{self, AWAITING};
-use crate::hcl::resources::private::{Tracking, decode_private};
-use crate::hcl::resources::timeouts::Timeouts;
-use crate::hcl::resources::warnings::unconfigured_warning;
-use crate::kube::{ANNOTATION_PREFIX, Error, Lookup, ObjectRef};
+use crate::hcl::private::{decode_private, unidentified};
+use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
+use crate::hcl::{Session, change_outputs};
+use crate::kube::{ANNOTATION_PREFIX, Error};
 use crate::rancher::{CREATOR_ANNOTATION, Rancher};
+use crate::terraform::Presence::Computed;
 use crate::terraform::{
-    Approved, Diagnostic, Diagnostics, Import, Outcome, Path, Plan, Resource, Schema, State,
-    Stored, Value,
+    Approved, Diagnostic, Diagnostics, Import, Outcome, Path, Plan, Resource, Result, Schema,
+    State, Stored, Value,
 };
 use crate::wording::listed;
 
 pub struct ObjectResource<B>(Arc<Session>, PhantomData<B>);
 
 #[async_trait]
-impl<B: Backing> Resource for ObjectResource<B> {
+impl<B: ObjectKind> Resource for ObjectResource<B> {
     fn schema(&self) -> Schema {
-        Schema {
-            version: 0,
-            block: B::block()
-                .with_attributes([Waiver::attribute(B::WAIVERS), IgnoredBudgets::attribute()])
-                .with_attributes(forecast::attributes())
-                .with_block(TIMEOUTS.block()),
-        }
+        let uid = "The object's UID, which distinguishes it from a later object of the same name.";
+        B::block()
+            .with_attributes([
+                UnsafeChange::attribute(B::UNSAFE_CHANGES),
+                IgnoredBudgets::attribute(),
+            ])
+            .with_attributes(change_outputs::attributes())
+            .with_attributes([Computed.text(UID, uid)])
+            .with_block(TIMEOUTS.block())
+            .into_schema(0)
     }
 
     fn identity(&self) -> &'static [&'static str] {
         B::IDENTITY
     }
 
+    fn named_by(&self) -> &'static [&'static str] {
+        B::GENERATED_FROM.unwrap_or(B::IDENTITY)
+    }
+
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         fields::validate(B::fields(), config, &Path::default(), diagnostics);
         B::validate(config, diagnostics);
-        Waiver::validate(B::WAIVERS, config, diagnostics);
+        UnsafeChange::validate(B::UNSAFE_CHANGES, config, diagnostics);
         IgnoredBudgets::validate(config, diagnostics);
         Timeouts::validate(config, diagnostics);
     }
@@ -59,91 +62,84 @@ impl<B: Backing> Resource for ObjectResource<B> {
         prior: Option<&State>,
         config: &Value,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Plan, Diagnostic> {
-        planning::plan::<B>(&self.0.briefly(), prior, config, diagnostics).await
+    ) -> Result<Plan> {
+        planning::plan::<B>(&self.0, prior, config, diagnostics).await
     }
 
-    async fn plan_destroy(
-        &self,
-        prior: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostic> {
+    async fn plan_destroy(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
         if let Ok((_, Tracked { object, .. })) = Self::open(prior) {
-            diagnostics.extend(dependents::withdrawal(&self.0.briefly(), &object, None).await);
+            diagnostics.extend(in_use_warning(&self.0.briefly(), &object, None).await);
         }
         Ok(())
     }
 
-    async fn read(
+    async fn check_name(
         &self,
-        prior: &State,
+        planned: &Value,
+        replaced: &[State],
         diagnostics: &mut Diagnostics,
-    ) -> Result<Option<State>, Diagnostic> {
-        let (backing, mut tracked) = Self::open(prior)?;
-        let Ok(rancher) = &self.0.briefly() else {
-            diagnostics.push(unconfigured_warning(&tracked.object.title()));
+    ) -> Result {
+        planning::check_name::<B>(&self.0, planned, replaced, diagnostics).await
+    }
+
+    async fn read(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<Option<State>> {
+        let (kind, mut tracked) = Self::open(prior)?;
+        let what = tracked.object.title();
+        let Some(rancher) = &self.0.for_refresh(&what, diagnostics) else {
             return Ok(Some(prior.clone()));
         };
         if !Self::has_name(rancher, &mut tracked).await? {
             return Ok(None);
         }
-        let (mut holder, mut obstacle) = (tracked.holder(rancher).await, None);
-        if holder == Ok(Holder::Reachable) {
-            match tracked
-                .find(rancher, diagnostics)
-                .await
-                .and_then(Lookup::certain)
-            {
+        let (mut downstream, mut obstacle) = (tracked.downstream_status(rancher).await, None);
+        if downstream == Ok(DownstreamStatus::Reachable) {
+            match tracked.find(rancher, diagnostics).await {
                 Ok(None) => return Ok(None),
                 Ok(Some(object)) => {
-                    tracked.value = backing.refresh(&prior.value, &object);
-                    tracked.remind(rancher, diagnostics).await;
+                    tracked.value = kind.refresh(&prior.value, &object);
+                    tracked.note_unfinished(rancher, &object, diagnostics).await;
                     tracked.value.set("id", B::id(&tracked.object.reference));
+                    tracked.value.set(UID, object.uid());
                     return Ok(Some(tracked.state()));
                 }
                 // Rancher may have noticed meanwhile what became of the cluster.
-                Err(error) => (holder, obstacle) = (tracked.holder(rancher).await, Some(error)),
+                Err(error) => {
+                    (downstream, obstacle) = (tracked.downstream_status(rancher).await, Some(error))
+                }
             }
         }
         // Not an error, which would also stop the plan that repairs the cluster.
+        let (noun, id) = (B::KIND.noun(), B::id(&tracked.object.reference));
         let unrefreshed = |reason: &str| {
             Diagnostic::warning(
-                format!(
-                    "{} {} was not refreshed",
-                    B::SORT.noun(),
-                    B::id(&tracked.object.reference)
-                ),
+                format!("{noun} {id} was not refreshed"),
                 format!("This plan is based on its saved state, because {reason}."),
             )
         };
         let failed = |error| tracked.failure("read", &error);
-        diagnostics.extend(match (holder.map_err(failed)?, obstacle) {
-            (Holder::Gone, _) => return Ok(None),
-            (Holder::Disconnected, _) => Some(unrefreshed(&tracked.disconnection())),
-            (Holder::Hidden, _) => Some(unrefreshed(
+        diagnostics.extend(match (downstream.map_err(failed)?, obstacle) {
+            (DownstreamStatus::Gone, _) => return Ok(None),
+            (DownstreamStatus::Disconnected, _) => Some(unrefreshed(&tracked.disconnection())),
+            (DownstreamStatus::Hidden, _) => Some(unrefreshed(
                 "the token's user cannot see its cluster, which may have been deleted",
             )),
-            (Holder::Reachable, Some(error @ Error::Forbidden(_))) => {
+            (DownstreamStatus::Reachable, Some(error @ Error::Forbidden(_))) => {
                 Some(B::unreadable(&tracked.object.reference).ok_or_else(|| failed(error))?)
             }
-            (Holder::Reachable, Some(error)) => return Err(failed(error)),
-            (Holder::Reachable, None) => None,
+            (DownstreamStatus::Reachable, Some(error)) => return Err(failed(error)),
+            (DownstreamStatus::Reachable, None) => None,
         });
         Ok(Some(tracked.state()))
     }
 
-    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
+    async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result {
         let (verb, mut value) = (Verb::Create, change.planned.clone());
-        let (backing, committer) = (B::of(&value)?, self.committer(verb, &value)?);
-        let object = Self::dependency(backing.place(&committer, &mut value).await?);
-        let new = Tracked {
-            object,
-            tracking: Tracking::default(),
-            value,
-        };
-        let explain = &|error: &Error| explain(&backing, &new, verb, error);
+        let (kind, applier) = (B::of(&value)?, self.applier(verb, &value)?);
+        let reference = kind.place(&applier, &mut value).await?;
+        let new = Tracked::new(B::KIND, reference, value);
+        let explain = &|error: &Error| explain(&kind, &new, verb, error);
         let mut next = new.clone();
-        next.require_holder(&committer)
+        next.require_downstream(&applier)
             .await
             .map_err(|error| explain(&error))?;
         next.tracking
@@ -151,148 +147,133 @@ impl<B: Backing> Resource for ObjectResource<B> {
 
         let write = CreateObject {
             object: &new.object,
-            body: backing.body(&new.object.reference, change),
-            defaults: backing.defaults(change),
+            body: kind.body(&new.object.reference, change),
+            defaults: kind.defaults(change),
             import_id: &B::import_id(&new.object.reference),
             explain,
         };
-        let mut journal = Writing {
+        let mut recorder = Recorder {
             next,
             verb,
             outcome,
-            backing: self.1,
+            kind: self.1,
         };
-        match committer
-            .commit(write, &Terms::of(&new.value), &mut journal)
-            .await
-        {
-            // An error would taint the object, and replacing it would not help the rollout.
-            Err(Stopped {
-                stage: Stage::Waiting,
-                error,
-            }) => {
-                // Only a failed apply may differ from its plan. The next refresh shows the wait.
-                journal.next.value.set(AWAITING, false);
-                journal.save();
-                outcome.diagnostics.push(error.into_warning());
-            }
-            other => other?,
-        }
-        Ok(())
+        let options = &ApplyOptions::of(&new.value);
+        let applied = applier.apply(write, options, &mut recorder).await;
+        applied.map_err(|ApplyError { stage, error }| match stage {
+            Stage::Waiting => error.advise(format!(
+                "The {} exists and is in state, marked as tainted. The next apply creates it \
+                 again and waits once more, unless `terraform untaint` keeps it.",
+                B::KIND.noun()
+            )),
+            _ => error,
+        })
     }
 
-    async fn update(
-        &self,
-        prior: &State,
-        change: &Approved,
-        outcome: &mut Outcome,
-    ) -> Result<(), Diagnostic> {
+    async fn update(&self, prior: &State, change: &Approved, outcome: &mut Outcome) -> Result {
         let (verb, before, planned) = (Verb::Update, &prior.value, &change.planned);
-        let ((backing, old), committer) = (Self::open(prior)?, self.committer(verb, planned)?);
+        let ((kind, old), applier) = (Self::open(prior)?, self.applier(verb, planned)?);
         let wanted = fields::intent(B::fields(), before, planned, old.tracking.owned());
         let mut next = Tracked {
             value: planned.clone(),
             ..old.clone()
         };
         next.tracking.take_ownership(B::fields(), before, change);
-        let terms = &Terms::of(planned).after(old.tracking.rolling_out);
-        let mut journal = Writing {
+        let options = &old.tracking.options(planned);
+        let explain = &|error: &Error| explain(&kind, &old, verb, error);
+        if old.tracking.released {
+            let reclaimed = applier.reclaim(&old.object, &old.tracking.uid).await;
+            reclaimed.map_err(|error| explain(&error))?;
+            next.tracking.released = false;
+        }
+        let mut recorder = Recorder {
             next,
             verb,
             outcome,
-            backing: self.1,
+            kind: self.1,
         };
         if planning::arguments(planned) == planning::arguments(before)
-            || backing.is_local(before, &wanted, change)
+            || kind.is_local(before, &wanted, change)
         {
-            if let Some(version) = journal.next.value.get_mut("resource_version") {
+            if let Some(version) = recorder.next.value.get_mut("resource_version") {
                 version.clone_from(before.get("resource_version"));
             }
         } else {
-            let explain = &|error: &Error| explain(&backing, &old, verb, error);
-            let holder = journal.next.require_holder(&committer).await;
-            holder.map_err(|error| explain(&error))?;
+            let downstream = recorder.next.require_downstream(&applier).await;
+            downstream.map_err(|error| explain(&error))?;
             let write = EditObject {
                 object: &old.object,
                 edit: &|live| {
                     let mut target = live.clone();
-                    backing.write(before, &wanted, change, &mut target);
+                    kind.write(before, &wanted, change, &mut target);
                     target
                 },
-                has_new_content: backing.has_new_content(before, change),
+                has_new_content: kind.has_new_content(before, change),
                 explain,
             };
-            committer.commit(write, terms, &mut journal).await?;
+            applier.apply(write, options, &mut recorder).await?;
         }
-        if terms.resumes {
-            committer
-                .commit(Resume::DependentsOf(&old.object), terms, &mut journal)
+        if options.resumes {
+            applier
+                .resume_dependents(&old.object, options, &mut recorder)
                 .await?;
         }
-        journal.rolling_out(false);
+        let next = &mut recorder.next;
+        change_outputs::conclude(&mut next.value, &mut next.tracking, &change.planned);
+        recorder.save();
         Ok(())
     }
 
-    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-        let (backing, mut tracked) = Self::open(prior)?;
-        let committer = &self.committer(Verb::Delete, &prior.value)?;
-        if !Self::has_name(committer, &mut tracked).await? {
+    async fn delete(&self, prior: &State, diagnostics: &mut Diagnostics) -> Result {
+        let (kind, mut tracked) = Self::open(prior)?;
+        let applier = &self.applier(Verb::Delete, &prior.value)?;
+        if !Self::has_name(applier, &mut tracked).await? {
             return Ok(());
         }
+        let is_known = tracked.recall_uid() || B::GENERATED_FROM.is_some();
         let old = tracked.clone();
-        let explain = &|error: &Error| explain(&backing, &old, Verb::Delete, error);
+        let explain = &|error: &Error| explain(&kind, &old, Verb::Delete, error);
         let deleted = async {
-            let found = match tracked.reach_holder(committer).await {
-                Ok(Holder::Gone) => Ok(None),
-                Ok(_) => tracked
-                    .find(committer, diagnostics)
-                    .await
-                    .and_then(Lookup::certain),
+            let found = match tracked.await_downstream(applier).await {
+                Ok(DownstreamStatus::Gone) => Ok(None),
+                Ok(_) => tracked.find(applier, diagnostics).await,
                 Err(error) => Err(error),
             };
             if let Some(found) = found.map_err(|error| explain(&error))? {
-                let write = DeleteObject {
-                    object: &old.object,
-                    uid: found.uid(),
-                    explain,
-                };
-                committer
-                    .commit(write, &Terms::of(&prior.value), diagnostics)
+                let version = prior.value.get("resource_version").text();
+                if !is_known && found.resource_version() != version {
+                    return Err(unidentified(&old.object.to_string()));
+                }
+                applier
+                    .delete_object(&old.object, found.uid(), explain, diagnostics)
                     .await?;
             }
             Ok(())
         };
         match deleted.await {
             // The cluster may be going in the same apply.
-            Err(_) if tracked.holder(committer).await == Ok(Holder::Gone) => Ok(()),
+            Err(_) if tracked.downstream_status(applier).await == Ok(DownstreamStatus::Gone) => {
+                Ok(())
+            }
             deleted => deleted,
         }
     }
 
-    async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
-        let (rancher, noun) = (&self.0.briefly()?, B::SORT.noun());
+    async fn import(&self, target: &Import) -> Result<State> {
+        let (rancher, noun) = (&self.0.briefly()?, B::KIND.noun());
         let miss = |id: &str| {
             let detail = format!("The {noun} {id:?} was not found.");
             Diagnostic::error(format!("Cannot import {noun}"), detail).advise(B::id_forms())
         };
-        let reference = B::parse(rancher, target)
-            .await?
-            .ok_or_else(|| match target {
-                Import::Id(id) => miss(id.trim()),
-                Import::Identity(identity) => {
-                    miss(&listed(identity.entries().map(|(_, part)| part.text())))
-                }
-            })?;
-        let object = Self::dependency(reference.clone());
-        let mut tracked = Tracked {
-            object,
-            tracking: Tracking::default(),
-            value: Value::Null,
-        };
-        let found = tracked
-            .find(rancher, &mut Vec::new())
-            .await
-            .and_then(Lookup::certain);
+        let parsed = B::parse(rancher, target).await?;
+        let reference = parsed.ok_or_else(|| match target {
+            Import::Id(id) => miss(id.trim()),
+            Import::Identity(identity) => {
+                miss(&listed(identity.entries().map(|(_, part)| part.text())))
+            }
+        })?;
+        let mut tracked = Tracked::new(B::KIND, reference.clone(), Value::Null);
+        let found = tracked.find(rancher, &mut Vec::new()).await;
         let found = found.map_err(|error| tracked.failure("import", &error))?;
         let found = found.ok_or_else(|| miss(&reference.to_string()))?;
         tracked.value = B::imported(target, &reference, &found)?;
@@ -301,7 +282,7 @@ impl<B: Backing> Resource for ObjectResource<B> {
         Ok(tracked.state())
     }
 
-    fn move_from(&self, source: &Stored) -> Result<State, Diagnostic> {
+    fn move_from(&self, source: &Stored) -> Result<State> {
         source.require(B::UPSTREAM, 0)?;
         let mut value = B::moved(&self.schema().block.conform(&source.json))?;
         drop_bookkeeping(&mut value);
@@ -316,45 +297,27 @@ impl<B: Backing> Resource for ObjectResource<B> {
     }
 }
 
-impl<B: Backing> ObjectResource<B> {
+impl<B: ObjectKind> ObjectResource<B> {
     pub fn new(session: Arc<Session>) -> Self {
         Self(session, PhantomData)
     }
 
-    /// With the time that the `timeouts` of `value` allow.
-    fn committer(&self, verb: Verb, value: &Value) -> Result<Committer, Diagnostic> {
-        self.0.committer(TIMEOUTS.limit(value, verb.name()))
+    fn applier(&self, verb: Verb, value: &Value) -> Result<Applier> {
+        self.0.applier(TIMEOUTS.limit(value, verb.name()))
     }
 
-    fn dependency(reference: ObjectRef) -> Dependency {
-        Dependency {
-            sort: B::SORT,
-            reference,
-        }
-    }
-
-    fn open(State { value, private }: &State) -> Result<(B, Tracked), Diagnostic> {
-        let backing = B::of(value)?;
-        let object = Self::dependency(backing.locate(value));
-        let (tracking, value) = (decode_private(private)?, value.clone());
-        Ok((
-            backing,
-            Tracked {
-                object,
-                tracking,
-                value,
-            },
-        ))
+    fn open(State { value, private }: &State) -> Result<(B, Tracked)> {
+        let kind = B::of(value)?;
+        let mut tracked = Tracked::new(B::KIND, kind.locate(value), value.clone());
+        tracked.tracking = decode_private(private)?;
+        Ok((kind, tracked))
     }
 
     /// False if the name was Rancher's to choose, and the create turns out not to have landed.
-    async fn has_name(rancher: &Rancher, tracked: &mut Tracked) -> Result<bool, Diagnostic> {
+    async fn has_name(rancher: &Rancher, tracked: &mut Tracked) -> Result<bool> {
         let reference = &mut tracked.object.reference;
-        if let Some(marker) = tracked
-            .tracking
-            .unconfirmed
-            .as_ref()
-            .filter(|_| reference.name.is_empty())
+        if let Some(marker) = &tracked.tracking.unconfirmed
+            && reference.name.is_empty()
         {
             match B::recover(rancher, marker).await? {
                 Some(found) => *reference = found,
@@ -365,8 +328,8 @@ impl<B: Backing> ObjectResource<B> {
     }
 }
 
-fn explain(backing: &impl Backing, tracked: &Tracked, verb: Verb, error: &Error) -> Diagnostic {
-    let advice = backing.advice(verb, error).into_iter();
+fn explain(kind: &impl ObjectKind, tracked: &Tracked, verb: Verb, error: &Error) -> Diagnostic {
+    let advice = kind.advice(verb, error).into_iter();
     advice.fold(tracked.failure(verb.name(), error), Diagnostic::advise)
 }
 

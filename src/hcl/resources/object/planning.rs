@@ -1,96 +1,106 @@
 //! An object's plan, with what it does to the clusters that use the object.
 
-use super::{Backing, Draft};
-use crate::cluster::dependents::{self, Alteration, Dependency, Sort};
-use crate::cluster::ledger::{self, Entry, Happening};
-use crate::cluster::{Terms, commit};
+use super::tracked::{DownstreamStatus, Tracked};
+use super::{ObjectKind, ObjectPlan, UID};
+use crate::cluster::apply::is_released;
+use crate::cluster::checks::{ContentChange, content_warning, in_use_warning, plan_new_content};
+use crate::cluster::plan::effects::Effect;
+use crate::cluster::spec::ReferencedObject;
 use crate::fields;
-use crate::hcl::resources::forecast::{self, AWAITING, EFFECTS};
-use crate::hcl::resources::private::{Tracking, decode_private};
-use crate::hcl::resources::warnings::{left_alone_warning, unsettled_warning};
-use crate::kube::LOCAL;
-use crate::rancher::Connection;
-use crate::terraform::{Diagnostic, Diagnostics, Plan, State, Value};
+use crate::hcl::change_outputs::{self, AWAITING, EFFECTS};
+use crate::hcl::name_conflict::Name;
+use crate::hcl::private::{Tracking, decode_private};
+use crate::hcl::warnings::{left_alone_warning, record_warning};
+use crate::hcl::{OrCannot, Session};
+use crate::kube::{Error, LOCAL, Lookup, Object};
+use crate::rancher::{ClusterId, Rancher};
+use crate::terraform::{Diagnostics, Plan, Result, State, Value};
+use crate::wording::failure;
 
-pub async fn plan<B: Backing>(
-    connection: &Connection,
+pub async fn plan<B: ObjectKind>(
+    session: &Session,
     prior: Option<&State>,
     config: &Value,
     diagnostics: &mut Diagnostics,
-) -> Result<Plan, Diagnostic> {
+) -> Result<Plan> {
+    let connection = &session.briefly();
     let state = prior.map_or(&Value::Null, |prior| &prior.value);
     let tracking: Tracking = decode_private(prior.map_or(&[], |prior| &prior.private))?;
     let (before, config) = (&arguments(state), &mut config.clone());
     if tracking.holder.is_named_by(config.get("cluster_id")) {
         config.set("cluster_id", before.get("cluster_id").clone());
     }
-    let Draft {
+    let ObjectPlan {
         mut plan,
-        alteration,
+        content_change,
         left_alone,
     } = B::plan(before, config, tracking.owned.as_ref())?;
     let is_changed = plan.value != *before;
-    let terms = Terms::of(&plan.value).after(tracking.rolling_out);
+    let is_unrecorded = prior.is_some() && tracking.owned.is_none();
+    let options = tracking.options(&plan.value);
 
     let located = if prior.is_some() { before } else { &plan.value };
-    let backing = B::of(located).ok();
-    let reference = backing.as_ref().map(|backing| backing.locate(located));
-    let object =
-        (reference.filter(|reference| !reference.name.is_empty())).map(|reference| Dependency {
-            sort: B::SORT,
-            reference,
-        });
+    let kind = B::of(located).ok();
+    let object = kind.as_ref().map(|kind| ReferencedObject {
+        kind: B::KIND,
+        reference: kind.locate(located),
+    });
     let mut effects = Vec::new();
-    if let Some(object) = &object {
-        if let Some(alteration) = &alteration {
-            let warning = dependents::forecast(connection, object, alteration).await;
-            if let (Ok(rancher), Some(_), Alteration::Certain(_)) =
-                (connection, &warning, alteration)
+    if let Some(object) = &object.filter(|object| !object.reference.name.is_empty()) {
+        if let Some(content_change) = &content_change {
+            let warning = content_warning(connection, object, content_change).await;
+            // A cluster that names an object which does not exist is stuck until it does.
+            if let (Ok(rancher), Some(_), Some(_), ContentChange::Certain(_)) =
+                (connection, prior, &warning, content_change)
             {
-                diagnostics.extend(
-                    commit::rehearse(&rancher.briefly(), object, &terms, prior.is_some()).await?,
-                );
+                diagnostics.extend(plan_new_content(&rancher.briefly(), object, &options).await?);
             }
             diagnostics.extend(warning);
-            effects.extend(new_content(object));
+            let reaches_nodes = object.reference.cluster == LOCAL;
+            effects.extend(reaches_nodes.then(|| Effect::NewContent(object.clone())));
         }
-        if prior.is_some() && !plan.replace.is_empty() && B::SORT != Sort::MachineConfig {
-            diagnostics.extend(dependents::withdrawal(connection, object, None).await);
-        } else if let Some(clusters) = B::withdrawn_from(before, &plan.value) {
-            diagnostics.extend(dependents::withdrawal(connection, object, Some(&clusters)).await);
+        let withdrawn = B::withdrawn_from(before, &plan.value);
+        if let Some(clusters) = withdrawn.filter(|_| plan.replace.is_empty()) {
+            diagnostics.extend(in_use_warning(connection, object, Some(&clusters)).await);
         }
         if plan.replace.is_empty() {
             diagnostics.extend(left_alone_warning(&object.title(), &left_alone));
-            let unsettled = fields::unsettled(B::fields(), before, &plan.value, tracking.owned());
-            diagnostics.extend(unsettled_warning(&object.title(), &unsettled));
-            diagnostics.extend(backing.and_then(|backing| backing.caution(before, &plan.value)));
+            let intent = fields::intent(B::fields(), before, &plan.value, tracking.owned());
+            let is_sent = content_change.is_some()
+                || tracking.released
+                || config.has_unknown()
+                || !fields::equivalent(B::fields(), before, &intent);
+            diagnostics
+                .extend((is_unrecorded && !is_sent).then(|| record_warning(&object.title())));
+            diagnostics.extend(kind.and_then(|kind| kind.update_warning(before, &plan.value)));
         }
     }
 
-    effects.extend(
-        terms
-            .resumes
-            .then(|| Entry(Happening::AwaitRollout, "nodes".into())),
-    );
-    effects.extend(ledger::of_waivers(before, &plan.value, !effects.is_empty()));
+    effects.extend(options.resumes.then_some(Effect::Await));
+    let effects = change_outputs::rows(&effects, None, before, &plan.value);
+    plan.value.set(UID, state.get(UID).clone());
     if prior.is_none() {
-        forecast::plan(&mut plan.value, Some(Vec::new()));
+        plan.value.set(UID, Value::Unknown);
+        change_outputs::plan(&mut plan.value, Some(Vec::new()));
     } else if is_changed && config.has_unknown() {
-        forecast::plan(&mut plan.value, None);
-    } else if is_changed || forecast::is_due(state, &tracking) {
-        forecast::plan(&mut plan.value, Some(effects));
+        change_outputs::plan(&mut plan.value, None);
+    } else if tracking.released {
+        // No argument need differ, and the update must still take the mark off.
+        change_outputs::plan(&mut plan.value, Some(effects));
+        plan.value.set(AWAITING, Value::Unknown);
+    } else if is_changed || is_unrecorded || change_outputs::is_due(state) {
+        change_outputs::plan(&mut plan.value, Some(effects));
     } else {
-        for name in [AWAITING, EFFECTS] {
-            plan.value.set(name, state.get(name).clone());
-        }
+        plan.value.copy_from(state, [AWAITING, EFFECTS]);
     }
+    change_outputs::allow_deferral(session, &mut plan.value, &options);
     Ok(plan)
 }
 
 /// A state or a plan without the outputs that the lifecycle adds.
 pub fn arguments(value: &Value) -> Value {
     let mut value = value.clone();
-    for name in [AWAITING, EFFECTS] {
+    for name in [AWAITING, EFFECTS, UID] {
         if let Some(output) = value.get_mut(name) {
             *output = Value::Null;
         }
@@ -98,12 +108,70 @@ pub fn arguments(value: &Value) -> Value {
     value
 }
 
-/// Which clusters use the object can change before the apply, so the worst is assumed.
-fn new_content(object: &Dependency) -> Option<Entry> {
-    let happening = match object.sort {
-        Sort::MachineConfig => Happening::Rebuild,
-        Sort::Secret | Sort::Credential => Happening::Restart,
+/// For an object whose name the user chooses.
+pub async fn check_name<B: ObjectKind>(
+    session: &Session,
+    planned: &Value,
+    replaced: &[State],
+    diagnostics: &mut Diagnostics,
+) -> Result {
+    // As a rule, it is for a cluster or a namespace that the same apply creates.
+    let is_unknown = |name: &&str| planned.get(name).is_unknown();
+    if B::GENERATED_FROM.is_some() || B::IDENTITY.iter().any(is_unknown) {
+        return Ok(());
+    }
+    let kind = B::of(planned)?;
+    let mut new = Tracked::new(B::KIND, kind.locate(planned), planned.clone());
+    let downstream = match session.briefly() {
+        Ok(rancher) => find_downstream(&rancher, &mut new).await,
+        Err(_) => Ok(DownstreamStatus::Hidden),
     };
-    (object.reference.cluster == LOCAL)
-        .then(|| Entry(happening, format!("nodes that use {object}")))
+    let reference = &new.object.reference;
+    if (replaced.iter()).any(|old| kind.locate(&old.value) == *reference) {
+        return Ok(());
+    }
+    let name = Name {
+        noun: B::KIND.noun(),
+        upstream: B::UPSTREAM,
+        reference,
+        import_id: B::import_id(reference),
+    };
+    match downstream.or_cannot(name.question())? {
+        DownstreamStatus::Gone => Ok(()),
+        DownstreamStatus::Disconnected => {
+            let failed = failure(name.question(), &Error::Unreachable(new.disconnection()));
+            Err(failed.advise(
+                "Plan again once the agent is connected. If this apply is what repairs the \
+                 cluster, apply that part first, with -target.",
+            ))
+        }
+        DownstreamStatus::Reachable | DownstreamStatus::Hidden => {
+            let is_replaceable = |found: &Object| found.is_terminating() || is_released(found);
+            name.require_free(session, is_replaceable, diagnostics)
+                .await
+        }
+    }
+}
+
+/// Puts the management id in the reference. A cluster that has never run holds nothing yet, and
+/// counts as gone.
+async fn find_downstream(rancher: &Rancher, new: &mut Tracked) -> Result<DownstreamStatus, Error> {
+    let written = &mut new.object.reference.cluster;
+    let Some(id) = ClusterId::parse(written).filter(|_| written != LOCAL) else {
+        return Ok(DownstreamStatus::Reachable);
+    };
+    match (rancher.find_cluster(&id).await?, id) {
+        (Lookup::Present(cluster), _) => {
+            cluster.management_id().clone_into(written);
+            let is_empty = cluster.is_provisioned_by_rancher() && !cluster.has_been_ready();
+            if written.is_empty() || is_empty {
+                return Ok(DownstreamStatus::Gone);
+            }
+        }
+        // A user may have a Secret in a cluster that they cannot read.
+        (_, ClusterId::Management(_)) => {}
+        (Lookup::Gone, _) => return Ok(DownstreamStatus::Gone),
+        (Lookup::Unseen(error), _) => return Err(error),
+    }
+    new.downstream_status(rancher).await
 }

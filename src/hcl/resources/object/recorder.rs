@@ -1,27 +1,27 @@
-//! The journal of a create or an update.
+//! Records an object's create or update in Terraform state.
 
 use std::marker::PhantomData;
 
 use async_trait::async_trait;
 
 use super::tracked::Tracked;
-use super::{Backing, Verb};
-use crate::cluster::commit::Journal;
-use crate::hcl::resources::forecast;
-use crate::hcl::resources::private::Identity;
-use crate::kube::{Check, Error, Marker, Object, Written};
+use super::{ObjectKind, UID, Verb};
+use crate::cluster::apply::StateRecorder;
+use crate::hcl::change_outputs;
+use crate::hcl::private::ObjectMatch;
+use crate::kube::{CreateId, Error, Object, WaitStatus, Written};
 use crate::rancher::Rancher;
-use crate::terraform::{Diagnostic, Diagnostics, Outcome};
+use crate::terraform::{Diagnostics, Outcome, Result};
 
-pub struct Writing<'a, B> {
+pub struct Recorder<'a, B> {
     /// What state becomes once Rancher has the write.
     pub next: Tracked,
     pub verb: Verb,
     pub outcome: &'a mut Outcome,
-    pub backing: PhantomData<B>,
+    pub kind: PhantomData<B>,
 }
 
-impl<B: Backing> Writing<'_, B> {
+impl<B: ObjectKind> Recorder<'_, B> {
     pub fn save(&mut self) {
         let Tracked { object, value, .. } = &mut self.next;
         if value.get("id").is_unknown() && !object.reference.name.is_empty() {
@@ -30,17 +30,14 @@ impl<B: Backing> Writing<'_, B> {
         self.outcome.state = Some(self.next.state());
     }
 
-    fn take_in(&mut self, stored: &Object) {
-        let Tracked {
-            object,
-            tracking,
-            value,
-        } = &mut self.next;
-        stored.name().clone_into(&mut object.reference.name);
-        stored
-            .namespace()
-            .clone_into(&mut object.reference.namespace);
-        tracking.remember(stored);
+    fn note_stored(&mut self, stored: &Object) {
+        let (reference, value) = (&mut self.next.object.reference, &mut self.next.value);
+        reference.name = stored.name().to_owned();
+        reference.namespace = stored.namespace().to_owned();
+        self.next.tracking.remember(stored);
+        if self.verb == Verb::Create {
+            value.set(UID, stored.uid());
+        }
         if let Some(version) = value.get_mut("resource_version") {
             *version = stored.resource_version().into();
         }
@@ -49,27 +46,27 @@ impl<B: Backing> Writing<'_, B> {
 }
 
 #[async_trait]
-impl<B: Backing> Journal for Writing<'_, B> {
+impl<B: ObjectKind> StateRecorder for Recorder<'_, B> {
     fn diagnostics(&mut self) -> &mut Diagnostics {
         &mut self.outcome.diagnostics
     }
 
     fn is_ours(&self, object: &Object) -> bool {
-        self.next.tracking.identify(object) == Identity::Ours
+        self.next.tracking.identify(object) == ObjectMatch::Ours
     }
 
-    fn unconfirmed(&mut self, marker: Marker) {
+    fn unconfirmed(&mut self, marker: CreateId) {
         self.next.tracking.unconfirmed = Some(marker);
         self.save();
     }
 
     fn stored(&mut self, written: &Written) {
-        self.take_in(&written.stored);
+        self.note_stored(&written.stored);
     }
 
     /// A standard user gets access to a new object only after a while. Until then, Rancher's
     /// webhook would refuse a cluster that names it.
-    async fn settle(&mut self, rancher: &Rancher) -> Result<(), Diagnostic> {
+    async fn settle(&mut self, rancher: &Rancher) -> Result {
         let reference = &self.next.object.reference;
         if self.verb != Verb::Create {
             return Ok(());
@@ -79,22 +76,20 @@ impl<B: Backing> Journal for Writing<'_, B> {
             self.diagnostics().extend(is_refused.then_some(warning));
             return Ok(());
         }
-        let look = || async { rancher.get(reference).await.map(Check::Done) };
-        let object = rancher
-            .until("access to the new object", look)
-            .await
-            .map_err(|error| {
-                self.next.failure("read the new", &error).advise(
+        let look = || async { rancher.get(reference).await.map(WaitStatus::Done) };
+        let object = rancher.until("access to the new object", look).await;
+        let object = object.map_err(|error| {
+            self.next.failure("read the new", &error).advise(
                 "It was created, and is kept in state as tainted. Once Rancher has granted access \
                  to it, `terraform untaint` keeps it.",
             )
-            })?;
-        self.take_in(&object);
+        })?;
+        self.note_stored(&object);
         Ok(())
     }
 
     fn rolling_out(&mut self, is_under_way: bool) {
-        forecast::note(&mut self.next.value, &mut self.next.tracking, is_under_way);
+        change_outputs::note(&mut self.next.value, &mut self.next.tracking, is_under_way);
         self.save();
     }
 }

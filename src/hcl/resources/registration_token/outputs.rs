@@ -1,30 +1,21 @@
 //! The token's outputs, and which of them state may hold.
 
-use crate::hcl::token_outputs::{self, WITHOUT_TOKEN};
+use crate::hcl::token_outputs::{WITHOUT_TOKEN, standalone_attributes, standalone_outputs};
 use crate::rancher::registration::RegistrationToken;
 use crate::terraform::{Attribute, Value};
 
 pub const STORE: &str = "store_token";
 
-/// Here `cluster_id` is the argument, in the form that the user wrote.
-pub fn attributes() -> impl Iterator<Item = Attribute> {
-    token_outputs::standalone_attributes().filter(|output| output.name != "cluster_id")
-}
-
-fn are_secrets_stored(value: &Value) -> bool {
-    value.get(STORE).as_bool() != Some(false)
-}
-
 pub fn set(token: &RegistrationToken, state: &mut Value) {
-    let outputs = token_outputs::standalone_outputs(token);
-    attributes().for_each(|output| state.set(output.name, outputs.get(output.name).clone()));
+    let outputs = standalone_outputs(token);
+    state.copy_from(&outputs, standalone_attributes().map(|output| output.name));
     drop_unwanted_secrets(state);
 }
 
 /// Sets only those that the plan left unknown.
 pub fn complete(token: &RegistrationToken, planned: &mut Value) {
-    let outputs = token_outputs::standalone_outputs(token);
-    for Attribute { name, .. } in attributes() {
+    let outputs = standalone_outputs(token);
+    for Attribute { name, .. } in standalone_attributes() {
         if planned.get(name).is_unknown() {
             planned.set(name, outputs.get(name).clone());
         }
@@ -32,7 +23,7 @@ pub fn complete(token: &RegistrationToken, planned: &mut Value) {
 }
 
 pub fn plan_new(planned: &mut Value) {
-    attributes().for_each(|output| planned.set(output.name, Value::Unknown));
+    planned.set_unknown(standalone_attributes().map(|output| output.name));
     drop_unwanted_secrets(planned);
 }
 
@@ -44,19 +35,18 @@ pub fn plan_renewed(planned: &mut Value) {
 }
 
 pub fn plan_kept(prior: &Value, planned: &mut Value) {
-    if !are_secrets_stored(prior) || planned.get(STORE).is_unknown() {
-        set_secrets(planned, &Value::Unknown);
+    if prior.get(STORE).is_false() || planned.get(STORE).is_unknown() {
+        planned.set_unknown(secrets());
     }
     drop_unwanted_secrets(planned);
 }
 
 fn drop_unwanted_secrets(value: &mut Value) {
-    if !are_secrets_stored(value) {
-        set_secrets(value, &Value::Null);
+    if value.get(STORE).is_false() {
+        secrets().for_each(|name| value.set(name, Value::Null));
     }
 }
 
-fn set_secrets(value: &mut Value, to: &Value) {
-    let secrets = attributes().filter(|output| output.sensitive);
-    secrets.for_each(|secret| value.set(secret.name, to.clone()));
+fn secrets() -> impl Iterator<Item = &'static str> {
+    standalone_attributes().filter_map(|output| output.sensitive.then_some(output.name))
 }

@@ -1,18 +1,51 @@
 //! One token after another: naming, renewing and revoking them.
 
-use super::memory::{Memory, Retired};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use super::{outputs, ttl};
-use crate::hcl::resources::binding::Binding;
-use crate::hcl::resources::private::{decode_private, encode_private};
+use crate::hcl::private::{Binding, decode_private, state_of};
 use crate::kube::Error;
 use crate::rancher::{Rancher, registration};
-use crate::terraform::{Diagnostic, Outcome, State, Value};
+use crate::terraform::{Outcome, Result, State, Value};
 use crate::wording::failure;
 
 /// Rancher gives its own cluster agent the token whose name sorts first, so ours must follow
 /// these, or creating and revoking one would restart the agent.
 pub const RANCHERS_OWN: [&str; 2] = [registration::DEFAULT_NAME, "system"];
 const NAME_PREFIX: &str = "terraform-";
+
+/// The token's private state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TokenHistory {
+    #[serde(flatten)]
+    pub binding: Binding,
+    /// When a token that expires was last refreshed, in Unix seconds. It is the only clock that a
+    /// plan may use, since Terraform plans again at apply and demands the same answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<i64>,
+    /// The resource's other tokens, which Rancher still has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Retired>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retired {
+    pub id: String,
+    /// Empty for one whose secret was never handed out.
+    pub expires_at: String,
+}
+
+impl Retired {
+    /// Until it expires, a parameter or a launch template may still be giving it to new nodes.
+    pub fn may_be_in_use(&self) -> bool {
+        self.expires_at
+            .parse()
+            .is_ok_and(|expires_at: Timestamp| Timestamp::now() < expires_at)
+    }
+}
 
 /// Makes a new token the current one. The old one is left to expire, since what hands it to nodes
 /// is updated only after this, and may fail.
@@ -21,33 +54,30 @@ pub async fn renew(
     prior: &State,
     mut planned: Value,
     outcome: &mut Outcome,
-) -> Result<(), Diagnostic> {
+) -> Result {
     let lifetime = ttl::minutes(planned.get("ttl").text())?;
     let old = Retired {
         id: prior.value.get("id").text().into(),
         expires_at: prior.value.get("expires_at").text().into(),
     };
-    let mut memory: Memory = decode_private(&prior.private)?;
-    for token in std::mem::take(&mut memory.retired) {
+    let mut history: TokenHistory = decode_private(&prior.private)?;
+    for token in std::mem::take(&mut history.retired) {
         if token.may_be_in_use() {
-            memory.retired.push(token);
-        } else if let Err(error) = revoke(rancher, &memory.binding, &token.id).await {
+            history.retired.push(token);
+        } else if let Err(error) = revoke(rancher, &history.binding, &token.id).await {
             outcome.diagnostics.push(error.into_warning());
-            memory.retired.push(token);
+            history.retired.push(token);
         }
     }
 
-    let (management_id, name) = (memory.binding.management_id.clone(), new_name());
+    let (management_id, name) = (history.binding.management_id.clone(), new_name());
     let id = registration::id(&management_id, &name);
-    let mut unconfirmed = memory.clone();
+    let mut unconfirmed = history.clone();
     unconfirmed.retired.push(Retired {
         id: id.clone(),
         ..Retired::default()
     });
-    outcome.state = Some(State {
-        value: prior.value.clone(),
-        private: encode_private(&unconfirmed),
-    });
+    outcome.state = Some(state_of(prior.value.clone(), &unconfirmed));
     let made = async {
         rancher
             .create_registration_token(&management_id, &name, lifetime)
@@ -60,11 +90,8 @@ pub async fn renew(
     })?;
 
     outputs::complete(&token, &mut planned);
-    memory.retired.push(old);
-    outcome.state = Some(State {
-        value: planned,
-        private: encode_private(&memory),
-    });
+    history.retired.push(old);
+    outcome.state = Some(state_of(planned, &history));
     Ok(())
 }
 
@@ -74,10 +101,10 @@ pub fn new_name() -> String {
     format!("{NAME_PREFIX}{:012x}", fastrand::u64(..1 << 48))
 }
 
-pub async fn revoke(rancher: &Rancher, binding: &Binding, id: &str) -> Result<(), Diagnostic> {
+pub async fn revoke(rancher: &Rancher, binding: &Binding, id: &str) -> Result {
     match rancher.revoke_registration_token(id).await {
         Ok(()) => Ok(()),
-        Err(error) => confirm_gone(rancher, binding, id, ("revoke", error)).await,
+        Err(error) => confirm_gone(rancher, binding, id, "revoke", error).await,
     }
 }
 
@@ -87,17 +114,14 @@ pub async fn confirm_gone(
     rancher: &Rancher,
     binding: &Binding,
     id: &str,
-    (verb, error): (&str, Error),
-) -> Result<(), Diagnostic> {
-    let is_gone = match error {
-        Error::NotFound(_) => true,
-        Error::Forbidden(_) => binding.has_ended(rancher).await,
-        _ => false,
-    };
-    if is_gone {
-        return Ok(());
+    verb: &str,
+    error: Error,
+) -> Result {
+    match error {
+        Error::NotFound(_) => Ok(()),
+        Error::Forbidden(_) if binding.has_ended(rancher).await => Ok(()),
+        _ => Err(failure(format!("{verb} registration token {id}"), &error)),
     }
-    Err(failure(format!("{verb} registration token {id}"), &error))
 }
 
 #[cfg(test)]

@@ -1,13 +1,14 @@
 //! The `ttl` argument: which lifetimes Rancher keeps, and which changes need a new token.
 
 use crate::fields::duration;
-use crate::terraform::{Diagnostic, Path, Plan, Value};
+use crate::terraform::{Diagnostic, Path, Plan, Result, Value};
 
 pub const DESCRIPTION: &str = "How long the token lasts before Rancher rotates it, in whole \
-    minutes from `30m` up, such as `720h`. A new token gets `8760h`, one year. Changing it \
-    replaces the token. It has no effect on a Rancher that does not rotate tokens, where \
-    `expires_at` is empty. Once such a Rancher starts to, a token whose `ttl` it did not keep is \
-    replaced.";
+                               minutes from `30m` up, such as `720h`. A new token gets `8760h`, \
+                               one year. Changing it replaces the token. It has no effect on a \
+                               Rancher that does not rotate tokens, where `expires_at` is empty. \
+                               After an upgrade to a Rancher that does, a token whose `ttl` was \
+                               not stored is replaced.";
 
 pub const DEFAULT: &str = "8760h";
 /// In state for a lifetime that an older Rancher dropped, once the token rotates on another.
@@ -17,12 +18,12 @@ const SHORTEST_MINUTES: u64 = 30;
 /// A century. Rancher's arithmetic overflows at 292 years, and then rotates without end.
 const LONGEST_MINUTES: u64 = 876_000 * 60;
 
-pub fn minutes(ttl: &str) -> Result<u64, Diagnostic> {
+pub fn minutes(ttl: &str) -> Result<u64> {
     let problem = match duration::parse(ttl) {
         None => "ttl must be a duration in hours or minutes, such as 8760h for a year or 90m.",
         Some(length) if length.as_secs() / 60 < SHORTEST_MINUTES => {
-            "Rancher would raise this to 30 minutes without a word, and 2.15.0 does so even for 0. \
-             Use 30m or more, such as 87600h for ten years."
+            "Rancher would raise this to 30 minutes silently, and 2.15.0 does so even for 0. Use \
+             30m or more, such as 87600h for ten years."
         }
         Some(length) if length.as_secs() / 60 > LONGEST_MINUTES => {
             "ttl can be at most 876000h, which is a century."
@@ -32,7 +33,7 @@ pub fn minutes(ttl: &str) -> Result<u64, Diagnostic> {
         }
         Some(length) => return Ok(length.as_secs() / 60),
     };
-    Err(Diagnostic::error("Invalid ttl", problem).at("ttl"))
+    Err(Diagnostic::invalid("ttl", problem))
 }
 
 /// A `ttl` that is left out keeps the token, since a new one would change every launch template.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::Value as Json;
 
-use super::{address, schema};
+use super::{Secret, resolve, schema};
 use crate::hcl::Session;
+use crate::hcl::resources::object::ObjectKind;
 use crate::rancher::secret;
-use crate::terraform::{
-    Attribute, Block, DataSource, Diagnostic, Diagnostics, Presence, Type, Value,
-};
+use crate::terraform::Presence::Computed;
+use crate::terraform::{Attribute, Block, DataSource, Diagnostics, Presence, Result, Value};
 use crate::wording::failure;
 
 const DESCRIPTION: &str = "Reads a Secret, in Rancher's own cluster or another. Its data goes into \
@@ -35,15 +36,16 @@ impl DataSource for SecretData {
                 ..attribute
             })
         });
-        let texts = |name, doc| Attribute::computed(name, Type::map(Type::String), doc);
         Block::new(DESCRIPTION, shared).with_attributes([
-            texts("data", "All that the Secret holds, as plain text.").sensitive(),
-            texts("labels", "All of the Secret's labels."),
-            texts(
+            Computed
+                .text_map("data", "All that the Secret holds, as plain text.")
+                .sensitive(),
+            Computed.text_map("labels", "All of the Secret's labels."),
+            Computed.text_map(
                 "annotations",
-                "All of the Secret's annotations, but for kubectl's copy of the object.",
+                "All of the Secret's annotations, except kubectl's copy of the object.",
             ),
-            Attribute::computed("immutable", Type::Bool, "Whether its data is frozen."),
+            Computed.flag("immutable", "Whether its data is frozen."),
         ])
     }
 
@@ -51,15 +53,15 @@ impl DataSource for SecretData {
         schema::validate_address(config, diagnostics);
     }
 
-    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value, Diagnostic> {
+    async fn read(&self, config: &Value, _: &mut Diagnostics) -> Result<Value> {
         let rancher = &self.0.briefly()?;
-        let reference = address::resolve(rancher, config).await?;
+        let reference = resolve(rancher, config).await?;
         let found = rancher.get(&reference).await;
         let found = found
             .map_err(|error| failure(format!("read Secret {reference}"), &error).at("name"))?;
 
         let mut value = config.clone();
-        value.set("id", address::id(&reference));
+        value.set("id", Secret::id(&reference));
         if config.get("namespace").is_null() {
             value.set("namespace", found.namespace());
         }
@@ -67,20 +69,15 @@ impl DataSource for SecretData {
         value.set("immutable", found.at("/immutable") == true);
         value.set("resource_version", found.resource_version());
         let data = secret::data(&found).into_iter();
-        value.set(
-            "data",
-            Value::object(data.map(|(key, text)| (key, text.into()))),
-        );
+        let data = data.map(|(key, text)| (key, text.into()));
+        value.set("data", Value::object(data));
         for name in ["labels", "annotations"] {
-            let entries = found.at("/metadata")[name]
+            let mut entries = found.at("/metadata")[name]
                 .as_object()
-                .into_iter()
-                .flatten();
-            let entries = entries.filter(|(key, _)| *key != KUBECTL_COPY);
-            value.set(
-                name,
-                Value::object(entries.map(|(key, text)| (key, text.into()))),
-            );
+                .cloned()
+                .unwrap_or_default();
+            entries.remove(KUBECTL_COPY);
+            value.set(name, &Json::Object(entries));
         }
         Ok(value)
     }

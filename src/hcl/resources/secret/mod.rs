@@ -1,6 +1,5 @@
 //! `rke2_secret_v2`: a Secret that a cluster's spec refers to, or any other.
 
-mod address;
 mod data_source;
 mod schema;
 
@@ -9,19 +8,24 @@ pub use data_source::SecretData;
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::object::{Backing, Draft, Verb};
-use crate::cluster::dependents::{Alteration, Sort};
+use super::object::{ObjectKind, ObjectPlan, Verb};
+use crate::cluster::checks::ContentChange;
+use crate::cluster::spec::ReferencedKind;
+use crate::cluster::state::require_managed_cluster;
 use crate::fields::{self, Field, Owned};
-use crate::kube::{Error, Object, ObjectRef};
-use crate::rancher::Rancher;
-use crate::terraform::{Approved, Block, Diagnostic, Diagnostics, Import, Plan, Value};
+use crate::kube::{Error, Object, ObjectRef, label};
+use crate::rancher::secret::SECRET;
+use crate::rancher::{ClusterId, Rancher};
+use crate::terraform::{
+    Approved, Block, Diagnostic, Diagnostics, Import, Path, Plan, Result, Value,
+};
 use schema::{AUTHORIZED, DATA, FIELDS};
 
 pub struct Secret;
 
 #[async_trait]
-impl Backing for Secret {
-    const SORT: Sort = Sort::Secret;
+impl ObjectKind for Secret {
+    const KIND: ReferencedKind = ReferencedKind::Secret;
     const UPSTREAM: &str = "rancher2_secret_v2";
     const IDENTITY: &[&str] = &["cluster_id", "namespace", "name"];
 
@@ -37,7 +41,7 @@ impl Backing for Secret {
         schema::validate(config, diagnostics);
     }
 
-    fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<Draft, Diagnostic> {
+    fn plan(prior: &Value, config: &Value, owned: Option<&Owned>) -> Result<ObjectPlan> {
         let fields::Planned {
             mut value,
             mut replace,
@@ -45,64 +49,52 @@ impl Backing for Secret {
             ..
         } = fields::plan(FIELDS, prior, config, owned);
         DATA.hide(&mut value);
-        for name in ["id", "resource_version"] {
-            value.set(
-                name,
-                if prior.is_null() {
-                    Value::Unknown
-                } else {
-                    prior.get(name).clone()
-                },
-            );
+        match prior {
+            Value::Null => value.set_unknown(["id", "resource_version"]),
+            _ => value.copy_from(prior, ["id", "resource_version"]),
         }
         if value != *prior {
             value.set("resource_version", Value::Unknown);
         }
 
         let changed = DATA.changed(prior, &value);
-        if prior.get("immutable").as_bool() == Some(true) {
-            let thaws = value.get("immutable").as_bool() != Some(true);
-            replace.extend(
-                changed
-                    .into_iter()
-                    .chain(thaws.then_some("immutable"))
-                    .map(Into::into),
-            );
+        if prior.get("immutable").is_true() {
+            let thaws = !value.get("immutable").is_true();
+            replace.extend(changed.map(Path::from));
+            replace.extend(thaws.then(|| Path::from("immutable")));
         }
         let may_differ =
             DATA.given(config).1.has_unknown() || schema::new_data(prior, &value, config).is_some();
         let has_new_data = prior.is_null() || (changed.is_some() && may_differ);
-        Ok(Draft {
+        Ok(ObjectPlan {
             plan: Plan { value, replace },
-            alteration: has_new_data.then_some(Alteration::Certain(Vec::new())),
+            content_change: has_new_data.then_some(ContentChange::Certain(Vec::new())),
             left_alone,
         })
     }
 
     fn withdrawn_from(prior: &Value, planned: &Value) -> Option<Vec<String>> {
-        let [before, after] = [prior, planned].map(|value| value.get(AUTHORIZED));
-        let dropped = before
-            .items()
-            .iter()
-            .filter(|name| !after.items().contains(name));
+        let (before, after) = (prior.get(AUTHORIZED).items(), planned.get(AUTHORIZED));
+        let dropped = before.iter().filter(|name| !after.items().contains(name));
         let dropped = Vec::from_iter(dropped.map(|name| name.text().to_owned()));
         (!dropped.is_empty() && !after.has_unknown()).then_some(dropped)
     }
 
-    fn of(_: &Value) -> Result<Self, Diagnostic> {
+    fn of(_: &Value) -> Result<Self> {
         Ok(Self)
     }
 
+    /// The Secret in state. Its id has the cluster's management id, however `cluster_id` is spelled.
     fn locate(&self, value: &Value) -> ObjectRef {
-        address::locate(value)
+        parse_id(value.get("id").text()).unwrap_or_else(|| as_written(value))
     }
 
     fn id(reference: &ObjectRef) -> String {
-        address::id(reference)
+        format!("{}.{reference}", reference.cluster)
     }
 
-    async fn place(&self, rancher: &Rancher, planned: &mut Value) -> Result<ObjectRef, Diagnostic> {
-        address::resolve(rancher, planned).await
+    async fn place(&self, rancher: &Rancher, planned: &mut Value) -> Result<ObjectRef> {
+        resolve(rancher, planned).await
     }
 
     fn body(&self, reference: &ObjectRef, change: &Approved) -> Json {
@@ -134,18 +126,14 @@ impl Backing for Secret {
         "The id is cluster_id.namespace/name, such as local.fleet-default/registry.".into()
     }
 
-    async fn parse(rancher: &Rancher, target: &Import) -> Result<Option<ObjectRef>, Diagnostic> {
+    async fn parse(rancher: &Rancher, target: &Import) -> Result<Option<ObjectRef>> {
         match target {
-            Import::Id(id) => Ok(address::parse_id(id.trim())),
-            Import::Identity(identity) => address::resolve(rancher, identity).await.map(Some),
+            Import::Id(id) => Ok(parse_id(id.trim())),
+            Import::Identity(identity) => resolve(rancher, identity).await.map(Some),
         }
     }
 
-    fn imported(
-        target: &Import,
-        reference: &ObjectRef,
-        object: &Object,
-    ) -> Result<Value, Diagnostic> {
+    fn imported(target: &Import, reference: &ObjectRef, object: &Object) -> Result<Value> {
         let cluster_id = match target {
             Import::Id(_) => reference.cluster.as_str(),
             Import::Identity(identity) => identity.get("cluster_id").text(),
@@ -155,15 +143,13 @@ impl Backing for Secret {
         Ok(value)
     }
 
-    fn moved(upstream: &Value) -> Result<Value, Diagnostic> {
+    fn moved(upstream: &Value) -> Result<Value> {
         Ok(fields::from_upstream(FIELDS, upstream))
     }
 
     fn config(state: &Value) -> Option<Value> {
         let mut config = fields::to_config(FIELDS, state);
-        for name in [DATA.plain, AUTHORIZED] {
-            config.set(name, state.get(name).clone());
-        }
+        config.copy_from(state, [DATA.plain, AUTHORIZED]);
         Some(config)
     }
 
@@ -196,4 +182,39 @@ impl Backing for Secret {
             "To manage it fully, have an administrator grant get, patch and delete on this Secret.",
         ))
     }
+}
+
+/// A management id is taken as it is: a user may have a Secret in a cluster that they cannot read.
+async fn resolve(rancher: &Rancher, value: &Value) -> Result<ObjectRef> {
+    let mut reference = as_written(value);
+    reference.cluster = match ClusterId::parse(&reference.cluster) {
+        Some(ClusterId::Management(id)) => id,
+        _ => require_managed_cluster(rancher, &reference.cluster)
+            .await?
+            .management_id()
+            .to_owned(),
+    };
+    Ok(reference)
+}
+
+fn as_written(value: &Value) -> ObjectRef {
+    let namespace = value.get("namespace").non_empty();
+    ObjectRef {
+        cluster: value.get("cluster_id").text().to_owned(),
+        ..SECRET.named(
+            namespace.unwrap_or(schema::DEFAULT_NAMESPACE),
+            value.get("name").text(),
+        )
+    }
+}
+
+fn parse_id(id: &str) -> Option<ObjectRef> {
+    let (place, name) = id.split_once('/')?;
+    let (cluster, namespace) = place.split_once('.')?;
+    let is_valid =
+        label::is_dns_label(cluster) && label::is_dns_label(namespace) && label::is_subdomain(name);
+    is_valid.then(|| ObjectRef {
+        cluster: cluster.to_owned(),
+        ..SECRET.named(namespace, name)
+    })
 }

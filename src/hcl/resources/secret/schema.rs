@@ -4,10 +4,11 @@ use serde_json::Value as Json;
 
 use crate::fields::{self, Field, Literal};
 use crate::hcl::resources::object;
-use crate::hcl::resources::write_only::{SecretArgument, secret_argument};
+use crate::hcl::write_only::{SecretArgument, secret_argument};
 use crate::kube::{Object, label};
 use crate::rancher::ClusterId;
-use crate::rancher::secret::{self, Data};
+use crate::rancher::secret::{self, AUTHORIZING, Data};
+use crate::terraform::Presence::Computed;
 use crate::terraform::{Approved, Attribute, Block, Diagnostic, Diagnostics, Path, Type, Value};
 
 const DESCRIPTION: &str = "\
@@ -22,11 +23,6 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 const LARGEST_DATA: usize = 1 << 20;
 pub const DATA: SecretArgument = secret_argument!("data");
 pub const AUTHORIZED: &str = "authorized_clusters";
-/// Rancher looks at the first for selector files, and at the second for `secret://` settings.
-const AUTHORIZING: [&str; 2] = [
-    "rke.cattle.io/object-authorized-for-clusters",
-    "v2prov-secret-authorized-for-cluster",
-];
 
 #[rustfmt::skip]
 pub const FIELDS: &[Field] = &[
@@ -54,38 +50,29 @@ pub fn block() -> Block {
                  setting. It sets the two annotations that Rancher checks. A registry login needs none.",
             ),
             object::wait_attribute(),
-            Attribute::computed("id", Type::String, "The cluster's management id, `.`, and the Secret's `namespace/name`."),
-            Attribute::computed("resource_version", Type::String, "The object's version when it was last read."),
+            Computed.text("id", "The cluster's management id, `.`, and the Secret's `namespace/name`."),
+            Computed.text("resource_version", "The object's version when it was last read."),
         ])
 }
 
-fn invalid(name: &str, detail: String) -> Diagnostic {
-    Diagnostic::error(format!("Invalid {name}"), detail).at(name)
-}
-
 pub fn validate_address(config: &Value, diagnostics: &mut Diagnostics) {
-    let mut refuse = |name: &str, detail| diagnostics.push(invalid(name, detail));
-    let text = |name| Some(config.get(name).text()).filter(|text| !text.is_empty());
-    if let Some(id) = text("cluster_id").filter(|id| ClusterId::parse(id).is_none()) {
-        refuse(
-            "cluster_id",
-            format!(
-                "{id:?} names no cluster. Use \"local\" for Rancher's own. {}",
-                ClusterId::FORMS
-            ),
-        );
+    let mut refuse = |name, detail| diagnostics.push(Diagnostic::invalid(name, detail));
+    if let Some(id) = config.get("cluster_id").non_empty()
+        && ClusterId::parse(id).is_none()
+    {
+        let forms = ClusterId::FORMS;
+        let detail = format!("{id:?} names no cluster. Use \"local\" for Rancher's own. {forms}");
+        refuse("cluster_id", detail);
     }
     for (name, is_valid) in [
         ("name", label::is_subdomain as fn(&str) -> bool),
         ("namespace", label::is_dns_label),
     ] {
-        if let Some(given) = text(name).filter(|given| !is_valid(given)) {
-            refuse(
-                name,
-                format!(
-                    "{given:?} is not a Kubernetes name. Use lower-case letters, digits and '-'."
-                ),
+        if let Some(given) = config.get(name).non_empty().filter(|text| !is_valid(text)) {
+            let detail = format!(
+                "{given:?} is not a Kubernetes name. Use lower-case letters, digits and '-'."
             );
+            refuse(name, detail);
         }
     }
 }
@@ -93,55 +80,40 @@ pub fn validate_address(config: &Value, diagnostics: &mut Diagnostics) {
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     DATA.validate(config, &Path::default(), diagnostics);
     validate_address(config, diagnostics);
-    let mut refuse = |name: &str, detail| diagnostics.push(invalid(name, detail));
+    let mut refuse = |name, detail| diagnostics.push(Diagnostic::invalid(name, detail));
 
     // The key is not quoted: it is part of a sensitive value.
     let (name, data) = DATA.given(config);
-    let is_key = |key: &str| {
-        (1..=253).contains(&key.len())
-            && key
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
+    let is_of_key = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let is_key = |key: &str| (1..=253).contains(&key.len()) && key.chars().all(is_of_key);
     if !data.entries().all(|(key, _)| is_key(key)) {
-        refuse(
-            name,
-            format!("Each key of {name} must be 1 to 253 letters, digits, '-', '_' and '.'."),
-        );
+        let detail =
+            format!("Each key of {name} must be 1 to 253 letters, digits, '-', '_' and '.'.");
+        refuse(name, detail);
     }
 
     if data.bytes() > LARGEST_DATA {
-        refuse(
-            name,
-            format!(
-                "{name} is larger than the 1 MiB that a Secret holds. Split it between Secrets."
-            ),
+        let detail = format!(
+            "{name} is larger than the 1 MiB that a Secret holds. Split it between Secrets."
         );
+        refuse(name, detail);
     }
 
-    let authorized = config.get(AUTHORIZED);
-    if let Some(cluster) = authorized
-        .items()
-        .iter()
-        .filter_map(Value::as_str)
-        .find(|name| !label::is_subdomain(name))
-    {
-        refuse(
-            AUTHORIZED,
-            format!(
-                "{cluster:?} is not a cluster's name. Give each name by itself, without its namespace."
-            ),
+    let Value::List(authorized) = config.get(AUTHORIZED) else {
+        return;
+    };
+    let mut clusters = authorized.iter().filter_map(Value::as_str);
+    if let Some(cluster) = clusters.find(|name| !label::is_subdomain(name)) {
+        let detail = format!(
+            "{cluster:?} is not a cluster's name. Give each name by itself, without its namespace."
         );
+        refuse(AUTHORIZED, detail);
     }
-    if let Some(key) = AUTHORIZING
-        .iter()
-        .find(|key| config.get("annotations").get(key).as_str().is_some())
-        && matches!(authorized, Value::List(_))
-    {
-        refuse(
-            AUTHORIZED,
-            format!("{AUTHORIZED} sets the annotation {key}. Take that out of annotations."),
-        );
+    let is_annotated = |key: &&str| config.get("annotations").get(key).as_str().is_some();
+    if let Some(key) = AUTHORIZING.into_iter().find(is_annotated) {
+        let detail =
+            format!("{AUTHORIZED} sets the annotation {key}. Take that out of annotations.");
+        refuse(AUTHORIZED, detail);
     }
 }
 
@@ -171,31 +143,17 @@ pub fn write(prior: &Value, wanted: &Value, change: &Approved, object: &mut Obje
         value.set("annotations", annotations);
         value
     };
-    fields::write(
-        FIELDS,
-        &annotated(prior, prior),
-        &annotated(wanted, &change.planned),
-        &mut object.0,
-    );
+    let (before, after) = (annotated(prior, prior), annotated(wanted, &change.planned));
+    fields::write(FIELDS, &before, &after, &mut object.0);
     if let Some(data) = new_data(prior, &change.planned, &change.write_only) {
         let mut whole = secret::data(object);
         // State tells which keys the plan changes. Without it, the data is written whole.
-        let before = DATA
-            .is_in_state(prior)
-            .then(|| data_of(prior.get(DATA.plain)));
-        let is_anothers = |key: &String| {
-            before
-                .as_ref()
-                .is_some_and(|before| !before.contains_key(key))
-        };
+        let (is_known, before) = (DATA.is_in_state(prior), data_of(prior.get(DATA.plain)));
+        let is_anothers = |key: &String| is_known && !before.contains_key(key);
         whole.retain(|key, _| {
             data.contains_key(key) || is_anothers(key) || is_filled_in(object, key)
         });
-        let is_changed = |(key, value): &(String, String)| {
-            before
-                .as_ref()
-                .is_none_or(|before| before.get(key) != Some(value))
-        };
+        let is_changed = |(key, value): &(String, String)| before.get(key) != Some(value);
         whole.extend(data.into_iter().filter(is_changed));
         secret::set_data(object, &whole);
     }
@@ -210,10 +168,8 @@ pub fn refresh(prior: &Value, object: &Object) -> Value {
     }
     let authorized = prior.get(AUTHORIZED);
     if !authorized.is_null() {
-        if let Some(drifted) = authorized_in(object)
-            .into_iter()
-            .find(|live| *live != names(authorized))
-        {
+        let mut lists = authorized_in(object).into_iter();
+        if let Some(drifted) = lists.find(|live| *live != names(authorized)) {
             value.set(AUTHORIZED, Value::list(drifted));
         }
         // Left in `annotations` by a move or import, they would outlast the argument.
@@ -270,10 +226,7 @@ mod tests {
             let (config, mut diagnostics) = (block().conform(&config), Diagnostics::new());
             fields::validate(FIELDS, &config, &Path::default(), &mut diagnostics);
             validate(&config, &mut diagnostics);
-            diagnostics
-                .iter()
-                .map(|error| error.path.to_string())
-                .collect::<String>()
+            String::from_iter(diagnostics.iter().map(|error| error.path.to_string()))
         };
         assert_eq!([refused("data", 1000), refused("data", 1025)], ["", "data"]);
         assert_eq!(

@@ -44,15 +44,22 @@ impl Provider for FakeProvider {
 
 pub fn widget_block() -> Block {
     let name = Attribute::required("name", Type::String, "");
-    let shelf = Attribute::new("shelf", Type::String, Presence::OptionalComputed, "");
+    let zone = Attribute::new("zone", Type::String, Presence::OptionalComputed, "");
     let fault = Attribute::optional("fault", Type::String, "");
     let serial = Attribute::computed("serial", Type::String, "");
     let password = Attribute::optional("password", Type::String, "").write_only();
-    Block::new("", [name, shelf, fault, serial.clone(), password.clone()]).with_block(NestedBlock {
+    Block::new("", [name, zone, fault, serial.clone(), password.clone()]).with_block(NestedBlock {
         name: "part",
         nesting: Nesting::List { min: 0, max: 0 },
         block: Block::new("", [serial, password]),
     })
+}
+
+/// Tells a test what a resource is given in a replacement.
+fn replacement(prior: &State, successor: &Value) -> Diagnostic {
+    let [old, new] = [&prior.value, successor].map(|widget| widget.get("name").text());
+    let private = String::from_utf8_lossy(&prior.private);
+    Diagnostic::warning(format!("{new} replaces {old} ({private})"), "")
 }
 
 struct Widget(Arc<Notify>);
@@ -77,17 +84,19 @@ impl Resource for Widget {
     }
 
     fn identity(&self) -> &'static [&'static str] {
-        &["shelf", "name"]
+        &["zone", "name"]
     }
 
     async fn plan(
         &self,
-        _: Option<&State>,
+        prior: Option<&State>,
         config: &Value,
         _: &mut Diagnostics,
     ) -> Result<Plan, Diagnostic> {
         self.write(config).await?;
-        let (value, replace) = (config.clone(), vec!["name".into()]);
+        let is_kept = prior.is_some_and(|prior| prior.value.get("name") == config.get("name"));
+        let replace = Vec::from_iter((!is_kept).then(|| "name".into()));
+        let value = config.clone();
         Ok(Plan { value, replace })
     }
 
@@ -95,8 +104,32 @@ impl Resource for Widget {
         self.write(&prior.value).await
     }
 
-    async fn read(&self, _: &State, _: &mut Diagnostics) -> Result<Option<State>, Diagnostic> {
-        Ok(None)
+    async fn plan_replace(
+        &self,
+        prior: &State,
+        config: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        diagnostics.push(replacement(prior, config));
+        self.write(&prior.value).await
+    }
+
+    async fn check_name(
+        &self,
+        planned: &Value,
+        replaced: &[State],
+        _: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let is_taken = |widget: &Value| widget.get("name").text() == "taken";
+        match is_taken(planned) && !replaced.iter().any(|old| is_taken(&old.value)) {
+            true => Err(Diagnostic::error("Taken", "")),
+            false => Ok(()),
+        }
+    }
+
+    /// Only a widget with a serial number exists.
+    async fn read(&self, prior: &State, _: &mut Diagnostics) -> Result<Option<State>, Diagnostic> {
+        Ok(Some(prior.clone()).filter(|prior| !prior.value.get("serial").is_null()))
     }
 
     async fn create(&self, change: &Approved, outcome: &mut Outcome) -> Result<(), Diagnostic> {
@@ -123,6 +156,16 @@ impl Resource for Widget {
         self.write(&prior.value).await
     }
 
+    async fn delete_replaced(
+        &self,
+        prior: &State,
+        successor: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        diagnostics.push(replacement(prior, successor));
+        Ok(())
+    }
+
     async fn import(&self, target: &Import) -> Result<State, Diagnostic> {
         let value = match target {
             Import::Id(id) => Value::from(&json!({"name": id})),
@@ -146,7 +189,7 @@ impl Action for Widget {
     async fn invoke(
         &self,
         config: &Value,
-        progress: Progress<'_>,
+        progress: SendProgress<'_>,
         _: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
         progress("started");
@@ -163,7 +206,7 @@ impl Lister for Widget {
     async fn list(&self, _: &Value) -> Result<Vec<Listed>, Diagnostic> {
         let listed = |name: &str| Listed {
             display_name: name.to_owned(),
-            value: Value::from(&json!({"shelf": "top", "name": name})),
+            value: Value::from(&json!({"zone": "top", "name": name})),
         };
         Ok(["a", "b", "c"].map(listed).into())
     }

@@ -9,7 +9,7 @@ use crate::rancher::controllers::machines::{Role, node_name};
 use crate::rancher::controllers::plane_status::set_initialized;
 use crate::rancher::controllers::step::{Step, Stop, wait};
 use crate::rancher::controllers::{Pass, init_node, tiers};
-use crate::rancher::json::{Json, Verdict, set_condition};
+use crate::rancher::json::{ConditionStatus, Json, set_condition};
 use crate::rancher::kind::Kind;
 use crate::rancher::profile::Behaviour;
 use crate::rancher::world::Operation::Restore;
@@ -78,7 +78,7 @@ pub(super) fn advance(pass: &mut Pass, plane: &Value, status: &mut Value) -> Ste
         return wait(message(&phase, &pass.memory.init_node));
     }
     if phase == "Shutdown" {
-        set_condition(status, "Bootstrapped", Verdict::FALSE);
+        set_condition(status, "Bootstrapped", ConditionStatus::FALSE);
     }
     status[PHASE] = next.into();
     wait("refreshing etcd restore state")

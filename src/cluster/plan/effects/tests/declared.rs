@@ -1,7 +1,8 @@
-//! The forecast, held against what each field's table line says.
+//! The effects, compared with what each field's table line says.
 
 use super::*;
-use crate::cluster::{guards, spec};
+use crate::cluster::checks::immutable;
+use crate::cluster::spec;
 use crate::fields::{Codec, Field, Kind, OnChange, Scope};
 
 /// Changes every value under `fields`, one at a time. A block's line speaks for all that is in it.
@@ -32,7 +33,7 @@ fn check(fields: &[Field], parent: &str, of_block: OnChange) -> usize {
             Kind::Value(_) | Kind::SharedMap => json!("other"),
         };
         let change = change(&[(&pointer, value)]);
-        let (impact, said) = (worst(&effects(&change)), said(&change));
+        let (impact, said) = (impact_of(&change), said(&change));
         let restarted = (said.contains("on 3 servers"), said.contains("on 2 workers"));
         let holds = match declared {
             OnChange::Rendered => continue,
@@ -42,7 +43,7 @@ fn check(fields: &[Field], parent: &str, of_block: OnChange) -> usize {
             OnChange::Restarts(_) => restarted == (true, false),
             // Another API version of the same config is the same config.
             OnChange::Rebuilds => impact == Impact::Replace || field.name == "api_version",
-            OnChange::Refused(..) => guards::check_immutable(&change).is_err(),
+            OnChange::Refused(..) => immutable::refusal(&change).is_some(),
         };
         assert!(holds, "{pointer} is declared as {declared:?}, and {said}");
         checked += 1;

@@ -2,14 +2,12 @@
 
 use super::*;
 
-const SERVERS: &str = "restarts rke2 on 3 servers, one at a time, without draining";
-const WORKERS: &str = "restarts rke2 on 2 workers, one at a time, without draining";
 const SELECTED: &str = "machineSelectorConfig";
-const SELECTED_FILES: &str = "machineSelectorFiles";
+const FILES: &str = "machineSelectorFiles";
+const POOL_LABEL: &str = "rke.cattle.io/rke-machine-pool-name";
 
 type Edits<'a> = &'a [(&'a str, Json)];
 
-/// `edits`, made to [`cluster`] after `start`.
 fn from(start: Edits, edits: Edits) -> Change {
     let before = edited(cluster(), start);
     let after = edited(before.clone(), edits);
@@ -21,9 +19,9 @@ fn assert_restarts(start: Edits, edits: Edits, clauses: &[&str]) {
     let change = from(start, edits);
     let said = said(&change);
     if clauses.is_empty() {
-        assert!(worst(&effects(&change)) < Impact::Restart, "{said}");
+        assert!(impact_of(&change) < Impact::Restart, "{said}");
     } else {
-        assert_eq!(worst(&effects(&change)), Impact::Restart, "{said}");
+        assert_eq!(impact_of(&change), Impact::Restart, "{said}");
         assert_eq!(said, clauses.join("; "));
     }
 }
@@ -36,8 +34,8 @@ fn for_workers(config: Json) -> Json {
     having(WORKER_LABEL, "true", config)
 }
 
-fn files(kind: &str, items: Json) -> Json {
-    json!({"fileSources": [{kind: {"name": "s", "items": items}}]})
+fn files(class: &str, items: Json) -> Json {
+    json!({"fileSources": [{class: {"name": "s", "items": items}}]})
 }
 
 #[test]
@@ -65,28 +63,16 @@ fn files_count_by_order_and_source() {
     ];
     for (before, after, restarts) in cases {
         let clauses: &[_] = if restarts { &[SERVERS, WORKERS] } else { &[] };
-        assert_restarts(
-            &[(SELECTED_FILES, before)],
-            &[(SELECTED_FILES, after)],
-            clauses,
-        );
+        assert_restarts(&[(FILES, before)], &[(FILES, after)], clauses);
     }
 }
 
 #[test]
 fn overlapping_selectors_are_tried_together() {
     let first = for_workers(json!({"debug": true}));
-    let later = having(
-        "rke.cattle.io/rke-machine-pool-name",
-        "web",
-        json!({"debug": false}),
-    );
-    let start = |entries| {
-        [
-            ("machineGlobalConfig/debug", json!(false)),
-            (SELECTED, entries),
-        ]
-    };
+    let later = having(POOL_LABEL, "web", json!({"debug": false}));
+    let quiet = ("machineGlobalConfig/debug", json!(false));
+    let start = |entries| [quiet.clone(), (SELECTED, entries)];
     let (one, both) = (json!([first]), json!([first, later]));
     assert_restarts(&start(one.clone()), &[(SELECTED, both.clone())], &[WORKERS]);
     assert_restarts(&start(both), &[(SELECTED, one.clone())], &[WORKERS]);
@@ -111,11 +97,8 @@ fn an_empty_value_counts_unless_rancher_prunes_it() {
         ("profile", json!(""), &[]),
     ];
     for (key, value, clauses) in cases {
-        assert_restarts(
-            &[],
-            &[("machineGlobalConfig", json!({key: value}))],
-            clauses,
-        );
+        let edit = ("machineGlobalConfig", json!({key: value}));
+        assert_restarts(&[], &[edit], clauses);
     }
 }
 
@@ -182,16 +165,10 @@ fn the_default_stack_preference_depends_on_ranchers_version() {
 
 #[test]
 fn a_new_init_node_restarts_the_servers_and_drains_only_on_an_old_rancher() {
-    let drains = (
-        "upgradeStrategy/controlPlaneDrainOptions/enabled",
-        json!(true),
-    );
-    let label = |id: Json| {
-        (
-            "/metadata/labels",
-            json!({"rke.cattle.io/init-node-machine-id": id}),
-        )
-    };
+    let options = "upgradeStrategy/controlPlaneDrainOptions";
+    let drains = (options, json!({"enabled": true}));
+    let labels = |id: Json| json!({"rke.cattle.io/init-node-machine-id": id});
+    let label = |id| ("/metadata/labels", labels(id));
     assert_restarts(
         &[drains],
         &[label("a".into())],
@@ -206,15 +183,8 @@ fn what_cannot_be_worked_out_is_a_restart() {
         let entry = |index| having(&format!("label-{index}"), "a", json!({}));
         (0..count).map(entry).collect()
     };
-    let impact_of = |change| worst(&effects(&change));
-    assert_eq!(
-        impact_of(change(&[(SELECTED, harmless(6))])),
-        Impact::Reconfigure
-    );
-    assert_eq!(
-        impact_of(change(&[(SELECTED, harmless(40))])),
-        Impact::Restart
-    );
+    let impacts = [6, 40].map(|count| impact_of(&change(&[(SELECTED, harmless(count))])));
+    assert_eq!(impacts, [Impact::Reconfigure, Impact::Restart]);
 
     let broken = json!({"matchExpressions": [{"key": "a", "operator": "In"}]});
     let stuck = [(
@@ -222,33 +192,21 @@ fn what_cannot_be_worked_out_is_a_restart() {
         json!([{"machineLabelSelector": broken, "config": {}}]),
     )];
     assert_restarts(&stuck, &[(SELECTED, json!([]))], &[SERVERS, WORKERS]);
-    assert!(effects(&from(&stuck, &[("/metadata/labels/a", json!("b"))])).is_empty());
+    assert!(effects_of(&from(&stuck, &[("/metadata/labels/a", json!("b"))])).is_empty());
 }
 
 #[test]
 fn a_selector_for_each_of_400_pools_is_within_the_bound() {
     let names = || (0..400).map(|index| format!("pool-{index}"));
     let pools = names().map(|name| json!({"name": name, "quantity": 5, "workerRole": true}));
-    let entries = names().map(|name| {
-        having(
-            "rke.cattle.io/rke-machine-pool-name",
-            &name,
-            json!({"debug": true}),
-        )
-    });
+    let entries = names().map(|name| having(POOL_LABEL, &name, json!({"debug": true})));
     let start = [
         ("machinePools", pools.collect()),
         (SELECTED, entries.collect()),
     ];
     let clause = "restarts rke2 on 5 workers, one at a time, without draining";
-    assert_restarts(
-        &start,
-        &[("machineSelectorConfig/7/config/debug", json!(false))],
-        &[clause],
-    );
-    assert_restarts(
-        &start,
-        &[("machineSelectorConfig/7/config/profile", json!(""))],
-        &[],
-    );
+    let debug = ("machineSelectorConfig/7/config/debug", json!(false));
+    assert_restarts(&start, &[debug], &[clause]);
+    let profile = ("machineSelectorConfig/7/config/profile", json!(""));
+    assert_restarts(&start, &[profile], &[]);
 }

@@ -1,12 +1,12 @@
-//! The kinds of node, held against every machine of a small world.
+//! The node classes, compared with every machine of a small world.
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
 use super::*;
-use crate::cluster::impact::comparison::Comparison;
-use crate::cluster::impact::node_plan::Touch;
+use crate::cluster::plan::effects::of_change::Comparison;
 use crate::kube::strategies::seeded;
+use crate::rancher::machine::fixtures;
 
 fn selector() -> impl Strategy<Value = Json> {
     let key = select(vec!["disk", "zone", WORKER_LABEL]);
@@ -36,10 +36,8 @@ fn changes() -> impl Strategy<Value = Change> {
         new.insert(place.min(old.len()), added);
         let [before, after] = [(old, debug[0]), (new, debug[1])].map(|(entries, debug)| {
             let global = ("machineGlobalConfig/debug", json!(debug));
-            edited(
-                cluster(),
-                &[global, ("machineSelectorConfig", entries.into())],
-            )
+            let selected = ("machineSelectorConfig", entries.into());
+            edited(cluster(), &[global, selected])
         });
         Change { before, after }
     })
@@ -61,7 +59,7 @@ fn every_machine() -> Vec<Machine> {
     }
     let machines = all.into_iter();
     machines
-        .map(|labels| Machine(Object(json!({"metadata": {"labels": labels}}))))
+        .map(|labels| fixtures::parse(json!({"metadata": {"labels": labels}})))
         .filter(|machine| machine.roles().iter().next().is_some())
         .collect()
 }
@@ -72,13 +70,13 @@ proptest! {
     #[test]
     fn the_impact_is_a_restart_just_if_some_machine_would_restart(change in changes()) {
         let machines = every_machine();
-        let touches = Comparison::new(&change, &Server::default()).touches(&Vec::from_iter(&machines));
-        let restarts = touches.iter().any(|touch| matches!(touch, Touch::Restart(_)));
-        prop_assert_eq!(worst(&effects(&change)) == Impact::Restart, restarts);
+        let node_effects = Comparison::new(&change, &RancherInfo::default()).node_effects(&Vec::from_iter(&machines));
+        let restarts = node_effects.iter().any(|node_effect| matches!(node_effect, NodeEffect::Restart(_)));
+        prop_assert_eq!(impact_of(&change) == Impact::Restart, restarts);
     }
 
     #[test]
     fn a_cluster_that_stays_as_it_is_has_no_effects(change in changes()) {
-        prop_assert_eq!(effects(&settled(change)), []);
+        prop_assert_eq!(effects_of(&Change::none(&change.after)), []);
     }
 }

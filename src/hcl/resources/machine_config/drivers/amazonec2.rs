@@ -1,6 +1,6 @@
 //! The options of the Amazon EC2 node driver.
 
-use super::options::{flag, list, preset, text};
+use super::{flag, list, preset, text};
 use crate::fields::Field;
 
 #[rustfmt::skip]

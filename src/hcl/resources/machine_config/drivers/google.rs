@@ -1,6 +1,6 @@
 //! The options of the Google Compute Engine node driver.
 
-use super::options::{flag, list, text};
+use super::{flag, list, text};
 use crate::fields::Field;
 
 pub const DEFAULT_SCOPES: &str = "https://www.googleapis.com/auth/devstorage.read_only,\

@@ -1,6 +1,6 @@
 //! The options of the Harvester node driver.
 
-use super::options::{json, preset, text};
+use super::{json, preset, text};
 use crate::fields::Field;
 use crate::terraform::{Diagnostic, Diagnostics, Path, Value};
 
@@ -43,6 +43,6 @@ pub fn validate(options: &Value, path: &Path, diagnostics: &mut Diagnostics) {
             ),
             _ => continue,
         };
-        diagnostics.push(Diagnostic::error(format!("Invalid {at}"), detail).at(path.attribute(at)));
+        diagnostics.push(Diagnostic::invalid(at, detail).at(path.attribute(at)));
     }
 }

@@ -1,6 +1,6 @@
 //! The options of the Linode node driver.
 
-use super::options::{flag, preset, text};
+use super::{flag, preset, text};
 use crate::fields::Field;
 
 #[rustfmt::skip]

@@ -10,11 +10,11 @@ pub mod harvester;
 mod linode;
 mod nutanix;
 mod openstack;
-mod options;
 mod vsphere;
 
-use crate::fields::Field;
+use crate::fields::{Codec, Field, Literal};
 use crate::kube::Kind;
+use crate::rancher::machine_config::{KINDS, position};
 use crate::terraform::Value;
 
 #[derive(Debug)]
@@ -27,17 +27,12 @@ pub struct Driver {
 }
 
 macro_rules! driver {
-    ($module:ident, $title:literal, $kind:literal, $plural:literal) => {
+    ($module:ident, $title:literal, $kind:literal) => {
         Driver {
             block: concat!(stringify!($module), "_config"),
             title: $title,
             doc: concat!("Machines on ", $title, ", of the kind `", $kind, "`."),
-            kind: Kind {
-                group: "rke-machine-config.cattle.io",
-                version: "v1",
-                plural: $plural,
-                name: $kind,
-            },
+            kind: KINDS[position($kind)],
             options: $module::OPTIONS,
         }
     };
@@ -45,15 +40,15 @@ macro_rules! driver {
 
 #[rustfmt::skip]
 pub const DRIVERS: &[Driver] = &[
-    driver!(amazonec2, "Amazon EC2", "Amazonec2Config", "amazonec2configs"),
-    driver!(azure, "Azure", "AzureConfig", "azureconfigs"),
-    driver!(digitalocean, "DigitalOcean", "DigitaloceanConfig", "digitaloceanconfigs"),
-    driver!(google, "Google Compute Engine", "GoogleConfig", "googleconfigs"),
-    driver!(harvester, "Harvester", "HarvesterConfig", "harvesterconfigs"),
-    driver!(linode, "Linode", "LinodeConfig", "linodeconfigs"),
-    driver!(nutanix, "Nutanix", "NutanixConfig", "nutanixconfigs"),
-    driver!(openstack, "OpenStack", "OpenstackConfig", "openstackconfigs"),
-    driver!(vsphere, "vSphere", "VmwarevsphereConfig", "vmwarevsphereconfigs"),
+    driver!(amazonec2, "Amazon EC2", "Amazonec2Config"),
+    driver!(azure, "Azure", "AzureConfig"),
+    driver!(digitalocean, "DigitalOcean", "DigitaloceanConfig"),
+    driver!(google, "Google Compute Engine", "GoogleConfig"),
+    driver!(harvester, "Harvester", "HarvesterConfig"),
+    driver!(linode, "Linode", "LinodeConfig"),
+    driver!(nutanix, "Nutanix", "NutanixConfig"),
+    driver!(openstack, "OpenStack", "OpenstackConfig"),
+    driver!(vsphere, "vSphere", "VmwarevsphereConfig"),
 ];
 
 /// What the drivers themselves fill in where the provider has no default. Nobody chose these, so
@@ -81,4 +76,30 @@ impl Driver {
             .iter()
             .find(|driver| !value.get(driver.block).items().is_empty())
     }
+}
+
+const fn text(name: &'static str, pointer: &'static str, doc: &'static str) -> Field {
+    Field::text(name, pointer, doc).driver_option()
+}
+
+/// Text with the default that upstream gives it.
+const fn preset(
+    name: &'static str,
+    pointer: &'static str,
+    default: &'static str,
+    doc: &'static str,
+) -> Field {
+    text(name, pointer, doc).default(Literal::Text(default))
+}
+
+const fn flag(name: &'static str, pointer: &'static str, doc: &'static str) -> Field {
+    Field::flag(name, pointer, doc).driver_option()
+}
+
+const fn list(name: &'static str, pointer: &'static str, doc: &'static str) -> Field {
+    Field::new(name, pointer, Codec::TextList, doc).driver_option()
+}
+
+const fn json(name: &'static str, pointer: &'static str, doc: &'static str) -> Field {
+    Field::new(name, pointer, Codec::JsonInText, doc).driver_option()
 }

@@ -1,6 +1,6 @@
 //! The options of the vSphere node driver.
 
-use super::options::{list, preset, text};
+use super::{list, preset, text};
 use crate::fields::{Field, Rule};
 
 #[rustfmt::skip]

@@ -1,0 +1,51 @@
+//! What may not be done to a cluster, and what the user must be told first.
+
+mod announcement;
+mod autoscaling;
+mod bundled_charts;
+mod chart_values;
+mod content_warning;
+mod data_loss;
+mod deletion;
+mod etcd_loss;
+mod finding;
+mod grace_period;
+pub mod immutable;
+mod in_use;
+mod input;
+mod invalid_values;
+mod list;
+mod network_change;
+mod new_content;
+mod older_rancher;
+mod operations;
+pub mod preflight;
+mod release_list;
+pub mod removal;
+mod s3_retention;
+mod settings;
+mod size;
+mod stale_plan;
+#[cfg(test)]
+mod tests;
+mod two_owners;
+mod unhealthy_machines;
+mod unknown_values;
+mod unshown_loss;
+mod update;
+mod upgrade_snapshot;
+mod version_skew;
+
+pub use content_warning::{ContentChange, content_warning};
+pub use deletion::{Deletion, check_deletion, is_protected};
+use finding::Finding;
+pub use grace_period::rejoin_warning;
+pub use in_use::in_use_warning;
+pub use input::Phase;
+use input::{Input, Reads, Subject};
+pub use new_content::{check_new_content, plan_new_content};
+pub use operations::{check_action, check_block};
+pub use preflight::{CheckId, PreflightFinding};
+pub use removal::{Removal, RemovalDecision};
+pub use update::{check_apply, check_attempt, check_new_cluster, check_plan};
+pub use upgrade_snapshot::can_snapshot;

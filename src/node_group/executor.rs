@@ -1,0 +1,327 @@
+//! Running a planner's steps, each from a fresh reading of the group.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+
+use super::history::InstanceHistory;
+use super::instance::{GroupInstance, RETIRING};
+use super::step::{Planner, RollProgress, RollStep};
+use super::{InstanceCounts, NodeGroupReader, NodeGroupState, RollPolicy};
+use crate::aws::Lifecycle;
+use crate::cluster::apply::{Applier, Operate};
+use crate::cluster::checks::Removal;
+use crate::cluster::plan::ApplyOptions;
+use crate::cluster::spec::Request;
+use crate::cluster::state::PauseEffect;
+use crate::kube::{Error, Poller, ReasonKey, Reporter, Stopwatch, WaitCondition, WaitStatus};
+use crate::rancher::Machine;
+use crate::terraform::{Diagnostic, Diagnostics};
+use crate::wording::{counted, failure, listed, sentence};
+
+const REMOVALS_AT_ONCE: usize = 8;
+/// For the first look. Many groups start at once, which is when AWS throttles.
+const THROTTLING: Duration = Duration::from_mins(2);
+
+pub struct RollContext<'a> {
+    pub applier: &'a Applier,
+    pub reader: &'a NodeGroupReader<'a>,
+    pub policy: &'a RollPolicy,
+    pub options: &'a ApplyOptions,
+    /// What the plan has shown.
+    pub pause: PauseEffect,
+}
+
+pub struct RollExecutor<'a> {
+    context: RollContext<'a>,
+    reporter: Reporter<'a>,
+    /// This run's writes, which AWS and a standard user's list can be slow to show.
+    moved: BTreeMap<String, Lifecycle>,
+    marks: HashMap<String, Option<Timestamp>>,
+    removed: HashMap<String, Machine>,
+    pub history: InstanceHistory,
+    pub counts: InstanceCounts,
+    pub arn: String,
+}
+
+/// Holds once the planner asks for anything but a wait. Gives the state in which it does.
+struct NextStep<'a, 'b> {
+    executor: &'a mut RollExecutor<'b>,
+    planner: &'a dyn Planner,
+    progress: &'a mut RollProgress,
+    /// A state that was read already.
+    unused: Option<NodeGroupState>,
+    awaited: Stopwatch<ReasonKey>,
+    /// Where the roll stood at the last look.
+    position: Option<String>,
+}
+
+#[async_trait]
+impl WaitCondition for NextStep<'_, '_> {
+    type Output = NodeGroupState;
+
+    async fn check(&mut self) -> Result<WaitStatus<NodeGroupState>, Error> {
+        let state = match self.unused.take() {
+            Some(state) => state,
+            None => self.executor.read().await?,
+        };
+        self.executor.record(&state);
+        let grace = self.executor.context.policy.grace();
+        let awaited = self.awaited.longer_than(grace);
+        let RollStep::Wait(reason) = self.planner.decide(&state, self.progress, awaited) else {
+            return Ok(WaitStatus::Done(state));
+        };
+        self.awaited.time(Some(reason.key()));
+        self.position = Some(self.executor.position(&state, self.planner.left(&state)));
+        Ok(WaitStatus::Pending(reason))
+    }
+}
+
+impl<'a> RollExecutor<'a> {
+    pub fn new(context: RollContext<'a>, history: InstanceHistory) -> Self {
+        Self {
+            reporter: Reporter::new(format!("node group {}", context.reader.aws.name)),
+            context,
+            moved: BTreeMap::new(),
+            marks: HashMap::new(),
+            removed: HashMap::new(),
+            history,
+            counts: InstanceCounts::default(),
+            arn: String::new(),
+        }
+    }
+
+    /// `plan` makes the planner from the first state, or says why there can be none.
+    pub async fn run<P: Planner>(
+        &mut self,
+        plan: impl FnOnce(&NodeGroupState) -> Result<P, String>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        // Only throttling is waited out, since nothing is under way yet.
+        let look = || async {
+            match self.read().await {
+                Err(throttled @ Error::Throttled(_)) => Err(throttled),
+                state => Ok(WaitStatus::Done(state)),
+            }
+        };
+        let first = self.poller(THROTTLING).until(look).await;
+        let first = first.flatten().map_err(|error| self.failed(&error))?;
+        self.record(&first);
+        let planner = plan(&first).map_err(|reason| self.stopped(&reason))?;
+        let (mut unused, mut progress) = (Some(first), RollProgress::default());
+        loop {
+            let poller = self.poller(self.context.policy.stall_limit());
+            let mut condition = NextStep {
+                executor: self,
+                planner: &planner,
+                progress: &mut progress,
+                unused: unused.take(),
+                awaited: Stopwatch::default(),
+                position: None,
+            };
+            let state = poller.run(&mut condition).await;
+            let position = condition.position.into_iter();
+            let state =
+                state.map_err(|error| position.fold(self.failed(&error), Diagnostic::advise))?;
+            let left = planner.left(&state);
+            // A planner sends nothing, so it gives the same step again.
+            match planner.next(&state, &progress) {
+                RollStep::Done => return Ok(()),
+                RollStep::Stop(reason) => {
+                    return Err(self.stopped(&reason).advise(self.position(&state, left)));
+                }
+                step => {
+                    progress.note(&step);
+                    let taken = (self.take(step, &counted(left, "instance"), diagnostics)).await;
+                    taken.map_err(|error| {
+                        (error.advise(self.position(&state, left)))
+                            .advise("Apply again to continue.")
+                    })?;
+                }
+            }
+        }
+    }
+
+    fn poller(&self, stall_limit: Duration) -> Poller<'a> {
+        let poller = self.context.applier.poller(self.reporter.clone());
+        poller.slowly().with_stall_limit(stall_limit)
+    }
+
+    async fn read(&self) -> Result<NodeGroupState, Error> {
+        let (reader, policy) = (self.context.reader, self.context.policy);
+        let rancher = &self.context.applier.briefly();
+        let mut reading = reader.look(rancher).await?;
+        for instance in &mut reading.group.instances {
+            match (self.moved.get(&instance.id), instance.lifecycle) {
+                (Some(Lifecycle::Terminating), _) => instance.lifecycle = Lifecycle::Terminating,
+                (Some(moved), Lifecycle::InService) => instance.lifecycle = *moved,
+                _ => {}
+            }
+        }
+        let is_removed = |one: &Machine| self.removed.values().any(|gone| gone.uid() == one.uid());
+        reading.machines.retain(|machine| !is_removed(machine));
+        for machine in &mut reading.machines {
+            if let Some(mark) = self.marks.get(machine.uid()) {
+                machine.set_annotation(RETIRING, mark.map(|at| at.to_string()));
+            }
+        }
+        let state = NodeGroupState::of(reading, policy, &self.history);
+        let worked_here =
+            |one: &GroupInstance| self.removed.get(one.id()).is_some_and(Machine::is_up);
+        (reader.with_other_clusters(rancher, state, worked_here)).await
+    }
+
+    fn record(&mut self, state: &NodeGroupState) {
+        (self.history, self.counts) = (state.history.clone(), state.counts());
+        self.arn = state.arn().into();
+    }
+
+    async fn take(
+        &mut self,
+        step: RollStep<'_>,
+        left: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let (applier, options) = (self.context.applier, self.context.options);
+        if applier.deadline.has_passed() {
+            return Err(self.failed(&Error::TimedOut(format!("{left} still to go"))));
+        }
+        match step {
+            RollStep::Snapshot => {
+                self.reporter
+                    .report("Taking a snapshot of etcd before the first server");
+                let snapshot = Operate {
+                    cluster: &self.context.reader.cluster.reference(),
+                    request: &Request::fallback_snapshot(),
+                    update: None,
+                    reporter: &self.reporter,
+                };
+                applier.apply(snapshot, options, diagnostics).await?;
+            }
+            RollStep::EnterStandby(instance) => {
+                let id = instance.id();
+                self.reporter.report(&format!(
+                    "Launching a replacement for instance {id}; {left} to go"
+                ));
+                let entered = self.enter_standby(instance).await;
+                entered
+                    .map_err(|error| failure(format!("put instance {id} on standby"), &error))?;
+            }
+            RollStep::Unmark(machine) => match self.mark(machine, None).await {
+                Ok(()) | Err(Error::NotFound(_)) => {}
+                Err(error) => {
+                    let action = format!("update machine {}", machine.name());
+                    return Err(failure(action, &error));
+                }
+            },
+            RollStep::Remove(machines, min_etcd_nodes) => {
+                let removals = machines.iter().map(|one| self.remove(one, min_etcd_nodes));
+                let removals =
+                    stream::iter(Vec::from_iter(removals)).buffer_unordered(REMOVALS_AT_ONCE);
+                removals.try_collect::<()>().await?;
+                let by_instance =
+                    |one: &Machine| (one.instance_id().unwrap_or_default().into(), one.clone());
+                self.removed.extend(machines.into_iter().map(by_instance));
+            }
+            RollStep::Terminate(instance) => {
+                let id = instance.id();
+                self.reporter
+                    .report(&format!("Terminating instance {id}; {left} to go"));
+                self.terminate(id).await?;
+                self.moved.insert(id.into(), Lifecycle::Terminating);
+            }
+            RollStep::Wait(_) | RollStep::Stop(_) | RollStep::Done => {}
+        }
+        Ok(())
+    }
+
+    async fn mark(&mut self, machine: &Machine, since: Option<Timestamp>) -> Result<(), Error> {
+        let value = since.map(|since| since.to_string());
+        self.marks.insert(machine.uid().into(), since);
+        let applier = self.context.applier;
+        (applier.annotate_machine(machine, RETIRING, value.as_deref())).await
+    }
+
+    /// Has AWS launch the instance's replacement. Its node goes on working.
+    async fn enter_standby(&mut self, instance: &GroupInstance) -> Result<(), Error> {
+        let (applier, reader) = (self.context.applier, self.context.reader);
+        if let Some(machine) = &instance.machine {
+            self.mark(machine, Some(Timestamp::now())).await?;
+        }
+        let entered = reader.aws.enter_standby(applier, instance.id()).await;
+        // AWS has refused for certain. If this fails too, the next plan finds the mark.
+        if let (Err(Error::Misconfigured(_)), Some(machine)) = (&entered, &instance.machine) {
+            self.mark(machine, None).await.ok();
+        }
+        self.moved
+            .insert(instance.id().into(), Lifecycle::EnteringStandby);
+        entered
+    }
+
+    async fn remove(&self, machine: &Machine, min_etcd_nodes: usize) -> Result<(), Diagnostic> {
+        let RollContext {
+            applier,
+            reader,
+            policy,
+            options,
+            pause,
+        } = self.context;
+        // A server's deletion also waits for the nodes that joined through it.
+        let applier = applier.within(match machine.roles().is_server() {
+            true => policy.stall_limit(),
+            false => policy.drain_timeout,
+        });
+        let removal = Removal::routine(&applier, reader.cluster, machine, min_etcd_nodes).await?;
+        (applier.remove_node(&removal.within(pause), options, &self.reporter)).await
+    }
+
+    /// Refuses an instance that has registered since the planner chose it.
+    async fn terminate(&self, id: &str) -> Result<(), Diagnostic> {
+        let (applier, reader) = (self.context.applier, self.context.reader);
+        let failed = |error| failure(format!("terminate instance {id}"), &error);
+        // A standard user's list may still have the machine that has just gone.
+        let removed = self.removed.get(id).map(|machine| machine.uid());
+        let machines = applier.machines(reader.cluster).await.map_err(failed)?.all;
+        let is_its = |one: &&Machine| one.instance_id() == Some(id) && Some(one.uid()) != removed;
+        if let Some(machine) = machines.iter().find(is_its) {
+            return Err(Diagnostic::error(
+                format!("Refusing to terminate instance {id}"),
+                format!("It has registered as machine {}.", machine.name()),
+            ));
+        }
+        reader.aws.terminate(applier, id).await.map_err(failed)
+    }
+
+    /// Where the roll stands, for the error that ends it.
+    fn position(&self, state: &NodeGroupState, left: usize) -> String {
+        let left = counted(left, "instance");
+        let on_standby = match listed(state.on_standby().map(GroupInstance::id)) {
+            ids if ids.is_empty() => ids,
+            ids => format!(" On standby: {ids}."),
+        };
+        format!(
+            "This apply has removed {} of node group {}, and stops with {left} to go.{on_standby}",
+            counted(self.removed.len(), "node"),
+            self.context.reader.aws.name
+        )
+    }
+
+    fn action(&self) -> String {
+        let reader = self.context.reader;
+        match reader.may_be_gone {
+            true => format!("remove the nodes of node group {}", reader.aws.name),
+            false => format!("finish node group {}", reader.aws.name),
+        }
+    }
+
+    fn failed(&self, error: &Error) -> Diagnostic {
+        failure(self.action(), error)
+    }
+
+    fn stopped(&self, reason: &str) -> Diagnostic {
+        Diagnostic::error(format!("Cannot {}", self.action()), sentence(reason))
+    }
+}
