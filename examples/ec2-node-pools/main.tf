@@ -31,13 +31,6 @@ resource "rke2_secret_v2" "registry" {
   data_wo_version = var.secrets_version
 }
 
-check "security_group" {
-  assert {
-    condition     = var.security_group != null
-    error_message = "Set security_group. Until then the nodes use ${var.name}-nodes, and unless you have made that group, with the rules in the README, Rancher never reaches them."
-  }
-}
-
 resource "rke2_machine_config_v2" "pool" {
   for_each      = var.pools
   generate_name = "${var.name}-${each.key}"
@@ -53,7 +46,7 @@ resource "rke2_machine_config_v2" "pool" {
     zone               = var.network.zone
     vpc_id             = var.network.vpc_id
     subnet_id          = var.network.subnet_id
-    security_group     = [coalesce(var.security_group, "${var.name}-nodes")]
+    security_group     = [var.security_group]
   }
 
   # A pool is taken out of the cluster before its config is deleted.

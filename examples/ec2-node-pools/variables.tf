@@ -30,9 +30,9 @@ variable "network" {
 }
 
 variable "security_group" {
-  description = "The name of a group in the VPC with the rules that the README lists, or rancher-nodes to have Rancher make one that is open to the internet. Left out, it is NAME-nodes, and plans warn."
+  description = "The name of a group in the VPC with the rules that the README lists, or rancher-nodes to have Rancher make one that is open to the internet."
   type        = string
-  default     = null
+  nullable    = false
 }
 
 variable "aws_access_key" {

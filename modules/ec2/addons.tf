@@ -35,7 +35,7 @@ locals {
   })
 
   # RKE2's default controller depends on the version at which a cluster started, so it is named.
-  ingress_settings = { ingress-controller = var.ingress_controller }
+  ingress_settings = var.ingress_controller == null ? {} : { ingress-controller = var.ingress_controller }
 
   ingress_service = "ingress-load-balancer"
   ingress_controllers = {

@@ -8,6 +8,7 @@ resource "rke2_cluster_v2" "this" {
   wait_for_rollout           = var.wait_for_rollout
   allow_unsafe_changes       = var.allow_unsafe_changes
   ignored_disruption_budgets = var.ignored_disruption_budgets
+  sensitive_manifest         = var.sensitive_manifest
 
   # State holds no credential. The ephemeral resources give both.
   generate_kube_config     = false
@@ -37,10 +38,11 @@ resource "rke2_cluster_v2" "this" {
 
       # Without a cloud credential, the servers use their instance profile.
       s3_config {
-        bucket   = aws_s3_bucket.snapshots.bucket
-        endpoint = "s3.${aws_s3_bucket.snapshots.region}.${data.aws_partition.this.dns_suffix}"
-        region   = aws_s3_bucket.snapshots.region
-        folder   = var.name
+        bucket    = aws_s3_bucket.snapshots.bucket
+        endpoint  = "s3.${aws_s3_bucket.snapshots.region}.${data.aws_partition.this.dns_suffix}"
+        region    = aws_s3_bucket.snapshots.region
+        folder    = var.name
+        retention = local.s3_retention
       }
     }
 

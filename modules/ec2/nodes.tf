@@ -33,7 +33,7 @@ resource "aws_launch_template" "nodes" {
     roles           = each.value.roles
     labels          = each.value.labels
     taints          = each.value.taints
-    before          = each.value.before
+    before          = each.key == "server" ? local.before_servers : each.value.before
     after           = each.value.after
   }))
 
@@ -75,8 +75,13 @@ resource "aws_autoscaling_group" "nodes" {
   # A destroy would otherwise wait in vain for an instance that a stopped roll left on Standby.
   force_delete = true
 
-  # Neither rebalancing nor a lower count may take an etcd member away.
-  suspended_processes   = each.key == "server" ? ["AZRebalance"] : []
+  # rke2_node_group waits instead. The AWS provider's wait taints the group at one failed launch,
+  # and after a change of the limits it waits for the size that the group had before.
+  wait_for_capacity_timeout = "0"
+
+  # AWS knows nothing of quorum, and etcd is on the root volume. So it may end no server: not for
+  # balance, for a lower count, or because the instance is stopped or impaired.
+  suspended_processes   = each.key == "server" ? ["AZRebalance", "InstanceRefresh", "ReplaceUnhealthy"] : []
   protect_from_scale_in = each.key == "server"
 
   dynamic "launch_template" {
@@ -154,6 +159,8 @@ resource "rke2_node_group" "this" {
   autoscaling_group_name  = aws_autoscaling_group.nodes[each.key].name
   launch_template_version = aws_launch_template.nodes[each.key].latest_version
 
+  deletion_protection        = each.key == "server" ? var.deletion_protection : null
+  remove_on_destroy          = var.node_replacement.remove_on_destroy
   roll_servers               = each.key == "server" ? var.roll_servers : null
   max_surge                  = each.value.max_surge
   join_timeout               = var.node_replacement.join_timeout
@@ -165,5 +172,9 @@ resource "rke2_node_group" "this" {
   timeouts {
     create = var.timeouts.create
     update = var.node_replacement.timeout
+    delete = var.node_replacement.timeout
   }
+
+  # A destroy drains the nodes first. If that fails, the group must still have its hook.
+  depends_on = [aws_autoscaling_lifecycle_hook.drain]
 }

@@ -105,12 +105,13 @@ variable "roll_servers" {
 }
 
 variable "node_replacement" {
-  description = "Arguments of every `rke2_node_group`, with its defaults. `timeout` limits one group's whole roll."
+  description = "Arguments of every `rke2_node_group`, with its defaults. `timeout` limits one group's whole roll, or its destroy."
   type = object({
     join_timeout         = optional(string)
     drain_timeout        = optional(string)
     dead_after           = optional(string)
     timeout              = optional(string)
+    remove_on_destroy    = optional(bool)
     allow_unsafe_changes = optional(set(string))
   })
   default  = {}
@@ -171,7 +172,7 @@ variable "snapshot_before_upgrade" {
 }
 
 variable "snapshots" {
-  description = "When to snapshot etcd, how many to keep, and whether a destroy deletes them."
+  description = "When to snapshot etcd, how many to keep in S3 for all servers together and on each one's disk, and whether a destroy deletes them."
   type = object({
     schedule      = optional(string, "0 */6 * * *")
     retention     = optional(number, 20)
@@ -179,10 +180,15 @@ variable "snapshots" {
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = var.snapshots.retention >= 1 && floor(var.snapshots.retention) == var.snapshots.retention
+    error_message = "Use a retention of 1 or more, as a whole number. Rancher reads 0 as RKE2's default of 5."
+  }
 }
 
 variable "wait_for_rollout" {
-  description = "Whether an apply waits until a change has reached the nodes. By default it does if the cluster was healthy."
+  description = "Whether an apply waits until a change has reached the nodes. By default it does once the cluster has run."
   type        = bool
   default     = null
 }
@@ -199,7 +205,7 @@ variable "timeouts" {
 }
 
 variable "deletion_protection" {
-  description = "Apply false before destroying the cluster."
+  description = "Refuses a plan that would destroy or replace the cluster or its servers' group. Apply false before destroying the cluster."
   type        = bool
   default     = true
 }
@@ -219,13 +225,13 @@ variable "ignored_disruption_budgets" {
 # Add-ons
 
 variable "ingress_controller" {
-  description = "Which of RKE2's ingress controllers to run: traefik, ingress-nginx or none."
+  description = "Which of RKE2's ingress controllers to run: traefik, ingress-nginx or none. Null leaves the choice to RKE2."
   type        = string
   default     = "traefik"
 
   validation {
-    condition     = contains(["traefik", "ingress-nginx", "none"], var.ingress_controller)
-    error_message = "Use traefik, ingress-nginx or none."
+    condition     = var.ingress_controller == null ? true : contains(["traefik", "ingress-nginx", "none"], var.ingress_controller)
+    error_message = "Use traefik, ingress-nginx, none or null."
   }
 }
 
@@ -244,8 +250,8 @@ variable "ingress" {
   }
 
   validation {
-    condition     = var.ingress == null || var.ingress_controller != "none"
-    error_message = "With ingress_controller = \"none\" there is nothing to put behind a load balancer."
+    condition     = var.ingress == null || (var.ingress_controller != "none" && var.ingress_controller != null)
+    error_message = "A load balancer needs to know its controller. Set ingress_controller to traefik or ingress-nginx."
   }
 }
 
@@ -277,4 +283,10 @@ variable "manifests" {
   description = "More such YAML, by name, so that a plan shows only the entry that changed."
   type        = map(string)
   default     = {}
+}
+
+variable "sensitive_manifest" {
+  description = "Whether a plan shows only the kind and name of each of those objects. A Secret's values are hidden in any case."
+  type        = bool
+  default     = null
 }

@@ -57,6 +57,12 @@ mock_data "rke2_cloud_credential" {
   }
 }
 
+mock_data "rke2_versions" {
+  defaults = {
+    rancher_version = "v2.15.0"
+  }
+}
+
 mock_resource "rke2_node" {
   defaults = {
     machine_name = "custom-0123456789ab"

@@ -11,5 +11,5 @@ resource "rke2_registration_token" "nodes" {
 
 output "worker_user_data" {
   sensitive = true
-  value     = provider::rke2::user_data(rke2_registration_token.nodes.node_command, { roles = ["worker"] })
+  value     = provider::rke2::user_data(rke2_registration_token.nodes.node_command, { edition = 2, roles = ["worker"] })
 }
