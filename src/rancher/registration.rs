@@ -3,10 +3,13 @@
 //! These are read from `/v3`: the Kubernetes proxy refuses standard users, and from Rancher 2.15
 //! it shows the placeholder `{token}` where the token should be.
 
+use std::time::Duration;
+
+use async_trait::async_trait;
 use serde_json::{Value as Json, json};
 
 use super::Rancher;
-use crate::kube::{Error, Request, WaitFor, WaitStatus, text};
+use crate::kube::{Error, Reporter, Request, Stopwatch, WaitCondition, WaitFor, WaitStatus, text};
 
 pub const COLLECTION: &str = "clusterregistrationtokens";
 
@@ -15,6 +18,9 @@ pub const DEFAULT_NAME: &str = "default-token";
 
 /// What Rancher itself stores in a command, in the secret's place.
 const PLACEHOLDER: &str = "{token}";
+
+/// Rancher 2.15 can give a new token a second secret just after its first.
+const SETTLING: Duration = Duration::from_secs(2);
 
 /// A token whose commands are complete. Not `Debug`, since it holds the secret.
 #[derive(Clone)]
@@ -48,6 +54,33 @@ impl RegistrationToken {
 
 pub fn id(management_id: &str, name: &str) -> String {
     format!("{management_id}:{name}")
+}
+
+/// Holds once a new token has kept one secret for long enough.
+struct NewToken<'a> {
+    rancher: &'a Rancher,
+    id: &'a str,
+    command: Stopwatch<String>,
+}
+
+#[async_trait]
+impl WaitCondition for NewToken<'_> {
+    type Output = RegistrationToken;
+
+    async fn check(&mut self) -> Result<WaitStatus<RegistrationToken>, Error> {
+        let status = self.rancher.check_registration_token(self.id).await?;
+        let WaitStatus::Done(token) = &status else {
+            return Ok(status);
+        };
+        let lasted = self.command.time(Some(token.node_command().into()));
+        Ok(match lasted >= Some(SETTLING) {
+            true => status,
+            false => WaitStatus::pending(
+                WaitFor::Confirmation,
+                "Rancher may still replace the new token's secret",
+            ),
+        })
+    }
 }
 
 impl Rancher {
@@ -105,8 +138,13 @@ impl Rancher {
 
     /// Waits for a token that has just been made.
     pub async fn new_registration_token(&self, id: &str) -> Result<RegistrationToken, Error> {
-        let look = || self.check_registration_token(id);
-        self.until("the registration token", look).await
+        let mut condition = NewToken {
+            rancher: self,
+            id,
+            command: Stopwatch::default(),
+        };
+        let poller = self.poller(Reporter::new("the registration token"));
+        poller.run(&mut condition).await
     }
 
     /// Fails at once if there is no such token, and waits only for blank commands.

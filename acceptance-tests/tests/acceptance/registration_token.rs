@@ -78,6 +78,24 @@ fn a_token_survives_a_lost_reply_warns_before_it_expires_and_is_revoked() {
 }
 
 #[test]
+fn a_secret_that_rancher_replaces_at_once_is_not_stored() {
+    let rig = Rig::new();
+    let terraform = rig.terraform();
+    terraform.login(&owned_cluster(&rig).token).write(HCL);
+    let second_read = On::get("/clusterregistrationtokens/").after(1).once();
+    let replaced = rig.before(second_read, |rancher| {
+        let mut names = rancher.registration_tokens(CLUSTER).into_iter();
+        let ours = names.find(|name| name != "default-token").unwrap();
+        rancher.rotate_registration_token(CLUSTER, &ours);
+    });
+
+    terraform.apply().succeeds();
+    assert_eq!(replaced.hits(), 1);
+    let secret = rig.registration_secret(CLUSTER, &our_tokens(&rig)[0]);
+    assert_eq!(terraform.resource(TOKEN)["token"], secret);
+}
+
+#[test]
 fn a_token_is_imported_and_forgotten_only_with_its_cluster() {
     let rig = Rig::new();
     let (owner, tofu) = (owned_cluster(&rig), rig.tofu());
