@@ -1,6 +1,7 @@
 //! Phrases that diagnostics share.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use crate::kube::Error;
 use crate::terraform::Diagnostic;
@@ -38,6 +39,16 @@ pub fn sentence(clause: impl Display) -> String {
 /// "1 machine", "2 machines".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "40 s", "12 min", "3 h" or "5 days".
+pub fn length_of_time(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
 }
 
 /// "a, b and c", cut short after eight.

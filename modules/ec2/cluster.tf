@@ -68,6 +68,16 @@ resource "rke2_cluster_v2" "this" {
     }
   }
 
+  dynamic "health_check" {
+    for_each = var.health_check[*]
+    content {
+      namespaces = health_check.value.namespaces
+      soak       = health_check.value.soak
+      timeout    = health_check.value.timeout
+      on_failure = health_check.value.on_failure
+    }
+  }
+
   timeouts {
     create = var.timeouts.create
     update = var.timeouts.update

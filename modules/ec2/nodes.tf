@@ -169,6 +169,16 @@ resource "rke2_node_group" "this" {
   allow_unsafe_changes       = var.node_replacement.allow_unsafe_changes
   ignored_disruption_budgets = var.ignored_disruption_budgets
 
+  dynamic "health_check" {
+    for_each = var.health_check[*]
+    content {
+      namespaces = health_check.value.namespaces
+      soak       = health_check.value.soak
+      timeout    = health_check.value.timeout
+      on_failure = health_check.value.on_failure
+    }
+  }
+
   timeouts {
     create = var.timeouts.create
     update = var.node_replacement.timeout

@@ -118,6 +118,17 @@ variable "node_replacement" {
   nullable = false
 }
 
+variable "health_check" {
+  description = "The block `health_check` of the cluster and of every node group. The check runs without it too."
+  type = object({
+    namespaces = optional(set(string))
+    soak       = optional(string)
+    timeout    = optional(string)
+    on_failure = optional(string)
+  })
+  default = null
+}
+
 variable "token" {
   description = "The registration token's lifetime (by default a year), how long before its end an apply renews it, and a key other than SSM's own."
   type = object({

@@ -3,6 +3,7 @@
 mod check;
 mod install;
 mod remove_node;
+mod status;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -31,6 +32,7 @@ struct Cli {
 enum Command {
     Install(install::Install),
     Check(check::Check),
+    Status(status::Status),
     RemoveNode(remove_node::RemoveNode),
 }
 
@@ -43,6 +45,10 @@ pub fn run() -> ExitCode {
     exit(match command {
         Command::Install(install) => install.run(),
         Command::Check(check) => check.run(),
+        Command::Status(status) => match status.run() {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         Command::RemoveNode(remove_node) => remove_node.run(),
     })
 }

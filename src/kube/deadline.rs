@@ -29,6 +29,11 @@ impl Deadline {
         Self::after(limit.min(self.remaining()), self.stop.clone())
     }
 
+    pub fn extended(&self, extra: Duration) -> Self {
+        let (at, stop) = (self.at + extra.min(FOREVER), self.stop.clone());
+        Self { at, stop }
+    }
+
     /// A fresh `limit` even if this deadline has passed, for explaining or tidying after a failure.
     pub fn renewed(&self, limit: Duration) -> Self {
         Self::after(limit, self.stop.clone())

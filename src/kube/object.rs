@@ -176,6 +176,15 @@ impl Object {
         observed.is_some() && observed < self.at("/metadata/generation").as_i64()
     }
 
+    /// When its content was last written, by its API server's clock. Times in this form sort as text.
+    pub fn written_at(&self) -> &str {
+        let writes = items(self.at("/metadata/managedFields")).iter();
+        let has = |write: &Json, part: &str| !write["fieldsV1"][part].is_null();
+        let of_content = writes.filter(|write| has(write, "f:spec") || has(write, "f:data"));
+        let times = of_content.map(|write| text(&write["time"]));
+        times.max().unwrap_or_default()
+    }
+
     pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
         let mut conditions = items(self.at("/status/conditions")).iter();
         conditions.find(|one| one["type"] == kind).map(Condition)

@@ -30,6 +30,8 @@ pub enum WaitFor {
     ChartValues,
     HelmJob,
     HelmRelease,
+    /// Workloads that were healthy before a change.
+    Health,
     AutoscalingGroup,
     Launch,
     Termination,

@@ -8,6 +8,9 @@ use tokio::time::Instant;
 
 use super::{Deadline, Error, Reason, Reporter, WaitFor};
 
+/// So that whoever follows the report can tell a wait from a hang.
+const BETWEEN_REPORTS: Duration = Duration::from_mins(1);
+
 /// The result of looking once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WaitStatus<T> {
@@ -84,6 +87,12 @@ impl<'a> Poller<'a> {
         self
     }
 
+    /// For looks that are too costly to make more often.
+    pub fn every(mut self, pause: Duration) -> Self {
+        (self.shortest_pause, self.longest_pause) = (pause, pause);
+        self
+    }
+
     /// For a condition that remembers nothing between looks.
     pub async fn until<T: Send, L>(self, look: impl FnMut() -> L + Send) -> Result<T, Error>
     where
@@ -99,6 +108,7 @@ impl<'a> Poller<'a> {
     ) -> Result<T, Error> {
         let (started, mut last) = (Instant::now(), None::<String>);
         let (mut progressed, mut seen) = (started, BTreeSet::new());
+        let (mut changed, mut reported) = (started, started);
         loop {
             let mut throttled = Duration::ZERO;
             let reason = match condition.check().await {
@@ -127,6 +137,11 @@ impl<'a> Poller<'a> {
             }
             if last.as_ref() != Some(&reason.message) {
                 self.reporter.report(&format!("Waiting: {reason}"));
+                (changed, reported) = (Instant::now(), Instant::now());
+            } else if reported.elapsed() >= BETWEEN_REPORTS {
+                let minutes = changed.elapsed().as_secs() / 60;
+                (self.reporter).report(&format!("Waiting: {reason}, for {minutes} min"));
+                reported += BETWEEN_REPORTS;
             }
             let pause = (started.elapsed() / 5).min(self.longest_pause.min(reason.next_look));
             last = Some(reason.message);
@@ -196,14 +211,16 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn each_new_message_is_reported_once_and_the_last_explains_a_timeout() {
+    async fn a_message_is_reported_when_new_and_each_minute_and_the_last_explains_a_timeout() {
         let (result, seconds, lines) = poll(Duration::MAX, |second| match second {
             ..10 => Ok(WaitStatus::pending(WaitFor::Pool, "first")),
             10..3600 => Ok(WaitStatus::pending(WaitFor::Pool, "second")),
             _ => Err(Error::Unreachable("cut short".into())),
         })
         .await;
-        assert_eq!(lines, ["Waiting: first", "Waiting: second"]);
+        let repeats = (1..60).map(|minutes| format!("Waiting: second, for {minutes} min"));
+        assert_eq!(lines[..2], ["Waiting: first", "Waiting: second"]);
+        assert_eq!(lines[2..], Vec::from_iter(repeats));
         assert_eq!(
             (result, seconds),
             (Err(Error::TimedOut("second".into())), 3600)

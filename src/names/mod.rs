@@ -38,6 +38,8 @@ const EXCEPTIONS: &[&str] = &[
     "customAttribute floatingipPool tag vappIpallocationpolicy vappIpprotocol",
     // Variables of the boot script, and members of a log line.
     "ca_checksum instance_label metadata_service name_source parameter_region level timestamp",
+    // Members of what `status --json` prints.
+    "cause next_step problems progress seconds stuck",
     // Not names, though they look like one.
     "dashboard edition fixedAllocated ipv4 manifest note option pools projects tmp users vSphere x86_64",
 ];

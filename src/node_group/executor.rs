@@ -7,17 +7,22 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
+use super::health::RollHealth;
 use super::history::InstanceHistory;
 use super::instance::{GroupInstance, RETIRING};
 use super::step::{Planner, RollProgress, RollStep};
 use super::{InstanceCounts, NodeGroupReader, NodeGroupState, RollPolicy};
 use crate::aws::Lifecycle;
-use crate::cluster::apply::{Applier, Operate};
+use crate::cluster::apply::{Applier, HealthGate, Operate};
 use crate::cluster::checks::Removal;
+use crate::cluster::diagnosis::Diagnosis;
+use crate::cluster::health::BaselineOwner;
 use crate::cluster::plan::ApplyOptions;
 use crate::cluster::spec::Request;
 use crate::cluster::state::PauseEffect;
-use crate::kube::{Error, Poller, ReasonKey, Reporter, Stopwatch, WaitCondition, WaitStatus};
+use crate::kube::{
+    Deadline, Error, Poller, ReasonKey, Reporter, Stopwatch, WaitCondition, WaitStatus,
+};
 use crate::rancher::Machine;
 use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::{counted, failure, listed, sentence};
@@ -38,6 +43,8 @@ pub struct RollContext<'a> {
 pub struct RollExecutor<'a> {
     context: RollContext<'a>,
     reporter: Reporter<'a>,
+    /// Each soak of the health check moves it.
+    deadline: Deadline,
     /// This run's writes, which AWS and a standard user's list can be slow to show.
     moved: BTreeMap<String, Lifecycle>,
     marks: HashMap<String, Option<Timestamp>>,
@@ -52,6 +59,8 @@ struct NextStep<'a, 'b> {
     executor: &'a mut RollExecutor<'b>,
     planner: &'a dyn Planner,
     progress: &'a mut RollProgress,
+    /// How many instances the run set out to deal with.
+    total: usize,
     /// A state that was read already.
     unused: Option<NodeGroupState>,
     awaited: Stopwatch<ReasonKey>,
@@ -71,11 +80,15 @@ impl WaitCondition for NextStep<'_, '_> {
         self.executor.record(&state);
         let grace = self.executor.context.policy.grace();
         let awaited = self.awaited.longer_than(grace);
-        let RollStep::Wait(reason) = self.planner.decide(&state, self.progress, awaited) else {
+        let RollStep::Wait(mut reason) = self.planner.decide(&state, self.progress, awaited) else {
             return Ok(WaitStatus::Done(state));
         };
         self.awaited.time(Some(reason.key()));
-        self.position = Some(self.executor.position(&state, self.planner.left(&state)));
+        let (left, total) = (self.planner.left(&state), self.total);
+        self.position = Some(self.executor.position(&state, left));
+        if let Some(done) = total.checked_sub(left).filter(|_| total > 0) {
+            reason.message = format!("instances {done} of {total}, {reason}");
+        }
         Ok(WaitStatus::Pending(reason))
     }
 }
@@ -84,6 +97,7 @@ impl<'a> RollExecutor<'a> {
     pub fn new(context: RollContext<'a>, history: InstanceHistory) -> Self {
         Self {
             reporter: Reporter::new(format!("node group {}", context.reader.aws.name)),
+            deadline: context.applier.deadline.clone(),
             context,
             moved: BTreeMap::new(),
             marks: HashMap::new(),
@@ -107,47 +121,93 @@ impl<'a> RollExecutor<'a> {
                 state => Ok(WaitStatus::Done(state)),
             }
         };
-        let first = self.poller(THROTTLING).until(look).await;
+        let first = self.poller(&self.deadline, THROTTLING).until(look).await;
         let first = first.flatten().map_err(|error| self.failed(&error))?;
         self.record(&first);
         let planner = plan(&first).map_err(|reason| self.stopped(&reason))?;
+        let (total, mut health) = (planner.left(&first), RollHealth::default());
         let (mut unused, mut progress) = (Some(first), RollProgress::default());
         loop {
-            let poller = self.poller(self.context.policy.stall_limit());
+            let applier = &self.applier();
+            let poller = self.poller(&applier.deadline, self.context.policy.stall_limit());
             let mut condition = NextStep {
                 executor: self,
                 planner: &planner,
                 progress: &mut progress,
+                total,
                 unused: unused.take(),
                 awaited: Stopwatch::default(),
                 position: None,
             };
-            let state = poller.run(&mut condition).await;
-            let position = condition.position.into_iter();
-            let state =
-                state.map_err(|error| position.fold(self.failed(&error), Diagnostic::advise))?;
-            let left = planner.left(&state);
+            let (state, position) = (poller.run(&mut condition).await, condition.position);
+            position.iter().for_each(|_| health.expire());
+            let state = match state {
+                Ok(state) => state,
+                Err(error) => {
+                    let failed = position
+                        .into_iter()
+                        .fold(self.failed(&error), Diagnostic::advise);
+                    let cluster = self.context.reader.cluster;
+                    return Err(Diagnosis::explain(applier, cluster, failed, &error).await);
+                }
+            };
+            let (left, gate) = (planner.left(&state), &self.health_gate(applier));
             // A planner sends nothing, so it gives the same step again.
-            match planner.next(&state, &progress) {
+            let step = match planner.next(&state, &progress) {
+                RollStep::Done if planner.replaces() => {
+                    return health.finish(gate, &state, diagnostics).await;
+                }
                 RollStep::Done => return Ok(()),
                 RollStep::Stop(reason) => {
                     return Err(self.stopped(&reason).advise(self.position(&state, left)));
                 }
-                step => {
-                    progress.note(&step);
-                    let taken = (self.take(step, &counted(left, "instance"), diagnostics)).await;
-                    taken.map_err(|error| {
-                        (error.advise(self.position(&state, left)))
-                            .advise("Apply again to continue.")
-                    })?;
+                step => step,
+            };
+            if self.deadline.has_passed() {
+                let error = Error::TimedOut(format!("{} still to go", counted(left, "instance")));
+                let failed = self.failed(&error).advise(self.position(&state, left));
+                return Err(failed.advise("Apply again to continue."));
+            }
+            if planner.replaces() {
+                let prepared = health.prepare(gate, &state, &step, diagnostics).await;
+                if let Some(soak) = prepared.map_err(|it| it.advise(self.position(&state, left)))? {
+                    self.deadline = self.deadline.extended(soak);
+                    continue;
                 }
             }
+            progress.note(&step);
+            let taken = (self.take(step, &counted(left, "instance"), diagnostics)).await;
+            taken.map_err(|error| {
+                (error.advise(self.position(&state, left))).advise("Apply again to continue.")
+            })?;
         }
     }
 
-    fn poller(&self, stall_limit: Duration) -> Poller<'a> {
-        let poller = self.context.applier.poller(self.reporter.clone());
+    fn applier(&self) -> Applier {
+        self.context.applier.lasting(self.deadline.remaining())
+    }
+
+    fn poller<'b>(&self, deadline: &'b Deadline, stall_limit: Duration) -> Poller<'b>
+    where
+        'a: 'b,
+    {
+        let poller = Poller::new(deadline, self.reporter.clone());
         poller.slowly().with_stall_limit(stall_limit)
+    }
+
+    fn health_gate<'b>(&self, applier: &'b Applier) -> HealthGate<'b>
+    where
+        'a: 'b,
+    {
+        let RollContext {
+            reader, options, ..
+        } = self.context;
+        HealthGate {
+            applier,
+            cluster: reader.cluster,
+            owner: BaselineOwner::NodeGroup(reader.aws.name.clone()),
+            check: &options.health_check,
+        }
     }
 
     async fn read(&self) -> Result<NodeGroupState, Error> {
@@ -185,10 +245,7 @@ impl<'a> RollExecutor<'a> {
         left: &str,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
-        let (applier, options) = (self.context.applier, self.context.options);
-        if applier.deadline.has_passed() {
-            return Err(self.failed(&Error::TimedOut(format!("{left} still to go"))));
-        }
+        let (applier, options) = (&self.applier(), self.context.options);
         match step {
             RollStep::Snapshot => {
                 self.reporter
@@ -241,13 +298,13 @@ impl<'a> RollExecutor<'a> {
     async fn mark(&mut self, machine: &Machine, since: Option<Timestamp>) -> Result<(), Error> {
         let value = since.map(|since| since.to_string());
         self.marks.insert(machine.uid().into(), since);
-        let applier = self.context.applier;
+        let applier = self.applier();
         (applier.annotate_machine(machine, RETIRING, value.as_deref())).await
     }
 
     /// Has AWS launch the instance's replacement. Its node goes on working.
     async fn enter_standby(&mut self, instance: &GroupInstance) -> Result<(), Error> {
-        let (applier, reader) = (self.context.applier, self.context.reader);
+        let (applier, reader) = (&self.applier(), self.context.reader);
         if let Some(machine) = &instance.machine {
             self.mark(machine, Some(Timestamp::now())).await?;
         }
@@ -263,14 +320,14 @@ impl<'a> RollExecutor<'a> {
 
     async fn remove(&self, machine: &Machine, min_etcd_nodes: usize) -> Result<(), Diagnostic> {
         let RollContext {
-            applier,
             reader,
             policy,
             options,
             pause,
+            ..
         } = self.context;
         // A server's deletion also waits for the nodes that joined through it.
-        let applier = applier.within(match machine.roles().is_server() {
+        let applier = self.applier().within(match machine.roles().is_server() {
             true => policy.stall_limit(),
             false => policy.drain_timeout,
         });
@@ -280,7 +337,7 @@ impl<'a> RollExecutor<'a> {
 
     /// Refuses an instance that has registered since the planner chose it.
     async fn terminate(&self, id: &str) -> Result<(), Diagnostic> {
-        let (applier, reader) = (self.context.applier, self.context.reader);
+        let (applier, reader) = (&self.applier(), self.context.reader);
         let failed = |error| failure(format!("terminate instance {id}"), &error);
         // A standard user's list may still have the machine that has just gone.
         let removed = self.removed.get(id).map(|machine| machine.uid());

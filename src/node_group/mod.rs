@@ -7,6 +7,7 @@ mod annotation;
 mod capacity;
 mod destroy_planner;
 mod executor;
+mod health;
 mod history;
 mod instance;
 mod limit;

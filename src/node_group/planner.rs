@@ -91,6 +91,10 @@ impl Planner for RollPlanner {
     fn left(&self, state: &NodeGroupState) -> usize {
         self.remaining(state).len()
     }
+
+    fn replaces(&self) -> bool {
+        true
+    }
 }
 
 /// Takes off the marks that a roll has left on instances in service, and does nothing else.

@@ -59,6 +59,11 @@ pub trait Planner: Send + Sync {
     /// How many instances it has yet to deal with.
     fn left(&self, state: &NodeGroupState) -> usize;
 
+    /// Whether new nodes take the place of those that it removes, and must do their work.
+    fn replaces(&self) -> bool {
+        false
+    }
+
     /// The grace runs out only for the very thing that has been `awaited` for that long.
     fn decide<'a>(
         &self,

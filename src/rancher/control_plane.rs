@@ -1,6 +1,6 @@
 //! The RKEControlPlane: the only object that knows what has reached the nodes.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::ops::Deref;
 
 use base64::Engine;
@@ -12,6 +12,8 @@ use crate::kube::{Condition, Error, Kind, Lookup, Object};
 
 pub const CONTROL_PLANE: Kind =
     Kind::new("rke.cattle.io", "v1", "rkecontrolplanes", "RKEControlPlane");
+
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 
 /// Far above what Kubernetes stores, and far below what a hostile archive unpacks to.
 const LARGEST_SPEC: u64 = 32 << 20;
@@ -36,7 +38,7 @@ impl ControlPlane {
 
     /// The whole cluster spec as Rancher last picked it up, pools included.
     pub fn cluster_spec(&self) -> Option<Json> {
-        decode_spec(self.annotation("rke.cattle.io/cluster-spec"))
+        unpack(self.annotation("rke.cattle.io/cluster-spec"))
     }
 
     /// Whether the planner's last pass had nothing to wait for.
@@ -66,6 +68,11 @@ impl ControlPlane {
         messages::is_past_servers(&self.message())
     }
 
+    /// The value of the annotation that stops the planner, and Cluster API not.
+    pub fn paused_by(&self) -> Option<&str> {
+        self.at("/metadata/annotations")[PAUSED].as_str()
+    }
+
     /// Whether a server has ever run.
     pub fn has_come_up(&self) -> bool {
         ["ready", "initialized", "agentConnected"]
@@ -82,8 +89,16 @@ impl ControlPlane {
     }
 }
 
-/// Unpacks a cluster spec that Rancher embedded as base64 of gzip of JSON.
-pub fn decode_spec(encoded: &str) -> Option<Json> {
+/// Base64 of gzip of JSON, as Rancher embeds a spec and Helm a release.
+pub fn pack(json: &Json) -> String {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    // Writing to memory cannot fail.
+    let packed = (gzip.write_all(json.to_string().as_bytes())).and_then(|()| gzip.finish());
+    BASE64_STANDARD.encode(packed.unwrap_or_default())
+}
+
+/// The reverse of [`pack`].
+pub fn unpack(encoded: &str) -> Option<Json> {
     let packed = BASE64_STANDARD.decode(encoded).ok()?;
     let mut unpacked = Vec::new();
     flate2::read::GzDecoder::new(packed.as_slice())

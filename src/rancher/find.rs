@@ -54,11 +54,11 @@ impl Rancher {
     }
 
     /// Like [`Rancher::find`], from a list that a fleet's refreshes share. A standard user's comes
-    /// from a cache, so a copy is taken only if it has the write that left `version` in state.
+    /// from a cache, so a copy is taken only if it is no older than the `version` that state has seen.
     pub async fn refresh_cluster(
         &self,
         reference: &ObjectRef,
-        version: &str,
+        version: Option<u64>,
     ) -> Result<Lookup<Object>, Error> {
         let collection = CLUSTER.v1_name();
         let routes = [
@@ -73,11 +73,9 @@ impl Rancher {
         ];
         let (shared, id) = (&self.cache.clusters, reference.to_string());
         let listed = shared.take(self, &routes, &id).await.map(Object);
-        let is_current =
-            |listed: &Object| match [version, listed.resource_version()].map(str::parse::<u64>) {
-                [Ok(written), Ok(listed)] => listed >= written,
-                _ => false,
-            };
+        let is_current = |listed: &Object| {
+            version.is_some() && listed.resource_version().parse().ok() >= version
+        };
         match listed.filter(is_current) {
             Some(listed) => Ok(Lookup::Present(listed)),
             None => self.find(reference).await,

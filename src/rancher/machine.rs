@@ -106,6 +106,21 @@ impl Machine {
         instance_in(self.label(INSTANCE_LABEL), provider_id, self.host_name())
     }
 
+    /// As a person finds it in Kubernetes and in AWS, such as "ip-10-0-1-7 (i-0abc)".
+    pub fn node_and_instance(&self) -> String {
+        match (self.host_name(), self.instance_id()) {
+            ("", _) => self.name().to_owned(),
+            (node, Some(id)) if !node.starts_with(id) => format!("{node} ({id})"),
+            (node, _) => node.to_owned(),
+        }
+    }
+
+    pub fn os(&self) -> &str {
+        Some(self.label("cattle.io/os"))
+            .filter(|os| !os.is_empty())
+            .unwrap_or("linux")
+    }
+
     /// Whether a Node of its node's name is not a later host's.
     pub fn may_own(&self, node: &Object) -> bool {
         ["", self.name()].contains(&node.annotation(MACHINE_ANNOTATION))
@@ -150,7 +165,8 @@ impl Machine {
         applied.map(|failed| failed.message())
     }
 
-    fn plan_message(&self) -> &str {
+    /// What the planner waits for on it; empty if nothing.
+    pub fn plan_message(&self) -> &str {
         match &self.plan {
             PlanStatus::Pending(message) => message,
             PlanStatus::Unreported | PlanStatus::Applied => "",

@@ -1,5 +1,6 @@
 //! The management cluster that Rancher keeps beside each cluster, with the nodes, projects and catalogs that hang off its id.
 
+use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::machine::{INSTANCE_LABEL, MACHINE_ANNOTATION, instance_in};
@@ -76,6 +77,13 @@ impl ManagementCluster {
             ["True", ready] if ready != "False" => Reachability::Provisioning,
             _ => Reachability::Unknown,
         }
+    }
+
+    /// When its agent last connected or disconnected.
+    pub fn connection_changed_at(&self) -> Option<Timestamp> {
+        let mut conditions = items(&self.0["conditions"]).iter();
+        let connected = conditions.find(|condition| condition["type"] == "Connected")?;
+        text(&connected["lastUpdateTime"]).parse().ok()
     }
 
     pub fn is_being_removed(&self) -> bool {

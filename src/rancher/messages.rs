@@ -1,5 +1,58 @@
 //! What Rancher and Cluster API tell only in words. No other file reads their messages.
 
+use super::Role;
+
+/// The nodes at which the planner has stopped. It takes etcd, the control plane and workers in turn.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Tier<'a> {
+    pub role: Role,
+    /// Up to three of the machines that it waits for.
+    pub named: Vec<&'a str>,
+    /// How many of the tier have yet to get the change, or to finish. The planner does not say while
+    /// it drains or uncordons, nor at the init node.
+    pub left: Option<usize>,
+}
+
+/// Reads "configuring worker node(s) a,b,c and 2 more".
+pub fn tier(planner: &str) -> Option<Tier<'_>> {
+    let (head, rest) = planner.split_once(" node(s) ")?;
+    let (verb, tier) = head.split_once(' ')?;
+    let role = match tier {
+        "bootstrap" | "etcd" => Role::Etcd,
+        "control plane" => Role::ControlPlane,
+        "worker" => Role::Worker,
+        _ => return None,
+    };
+    let mut words = rest.split(':').next()?.split(' ');
+    let named = Vec::from_iter(words.next()?.split(','));
+    let more: usize = words.nth(1).and_then(|n| n.parse().ok()).unwrap_or(0);
+    let lists_all = verb == "configuring" && tier != "bootstrap";
+    let left = lists_all.then(|| named.len().saturating_add(more));
+    Some(Tier { role, named, left })
+}
+
+/// Whether the planner has been through every tier, and only remarks on machines that are unwell.
+pub fn is_past_all_tiers(planner: &str) -> bool {
+    planner.contains("machine(s)")
+}
+
+pub fn needs_restore(planner: &str) -> bool {
+    planner.contains("Restoration from etcd snapshot is required")
+}
+
+/// Whether the machine's agent has a plan, and has not reported on it.
+pub fn awaits_node_agent(plan: &str) -> bool {
+    plan.contains("waiting for agent to check in") || plan.contains("for plan to be applied")
+}
+
+pub fn awaits_uncordon(plan: &str) -> bool {
+    plan.contains("waiting for uncordon")
+}
+
+pub fn awaits_kubelet(plan: &str) -> bool {
+    plan.contains("waiting for kubelet to update")
+}
+
 /// The probes that a machine's agent reports as failing, such as `etcd` or `kubelet`.
 pub fn failing_probes(plan: &str) -> impl Iterator<Item = &str> {
     // Rancher joins the names and its other remarks alike with commas. A name is one word.
@@ -62,6 +115,39 @@ mod tests {
         ] {
             assert_eq!(Vec::from_iter(failing_probes(message)), expected);
         }
+    }
+
+    #[test]
+    fn what_is_left_of_a_tier_is_counted_only_where_the_planner_lists_it_all() {
+        use Role::{ControlPlane, Etcd, Worker};
+        for (message, role, named, left) in [
+            (
+                "configuring worker node(s) a,b,c and 7 more",
+                Worker,
+                3,
+                Some(10),
+            ),
+            (
+                "configuring control plane node(s) a: waiting for probes: b, c",
+                ControlPlane,
+                1,
+                Some(1),
+            ),
+            ("draining worker node(s) a,b", Worker, 2, None),
+            (
+                "configuring bootstrap node(s) a and join url to be available",
+                Etcd,
+                1,
+                None,
+            ),
+        ] {
+            let tier = tier(message).unwrap();
+            assert_eq!(
+                (tier.role, tier.named.len(), tier.left),
+                (role, named, left)
+            );
+        }
+        assert_eq!(tier("non-ready worker machine(s) a"), None);
     }
 
     #[test]

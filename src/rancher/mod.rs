@@ -30,7 +30,7 @@ pub use behaviour::{Behaviour, ServerVersion};
 pub use cluster::{CLUSTER, Cluster, DEFAULT_NAMESPACE, NODE_GROUP_PREFIX};
 pub use cluster_id::ClusterId;
 pub use connection::{Connection, Rancher};
-pub use control_plane::{CONTROL_PLANE, ControlPlane};
+pub use control_plane::{CONTROL_PLANE, ControlPlane, PAUSED, pack, unpack};
 pub use find::CREATOR_ANNOTATION;
 pub use health::{HealthEvidence, NodeHealth};
 pub use machine::{Machine, Machines};

@@ -89,6 +89,10 @@ impl<'a> Pool<'a> {
         Roles::those(|role| self.0[role.pool_field()] == true)
     }
 
+    pub fn os(&self) -> &'a str {
+        (self.0["machineOS"].as_str().filter(|os| !os.is_empty())).unwrap_or("linux")
+    }
+
     pub fn is_paused(&self) -> bool {
         self.0["paused"] == true
     }

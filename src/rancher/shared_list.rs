@@ -39,6 +39,8 @@ struct CachedPages {
     by_id: HashMap<String, String>,
     route: usize,
     cursor: Vec<(String, String)>,
+    /// Pages.
+    read: usize,
     listed: usize,
     total: usize,
     has_ended: bool,
@@ -53,6 +55,7 @@ struct Page {
     metadata: Json,
     #[serde(default)]
     pagination: Json,
+    /// Of all pages together, from `/v1`.
     count: Option<u64>,
 }
 
@@ -105,13 +108,18 @@ impl SharedList {
 
 impl CachedPages {
     fn add(&mut self, page: Page) {
-        let cursor = match text(&page.metadata["continue"]) {
-            "" => next_page(&page.pagination, "page").unwrap_or_default(),
-            cursor => vec![("continue".into(), cursor.into())],
+        (self.listed, self.read) = (self.listed + page.items.len(), self.read + 1);
+        let size = |count: Option<u64>| count.and_then(|count| usize::try_from(count).ok());
+        let cursor = match (text(&page.metadata["continue"]), size(page.count)) {
+            // The link that `/v1` itself gives leads to the first page again.
+            ("", Some(count)) if count > self.listed => {
+                vec![("page".into(), (self.read + 1).to_string())]
+            }
+            ("", Some(_)) => Vec::new(),
+            ("", None) => next_page(&page.pagination, "page").unwrap_or_default(),
+            (cursor, _) => vec![("continue".into(), cursor.into())],
         };
         self.has_ended = cursor.is_empty() || cursor == self.cursor || page.items.is_empty();
-        self.listed += page.items.len();
-        let size = |count: Option<u64>| count.and_then(|count| usize::try_from(count).ok());
         let remaining = size(page.metadata["remainingItemCount"].as_u64()).unwrap_or_default();
         let stated = size(page.count.or(page.pagination["total"].as_u64())).unwrap_or_default();
         (self.total, self.cursor) = (stated.max(self.listed.saturating_add(remaining)), cursor);

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::control_plane::decode_spec;
+use super::control_plane::unpack;
 use super::{Cluster, Machine, Rancher};
 use crate::kube::{Error, Kind, Lookup, Object, items, text};
 
@@ -73,7 +73,7 @@ impl Snapshot {
     pub fn cluster_spec(&self) -> Option<Json> {
         let decoded = BASE64_STANDARD.decode(self.text("/snapshotFile/metadata"));
         let metadata: Json = serde_json::from_slice(&decoded.ok()?).ok()?;
-        decode_spec(text(&metadata["provisioning-cluster-spec"])).filter(Json::is_object)
+        unpack(text(&metadata["provisioning-cluster-spec"])).filter(Json::is_object)
     }
 }
 

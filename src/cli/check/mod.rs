@@ -5,9 +5,13 @@ mod report_line;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
+
+use super::status::diagnose;
 use super::{Outcome, with_session};
 use crate::cluster::checks::CheckId;
 use crate::cluster::checks::preflight::{PreflightFinding, inspect_restart};
+use crate::cluster::diagnosis::{Diagnosis, Verdict};
 use crate::cluster::plan::IgnoredBudgets;
 use crate::hcl::Session;
 use crate::kube::{Error, Lookup};
@@ -21,11 +25,12 @@ use report_line::{Grade, ReportLine, agent_tls_line, finalizer_lines, version_li
 
 /// A person is waiting, and an outage is itself a finding.
 const PER_QUESTION: Duration = Duration::from_secs(10);
+const CLUSTERS_AT_ONCE: usize = 8;
 
 /// Report on the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY, changing nothing
 ///
-/// Checks its version, the routes that the token can use, and whether any cluster lacks its
-/// finalizers, and prints what needs attention. The exit status is 1 if any line says FAIL.
+/// Checks its version, the routes that the token can use, and whether any cluster is stuck or
+/// lacks its finalizers, and prints what needs attention. The exit status is 1 if any line says FAIL.
 #[derive(clap::Args)]
 pub struct Check {
     /// Run the pre-flight check of this cluster instead, given as namespace/name or as its c-m-… id
@@ -46,9 +51,12 @@ impl Check {
         let ignored = IgnoredBudgets(self.ignore_budget);
         let version = self.kubernetes_version.as_deref();
         let findings = with_session(async |session| match &self.cluster_id {
-            Some(id) => inspect_restart(&session.briefly()?, id, version, &ignored)
-                .await
-                .map(preflight_lines),
+            Some(id) => {
+                let rancher = &session.briefly()?;
+                let found = inspect_restart(rancher, id, version, &ignored).await?;
+                let stuck = stuck_line(Grade::Fail, id, &diagnose(rancher, id).await?);
+                Ok(stuck.into_iter().chain(preflight_lines(found)).collect())
+            }
             None => probe(session).await,
         })?;
         let mut out = io::stdout().lock();
@@ -182,7 +190,22 @@ impl Probe {
             )),
         }
         lines.extend(finalizer_lines(&clusters));
+        lines.extend(self.stuck_clusters(clusters).await);
         lines
+    }
+
+    /// Only notes, so that a pipeline which starts with this check can still apply the repair.
+    async fn stuck_clusters(&self, clusters: Vec<Cluster>) -> Vec<ReportLine> {
+        let line = async |cluster: Cluster| {
+            let id = cluster.reference().to_string();
+            stuck_line(
+                Grade::Note,
+                &id,
+                &Diagnosis::read(&self.ask(), cluster).await.ok()?,
+            )
+        };
+        let lines = stream::iter(clusters).map(line).buffered(CLUSTERS_AT_ONCE);
+        lines.filter_map(async |line| line).collect().await
     }
 
     /// A list that is cut down to nothing looks like a cluster without machines.
@@ -245,6 +268,15 @@ fn route_taken(is_filtered: bool) -> &'static str {
     } else {
         "through /k8s/clusters/local"
     }
+}
+
+fn stuck_line(grade: Grade, id: &str, diagnosis: &Diagnosis) -> Option<ReportLine> {
+    let cause = (diagnosis.problems.first()).filter(|_| diagnosis.verdict() == Verdict::Stuck)?;
+    let detail = format!(
+        "{id} is stuck. {} For the next step, run `terraform-provider-rke2 status {id}`.",
+        cause.message
+    );
+    Some(ReportLine(grade, "Status", detail))
 }
 
 fn preflight_lines(found: Vec<PreflightFinding>) -> Vec<ReportLine> {

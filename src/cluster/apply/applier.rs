@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::name_locks::NameLocks;
-use super::rollouts::{Rollout, wait_for_rollouts};
+use super::rollouts::{Rollout, take_baselines, wait_for_rollouts};
 use crate::cluster::plan::ApplyOptions;
 use crate::cluster::state::ClusterState;
 use crate::kube::{CreateId, Endpoint, Error, Object, ObjectRef, Written};
@@ -98,7 +98,13 @@ impl Applier {
             Some(reference) => Some(self.locks.lock(reference).await),
             None => None,
         };
-        let sent = match mutation.check(self, options, recorder).await {
+        let checked = async {
+            let checked = mutation.check(self, options, recorder).await?;
+            let (written, clusters) = (mutation.health_checked(), mutation.reaches(&checked));
+            take_baselines(self, written, clusters, options, recorder.diagnostics()).await?;
+            Ok(checked)
+        };
+        let sent = match checked.await {
             Ok(checked) => mutation
                 .send(&self.client, checked, recorder)
                 .await
@@ -110,7 +116,7 @@ impl Applier {
         }
         let started = sent?;
         recorder.settle(self).await.map_err(at(Stage::Settling))?;
-        wait_for_rollouts(self, &started, options, recorder)
+        wait_for_rollouts(self, &started, mutation.health_checked(), options, recorder)
             .await
             .map_err(at(Stage::Waiting))
     }
@@ -126,6 +132,12 @@ pub trait Mutation: Sync {
     fn creates(&self) -> Option<&ObjectRef> {
         None
     }
+
+    /// The object that it writes, if workloads that were healthy must be so after its rollouts.
+    fn health_checked(&self) -> Option<&ObjectRef>;
+
+    /// The clusters whose nodes or charts it will reach.
+    fn reaches<'a>(&self, checked: &'a Self::Checked) -> Vec<&'a Cluster>;
 
     /// Reads, and refuses. It cannot write.
     async fn check(

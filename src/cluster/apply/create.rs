@@ -29,6 +29,14 @@ impl Mutation for CreateCluster<'_> {
         Some(self.reference)
     }
 
+    fn health_checked(&self) -> Option<&ObjectRef> {
+        None
+    }
+
+    fn reaches<'a>(&self, _: &'a Self::Checked) -> Vec<&'a Cluster> {
+        Vec::new()
+    }
+
     async fn check(
         &self,
         _: &Rancher,
@@ -85,6 +93,14 @@ impl Mutation for CreateObject<'_> {
 
     fn creates(&self) -> Option<&ObjectRef> {
         Some(&self.object.reference).filter(|reference| !reference.name.is_empty())
+    }
+
+    fn health_checked(&self) -> Option<&ObjectRef> {
+        self.creates()
+    }
+
+    fn reaches<'a>(&self, dependents: &'a Vec<Rollout>) -> Vec<&'a Cluster> {
+        dependents.iter().map(|one| &one.cluster).collect()
     }
 
     async fn check(

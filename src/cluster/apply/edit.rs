@@ -13,7 +13,7 @@ use crate::cluster::plan::{Addons, ApplyOptions, ClusterUpdate};
 use crate::cluster::spec::Change;
 use crate::cluster::state::ClusterState;
 use crate::cluster::wait::RolloutMarker;
-use crate::kube::{Error, Object};
+use crate::kube::{Error, Object, ObjectRef};
 use crate::rancher::{Cluster, Rancher, WriteClient};
 use crate::terraform::Diagnostic;
 use crate::wording::{failure, listed_if_any};
@@ -29,6 +29,20 @@ pub struct EditCluster<'a> {
 #[async_trait]
 impl Mutation for EditCluster<'_> {
     type Checked = Option<ClusterState>;
+
+    fn health_checked(&self) -> Option<&ObjectRef> {
+        Some(&self.update.reference)
+    }
+
+    fn reaches<'a>(&self, checked: &'a Option<ClusterState>) -> Vec<&'a Cluster> {
+        let writes = !self.update.edit.planned_change.is_empty();
+        Vec::from_iter(
+            checked
+                .iter()
+                .filter(|_| writes)
+                .map(|state| &state.cluster),
+        )
+    }
 
     async fn check(
         &self,

@@ -11,8 +11,8 @@ use crate::cluster::plan::ApplyOptions;
 use crate::cluster::spec::{ReferencedKind, ReferencedObject};
 use crate::cluster::state::{ReferencingCluster, referencing};
 use crate::cluster::wait::RolloutMarker;
-use crate::kube::{Error, LOCAL, Object};
-use crate::rancher::{Rancher, WriteClient, secret};
+use crate::kube::{Error, LOCAL, Object, ObjectRef};
+use crate::rancher::{Cluster, Rancher, WriteClient, secret};
 use crate::terraform::Diagnostic;
 
 pub struct EditObject<'a> {
@@ -27,6 +27,14 @@ pub struct EditObject<'a> {
 #[async_trait]
 impl Mutation for EditObject<'_> {
     type Checked = (Vec<Rollout>, Option<RolloutMarker>);
+
+    fn health_checked(&self) -> Option<&ObjectRef> {
+        Some(&self.object.reference)
+    }
+
+    fn reaches<'a>(&self, (dependents, _): &'a Self::Checked) -> Vec<&'a Cluster> {
+        dependents.iter().map(|one| &one.cluster).collect()
+    }
 
     async fn check(
         &self,

@@ -34,6 +34,15 @@ pub struct Operate<'a> {
 impl Mutation for Operate<'_> {
     type Checked = ClusterState;
 
+    /// A snapshot changes nothing, and a restore takes the workloads back in time.
+    fn health_checked(&self) -> Option<&ObjectRef> {
+        self.request.operation.is_rotation().then_some(self.cluster)
+    }
+
+    fn reaches<'a>(&self, before: &'a ClusterState) -> Vec<&'a Cluster> {
+        Vec::from_iter(before.is_healthy().then_some(&before.cluster))
+    }
+
     async fn check(
         &self,
         rancher: &Rancher,

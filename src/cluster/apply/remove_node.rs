@@ -10,6 +10,7 @@ use super::Applier;
 use super::operate::withdraw_operation;
 use crate::cluster::checks::removal::{CLAIM, rules};
 use crate::cluster::checks::{Removal, RemovalDecision};
+use crate::cluster::diagnosis::Diagnosis;
 use crate::cluster::plan::{ApplyOptions, Syntax};
 use crate::cluster::state::Unpause;
 use crate::kube::{Error, Kind, Lookup, Reporter, WaitCondition, WaitFor, WaitStatus};
@@ -68,7 +69,8 @@ impl Applier {
         reporter.report(&format!("Deleting {}", removal.subject()));
         (removal.restarts()).inspect(|restarts| reporter.report(restarts));
         if let Err(error) = run.finish(unpause).await {
-            return Err(run.failed(&error).advise(format!(
+            let failed = Diagnosis::explain(self, &removal.cluster, run.failed(&error), &error);
+            return Err(failed.await.advise(format!(
                 "The deletion continues in Rancher. Run this again to wait for it. {}",
                 run.remedy().await
             )));

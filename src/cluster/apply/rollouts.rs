@@ -1,21 +1,28 @@
 //! Which rollouts an apply waits for: its own, and those that an earlier apply left unfinished.
 
-use futures_util::future::join_all;
+use std::collections::BTreeSet;
 
-use super::applier::read_state;
+use futures_util::future::{join_all, try_join_all};
+
+use super::applier::{NOT_WRITTEN, read_state};
 use super::dependent_rollouts::{deliver, expected};
-use super::{Applier, StateRecorder};
+use super::{Applier, HealthGate, StateRecorder};
+use crate::cluster::health::{BaselineOwner, NodeChange};
 use crate::cluster::plan::{Addons, ApplyOptions};
 use crate::cluster::spec::ReferencedObject;
 use crate::cluster::spec::pointer::MANIFEST;
-use crate::cluster::state::ClusterState;
+use crate::cluster::state::{Blockers, ClusterState};
 use crate::cluster::wait::{
-    Ended, Origin, Rebuild, RolloutCondition, RolloutMarker, wait_for_addons, was_triggered,
+    Ended, Origin, Rebuild, RolloutCondition, RolloutMarker, deferred, wait_for_addons,
+    was_triggered,
 };
 use crate::kube::{Error, ObjectRef};
-use crate::rancher::{Cluster, Rancher};
-use crate::terraform::Diagnostic;
+use crate::rancher::Cluster;
+use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::failure;
+
+const REMEDY: &str = "The change has reached the nodes, and has not been undone. Revert the change \
+    or repair these workloads, and apply again.";
 
 /// What a write has set off on one cluster.
 pub struct Rollout {
@@ -46,9 +53,47 @@ pub enum Cause {
     Earlier,
 }
 
+/// `None` if the rollouts of this object's write are not checked.
+fn health_gate<'a>(
+    applier: &'a Applier,
+    cluster: &'a Cluster,
+    written: Option<&ObjectRef>,
+    options: &'a ApplyOptions,
+) -> Option<HealthGate<'a>> {
+    let written = written.filter(|_| cluster.has_been_ready() && options.wait != Some(false))?;
+    Some(HealthGate {
+        applier,
+        cluster,
+        owner: BaselineOwner::Object(written.clone()),
+        check: &options.health_check,
+    })
+}
+
+/// A cluster that cannot be read gets a warning, since the write may be what repairs it.
+pub async fn take_baselines(
+    applier: &Applier,
+    written: Option<&ObjectRef>,
+    clusters: Vec<&Cluster>,
+    options: &ApplyOptions,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
+    let take = async |gate: HealthGate<'_>| match gate.take_baseline(&BTreeSet::new()).await {
+        Ok(_) => Ok(None),
+        Err(error @ Error::Interrupted) => Err(gate.failed(&error).advise(NOT_WRITTEN)),
+        Err(error) => Ok(Some(gate.unchecked(&error))),
+    };
+    let gates =
+        (clusters.into_iter()).filter_map(|one| health_gate(applier, one, written, options));
+    let warnings = try_join_all(Vec::from_iter(gates.map(take))).await?;
+    diagnostics.extend(warnings.into_iter().flatten());
+    Ok(())
+}
+
+/// `written` is the object whose baselines must hold afterwards.
 pub async fn wait_for_rollouts(
-    rancher: &Rancher,
+    applier: &Applier,
     started: &[Rollout],
+    written: Option<&ObjectRef>,
     options: &ApplyOptions,
     recorder: &mut dyn StateRecorder,
 ) -> Result<(), Diagnostic> {
@@ -64,13 +109,16 @@ pub async fn wait_for_rollouts(
     }
     recorder.rolling_out(true);
     let (mut errors, mut is_left) = (Vec::new(), false);
-    let waits = awaited.iter().map(|one| one.wait(rancher, options));
+    let waits = awaited
+        .iter()
+        .map(|one| one.wait(applier, written, options));
     for ended in join_all(waits).await {
         match ended {
             Ok(ended) => {
                 is_left |= ended.is_unfinished;
-                let said = recorder.diagnostics();
-                said.extend(ended.warning.filter(|warning| !said.contains(warning)));
+                let (said, mut news) = (recorder.diagnostics(), ended.warnings);
+                news.retain(|warning| !said.contains(warning));
+                said.extend(news);
             }
             Err(error) => errors.push(error),
         }
@@ -124,7 +172,14 @@ impl Rollout {
         }
     }
 
-    async fn wait(&self, rancher: &Rancher, options: &ApplyOptions) -> Result<Ended, Diagnostic> {
+    /// For the nodes, then the add-ons, and then the workloads.
+    async fn wait(
+        &self,
+        applier: &Applier,
+        written: Option<&ObjectRef>,
+        options: &ApplyOptions,
+    ) -> Result<Ended, Diagnostic> {
+        let rancher = &**applier;
         let condition = RolloutCondition::until_ready(rancher, &self.cluster);
         let condition = match &self.cause {
             Cause::Undelivered(reason) => return Err(reason.clone()),
@@ -136,9 +191,10 @@ impl Rollout {
             Cause::Earlier => condition.of_whole_spec(),
             Cause::Edit { .. } | Cause::Content => condition.since(&self.before),
         };
-        let reference = self.cluster.reference().to_string();
-        let deferrable = options.deferrable.get(&reference).cloned();
-        let ended = condition.wait(deferrable.unwrap_or_default()).await?;
+        let reference = self.cluster.reference();
+        let deferrable = options.deferrable.get(&reference.to_string());
+        let deferrable = deferrable.cloned().unwrap_or_default();
+        let ended = condition.wait(deferrable.clone()).await?;
         if ended.is_unfinished {
             return Ok(ended);
         }
@@ -149,7 +205,24 @@ impl Rollout {
             Cause::Edit { .. } | Cause::Creation => Origin::Write(""),
             _ => Origin::EarlierApply,
         };
-        wait_for_addons(rancher, &self.cluster, &self.addons, origin).await
+        let mut ended = wait_for_addons(rancher, &self.cluster, &self.addons, origin).await?;
+
+        let Some(gate) = health_gate(applier, &self.cluster, written, options) else {
+            return Ok(ended);
+        };
+        let Some(baseline) = gate.kept().await? else {
+            return Ok(ended);
+        };
+        // The pods of a dead node fail until the resource that comes next has replaced it.
+        if !Blockers::of(&self.before).owners().is_disjoint(&deferrable) {
+            return Ok(deferred(&reference));
+        }
+        let warning = gate.pass(&baseline, &NodeChange::default(), REMEDY).await?;
+        ended.warnings.extend(warning);
+        if !ended.is_unfinished {
+            gate.close(&baseline).await?;
+        }
+        Ok(ended)
     }
 }
 
@@ -161,7 +234,7 @@ impl Applier {
         recorder: &mut dyn StateRecorder,
     ) -> Result<(), Diagnostic> {
         let earlier = Rollout::earlier(read_state(self, reference, recorder).await?, options);
-        wait_for_rollouts(self, &[earlier], options, recorder).await
+        wait_for_rollouts(self, &[earlier], Some(reference), options, recorder).await
     }
 
     /// For the clusters that use an object. An apply that was killed may not have triggered them.
@@ -191,7 +264,7 @@ impl Applier {
                 .for_each(|one| one.cause = Cause::Earlier);
             rollouts.extend(deliver(&self.client, object, &marker, asleep).await);
         }
-        wait_for_rollouts(self, &rollouts, options, recorder).await
+        wait_for_rollouts(self, &rollouts, Some(&object.reference), options, recorder).await
     }
 }
 

@@ -104,6 +104,17 @@ impl DrainPlan {
         drain_plan
     }
 
+    /// Of the drain that a machine is in. Rancher goes on with it even once draining is turned off.
+    pub fn of_running_drain(cluster: &Cluster, machine: &Machine) -> Self {
+        if machine.is_terminating() {
+            return Self::of_removal(cluster, [machine]);
+        }
+        let options = drain_options(cluster, machine.roles().is_server());
+        let mut drain_plan = Self::default();
+        drain_plan.drain(machine, DrainRules::of(options), true);
+        drain_plan
+    }
+
     /// With a rotation besides. An older Rancher drains for that, but not always every node.
     pub fn add_rotation(&mut self, state: &ClusterState, version: Option<&ServerVersion>) {
         if version.is_none_or(|version| version.has(Behaviour::OperationsDrain)) {

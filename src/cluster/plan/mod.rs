@@ -3,6 +3,7 @@
 mod addons;
 mod drains;
 pub mod effects;
+mod health_check;
 mod ignored_budgets;
 mod options;
 pub mod output;
@@ -12,6 +13,7 @@ mod update;
 
 pub use addons::{Addons, ChartId, SYSTEM, values_secrets};
 pub use drains::{DrainPlan, DrainRules, NodeDrain, Upgrade};
+pub use health_check::HealthCheck;
 pub use ignored_budgets::IgnoredBudgets;
 pub use options::{ApplyOptions, Deferrable, Syntax};
 pub use output::{EffectKind, EffectRow};

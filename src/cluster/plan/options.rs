@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{AllowedChanges, IgnoredBudgets, UnsafeChange};
+use super::{AllowedChanges, HealthCheck, IgnoredBudgets, UnsafeChange};
 use crate::cluster::spec::Change;
 use crate::cluster::spec::pointer::VERSION;
 use crate::rancher::Version;
@@ -17,6 +17,7 @@ pub struct ApplyOptions {
     /// `None` waits for every cluster that has run.
     pub wait: Option<bool>,
     pub skips_addons: bool,
+    pub health_check: HealthCheck,
     pub allowed: AllowedChanges,
     pub ignored_budgets: IgnoredBudgets,
     /// `None` takes one before a new minor version.
@@ -59,6 +60,7 @@ impl ApplyOptions {
         Self {
             wait: flag("wait_for_rollout"),
             skips_addons: flag("wait_for_addons") == Some(false),
+            health_check: HealthCheck::of(arguments),
             allowed: AllowedChanges::of(arguments.get(UnsafeChange::ATTRIBUTE)),
             ignored_budgets: IgnoredBudgets::of(arguments),
             snapshot_before_upgrade: flag("snapshot_before_upgrade"),

@@ -47,6 +47,11 @@ impl<'a> Blockers<'a> {
         self.machines.is_empty() && self.vacant.is_empty()
     }
 
+    /// The roles that no machine has, and that no pool will fill.
+    pub fn vacant_roles(&self) -> &[Role] {
+        &self.vacant
+    }
+
     pub fn dead(&self) -> Vec<String> {
         let dead = self.machines.iter().filter(|machine| machine.is_dead());
         dead.map(|machine| machine.name().to_owned()).collect()

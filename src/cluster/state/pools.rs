@@ -35,7 +35,7 @@ pub async fn pools_lag(
     }))
 }
 
-/// The pools whose machines a write gives other labels, taints or roles, or another machine
+/// The pools whose machines a write gives other labels, taints or roles, or another OS or machine
 /// config. No count in a pool's deployment shows that at once.
 pub fn altered_pools(before: &Cluster, after: &Cluster) -> HashSet<String> {
     let alters = |old: &Pool<'_>, new: &Pool<'_>| {
@@ -44,7 +44,9 @@ pub fn altered_pools(before: &Cluster, after: &Cluster) -> HashSet<String> {
         };
         old.roles() != new.roles()
             || old.machine_config() != new.machine_config()
-            || ["labels", "taints", "paused"].iter().any(differs)
+            || ["labels", "taints", "machineOS", "paused"]
+                .iter()
+                .any(differs)
     };
     let old: HashMap<_, _> = (before.pools().into_iter())
         .map(|pool| (pool.name(), pool))
@@ -69,8 +71,9 @@ pub fn pools_lag_in_place(
             .staying()
             .filter(|machine| machine.pool() == Some(name));
         let behind = members.find(|machine| !is_as_pool(&pool, machine))?.name();
-        let message =
-            format!("pool {name} has not given machine {behind} its labels, taints and roles yet");
+        let message = format!(
+            "pool {name} has not given machine {behind} its labels, taints, roles and OS yet"
+        );
         Some(Reason::new(WaitFor::Pool, message).about(name))
     })
 }
@@ -88,6 +91,7 @@ fn is_as_pool(pool: &Pool<'_>, machine: &Machine) -> bool {
     };
     let labels = |map: &Json| map.as_object().cloned().unwrap_or_default();
     machine.roles() == pool.roles()
+        && machine.os() == pool.os()
         && labels(&copied("labels")) == labels(&pool.0["labels"])
         && taints(&copied("taints")) == taints(&pool.0["taints"])
 }
@@ -123,5 +127,35 @@ fn machine_lag(pool: &Pool<'_>, machines: &Machines) -> Option<String> {
         Some(format!("still has {count} machines instead of {wanted}"))
     } else {
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::spec::fixtures::{put_in_pool, with_pool};
+    use crate::rancher::machine::fixtures::machines;
+
+    #[test]
+    fn a_new_os_is_waited_for_until_the_machines_have_it() {
+        let cluster = |os| {
+            Cluster(Object(
+                with_pool(json!({"name": "a", "workerRole": true, "machineOS": os})).0,
+            ))
+        };
+        let (before, after) = (cluster(Json::Null), cluster("windows".into()));
+        let lags = |os: &str| {
+            let mut all = machines("w");
+            put_in_pool(&mut all[0], "a");
+            all[0].edit(|json| json["metadata"]["labels"]["cattle.io/os"] = os.into());
+            let machines = Machines {
+                all,
+                may_be_incomplete: false,
+            };
+            pools_lag_in_place(&after, &machines, &altered_pools(&before, &after)).is_some()
+        };
+        assert_eq!(["linux", "windows"].map(lags), [true, false]);
     }
 }

@@ -57,7 +57,7 @@ impl ClusterState {
         if let Some(plane) = self.plane() {
             if !plane.is_ready() {
                 let fallback = "the control plane is not ready";
-                return because(WaitFor::Planner, plane.message(), fallback);
+                return because(WaitFor::Planner, self.planner_report(), fallback);
             }
             let unplanned = listed_if_any(self.unplanned(change));
             if plane.is_behind() || unplanned.is_some() {
@@ -71,7 +71,8 @@ impl ClusterState {
         }
         if !cluster.is_settled() || (self.applied_plane().is_none() && cluster.is_behind()) {
             let fallback = "Rancher has not reported the cluster as updated yet";
-            return because(WaitFor::Planner, cluster.message(), fallback);
+            let message = self.with_node_names(&cluster.message());
+            return because(WaitFor::Planner, message, fallback);
         }
         None
     }

@@ -121,7 +121,7 @@ impl<'a> RolloutCondition<'a> {
         }
     }
 
-    /// A timeout names the machines behind it. `deferrable` is this cluster's entry in the options.
+    /// A timeout or an interrupt gives the diagnosis. `deferrable` is this cluster's entry in the options.
     pub fn wait(
         mut self,
         deferrable: BTreeSet<String>,
@@ -213,7 +213,7 @@ impl<'a> RolloutCondition<'a> {
 }
 
 /// The wait is left to the resources that can replace what blocks it.
-fn deferred(cluster: &ObjectRef) -> Ended {
+pub fn deferred(cluster: &ObjectRef) -> Ended {
     let warning = Diagnostic::warning(
         format!("The rollout of cluster {cluster} waits for nodes to be replaced"),
         "Rancher cannot finish until an rke2_node_group or rke2_node has replaced them. Terraform \
@@ -222,7 +222,7 @@ fn deferred(cluster: &ObjectRef) -> Ended {
     );
     Ended {
         is_unfinished: true,
-        warning: Some(warning),
+        warnings: vec![warning],
     }
 }
 

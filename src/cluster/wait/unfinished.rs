@@ -1,19 +1,19 @@
 //! Looking once at a rollout that may be unfinished: in a refresh, or after a wait has failed.
 
-use std::time::Duration;
-
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::rollout::confirmation;
 use super::{Rebuild, RolloutMarker, SETTLING, was_triggered};
+use crate::cluster::diagnosis::Diagnosis;
+use crate::cluster::health::{Baseline, BaselineOwner};
 use crate::cluster::plan::Deferrable;
 use crate::cluster::spec::ReferencedObject;
 use crate::cluster::state::{
     Blockers, ChangedPaths, ClusterState, ReferencingCluster, referencing,
 };
-use crate::kube::{Error, Object, Reason, WaitFor, WaitStatus};
-use crate::rancher::{Cluster, Machine, Rancher};
+use crate::kube::{Error, Object, ObjectRef, Reason, WaitFor, WaitStatus};
+use crate::rancher::{Cluster, Rancher};
 use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::failure;
 
@@ -27,7 +27,8 @@ pub struct UnfinishedRollouts {
 impl UnfinishedRollouts {
     pub async fn of_cluster(rancher: &Rancher, cluster: &Cluster) -> Self {
         let what = format!("Cluster {}", cluster.reference());
-        Self::of(cluster, &what, settled(rancher, cluster).await)
+        let look = settled(rancher, cluster).await;
+        Self::of(cluster, &cluster.reference(), &what, look)
     }
 
     /// For the clusters that use `object`, as it is `live`.
@@ -57,7 +58,7 @@ impl UnfinishedRollouts {
                 true => object.title(),
                 false => format!("Cluster {}", cluster.reference()),
             };
-            Self::of(cluster, &what, look.await)
+            Self::of(cluster, &object.reference, &what, look.await)
         };
         let mut running = referencing::reached(rancher, object).await?;
         // One that has never run is waiting for nodes.
@@ -70,27 +71,39 @@ impl UnfinishedRollouts {
         Ok(all)
     }
 
-    fn of(cluster: &Cluster, what: &str, look: Result<Lag, Error>) -> Self {
+    fn of(cluster: &Cluster, written: &ObjectRef, what: &str, look: Result<Lag, Error>) -> Self {
         let (reference, mut found) = (cluster.reference(), Self::default());
-        match look {
-            Ok((_, None)) => {}
-            Ok((state, Some(reason))) => {
-                found.warnings.push(Diagnostic::warning(
-                    format!("{what} is still rolling out the last apply"),
-                    format!(
-                        "Rancher has not finished: {reason}. An apply waits for it, unless \
-                         wait_for_rollout is false."
-                    ),
-                ));
-                let owners = Blockers::of(&state).owners();
-                if !owners.is_empty() {
-                    found.deferrable.insert(reference.to_string(), owners);
-                }
-            }
+        let (state, lag) = match look {
+            Ok(look) => look,
             Err(error) => {
                 let failed = failure(format!("check the rollout of {reference}"), &error);
                 found.warnings.push(failed.into_warning());
+                return found;
             }
+        };
+        let owner = BaselineOwner::Object(written.clone());
+        let baseline = state
+            .plane()
+            .and_then(|plane| Baseline::kept_on(plane, &owner));
+        found.warnings.push(match (lag, baseline) {
+            (None, None) => return found,
+            (Some(reason), _) => Diagnostic::warning(
+                format!("{what} is still rolling out the last apply"),
+                format!(
+                    "Rancher has not finished: {reason}. An apply waits for it, unless \
+                     wait_for_rollout is false."
+                ),
+            ),
+            // A refresh does not look inside the cluster.
+            (None, Some(_)) => Diagnostic::warning(
+                format!("{what} has not passed the health check of the last apply"),
+                "The nodes have the change. The next apply waits until the workloads that were \
+                 healthy before it are healthy again, unless wait_for_rollout is false.",
+            ),
+        });
+        let owners = Blockers::of(&state).owners();
+        if !owners.is_empty() {
+            found.deferrable.insert(reference.to_string(), owners);
         }
         found
     }
@@ -143,18 +156,5 @@ pub async fn explain_unfinished(
     action: String,
     error: &Error,
 ) -> Diagnostic {
-    let diagnostic = failure(action, error);
-    if !matches!(error, Error::TimedOut(_)) {
-        return diagnostic;
-    }
-    let brief = rancher.renewed(Duration::from_secs(5));
-    let state = ClusterState::read(&brief, cluster.clone()).await;
-    match state.and_then(|state| state.machines) {
-        Ok(machines) if machines.all.iter().all(Machine::is_ready) => diagnostic,
-        Ok(machines) => diagnostic.advise(format!(
-            "Not ready: {}.",
-            Machine::describe(machines.all.iter().filter(|machine| !machine.is_ready()))
-        )),
-        Err(error) => diagnostic.advise(format!("The machines could not be listed: {error}.")),
-    }
+    Diagnosis::explain(rancher, cluster, failure(action, error), error).await
 }

@@ -54,6 +54,10 @@ impl ChartJob {
         !self.is_complete() && (self.job.is("Failed") || self.failures() >= Self::ATTEMPTS)
     }
 
+    pub fn is_running(&self) -> bool {
+        self.pods.iter().any(is_running)
+    }
+
     /// What its last failed attempt printed.
     pub async fn log(&self, workload: &Workload) -> Result<String, Error> {
         let newest = self
@@ -61,11 +65,9 @@ impl ChartJob {
             .iter()
             .max_by_key(|pod| pod.text("/metadata/creationTimestamp"));
         let pod = newest.ok_or_else(|| Error::NotFound("its pods are gone".into()))?;
-        let has_moved_on = pod
-            .at("/status/containerStatuses/0/state/running")
-            .is_object()
-            || pod.text("/status/phase") == "Succeeded";
-        workload.log(pod, has_moved_on && restarts(pod) > 0).await
+        let has_moved_on = is_running(pod) || pod.text("/status/phase") == "Succeeded";
+        let is_previous = has_moved_on && restarts(pod) > 0;
+        workload.log(pod.namespace(), pod.name(), is_previous).await
     }
 
     pub fn new(job: Object, pods: &[Object]) -> Self {
@@ -79,6 +81,11 @@ impl ChartJob {
             job,
         }
     }
+}
+
+fn is_running(pod: &Object) -> bool {
+    pod.at("/status/containerStatuses/0/state/running")
+        .is_object()
 }
 
 fn restarts(pod: &Object) -> u64 {

@@ -10,6 +10,8 @@ use super::POD;
 use crate::kube::{Error, Kind, Object, Request, items, text};
 use crate::rancher::{Cluster, Rancher, Reachability};
 
+pub const EVENT: Kind = Kind::new("", "v1", "events", "Event");
+
 /// With the agent down, Rancher holds a request for half a minute. Two of these find that out.
 const PROBE: Duration = Duration::from_secs(2);
 const PER_REQUEST: Duration = Duration::from_secs(15);
@@ -135,9 +137,14 @@ impl Workload {
     }
 
     /// The end of what a pod has printed, or printed before its last restart.
-    pub async fn log(&self, pod: &Object, is_previous: bool) -> Result<String, Error> {
-        let mut path = POD.path(&self.id, Some(pod.namespace()));
-        path.extend([pod.name(), "log"]);
+    pub async fn log(
+        &self,
+        namespace: &str,
+        pod: &str,
+        is_previous: bool,
+    ) -> Result<String, Error> {
+        let mut path = POD.path(&self.id, Some(namespace));
+        path.extend([pod, "log"]);
         let request = Request::get(path)
             .query("tailLines", "40")
             .query("previous", &is_previous.to_string());

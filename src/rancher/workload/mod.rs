@@ -2,12 +2,16 @@
 
 mod chart_job;
 mod client;
+mod controller;
 mod node;
+mod node_summary;
 mod pod;
 mod release;
 
 pub use chart_job::ChartJob;
-pub use client::Workload;
+pub use client::{EVENT, Workload};
+pub use controller::{Controller, DAEMON_SET, DEPLOYMENT, STATEFUL_SET, WorkloadKind};
 pub use node::{LabelsAndTaints, NODE, node_of};
+pub use node_summary::NodeSummary;
 pub use pod::{POD, Pod};
 pub use release::{HELM_CHART, Revision};

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::Workload;
 use crate::kube::{Error, Kind, Object, text};
-use crate::rancher::control_plane::decode_spec;
+use crate::rancher::control_plane::unpack;
 use crate::rancher::secret::SECRET;
 
 pub const HELM_CHART: Kind = Kind::new("helm.cattle.io", "v1", "helmcharts", "HelmChart");
@@ -40,8 +40,8 @@ impl Revision {
     pub fn description(&self) -> Option<String> {
         // It is packed as Rancher packs a spec, and a Secret encodes that once more.
         let stored = self.0.text("/data/release");
-        let record = decode_spec(stored)
-            .or_else(|| decode_spec(str::from_utf8(&BASE64_STANDARD.decode(stored).ok()?).ok()?))?;
+        let record = unpack(stored)
+            .or_else(|| unpack(str::from_utf8(&BASE64_STANDARD.decode(stored).ok()?).ok()?))?;
         Some(text(&record["info"]["description"]).to_owned()).filter(|text| !text.is_empty())
     }
 }

@@ -13,15 +13,14 @@ use crate::cluster::plan::{ApplyOptions, DrainPlan, IgnoredBudgets, UnsafeChange
 use crate::cluster::spec::manifest;
 use crate::cluster::spec::pointer::MANIFEST;
 use crate::cluster::state::{ClusterState, require_cluster};
-use crate::kube::{Error, Kind, Object};
-use crate::rancher::workload::{NODE, POD, Workload};
+use crate::kube::{Error, Object};
+use crate::rancher::workload::{DAEMON_SET, NODE, POD, Workload};
 use crate::rancher::{Machine, Rancher};
 use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::failure;
 
 /// It can only lead to a warning, so a plan does not wait out an outage for it.
 const SNAPSHOT_LIST: Duration = Duration::from_secs(4);
-const DAEMON_SET: Kind = Kind::new("apps", "v1", "daemonsets", "DaemonSet");
 const MOST_LINES: usize = 12;
 
 /// What a change drains, and what was found in the way.
@@ -222,6 +221,26 @@ async fn drains(workload: &Workload, drain_plan: &DrainPlan, ignored: &IgnoredBu
         .scan(POD, None, None, |pod| simulation.take(&pod))
         .await?;
     Ok(simulation.findings())
+}
+
+/// What is in the way of each of these drains. It reads only the pods of their nodes.
+pub async fn inspect_drains(
+    workload: &Workload,
+    drain_plans: &[DrainPlan],
+) -> Result<Vec<Vec<PreflightFinding>>, Error> {
+    let all = |kind| workload.list(kind, None, None);
+    let (budgets, daemon_sets) = tokio::try_join!(all(BUDGET), all(DAEMON_SET))?;
+    let (none, mut found) = (IgnoredBudgets::default(), Vec::new());
+    for DrainPlan { drains, .. } in drain_plans {
+        let mut simulation = DrainSimulation::new(drains, &none, &budgets, &daemon_sets);
+        for node in drains.keys() {
+            let on_node = format!("spec.nodeName={node}");
+            let selector = Some(("fieldSelector", on_node.as_str()));
+            (workload.scan(POD, None, selector, |pod| simulation.take(&pod))).await?;
+        }
+        found.push(simulation.findings());
+    }
+    Ok(found)
 }
 
 async fn outside(rancher: &Rancher, drain_plan: &DrainPlan) -> Vec<Part> {

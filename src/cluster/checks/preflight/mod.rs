@@ -13,4 +13,4 @@ mod inspection;
 mod tests;
 
 pub use finding::{CheckId, PreflightFinding};
-pub use inspection::{Preflight, check, check_drains, inspect_restart};
+pub use inspection::{Preflight, check, check_drains, inspect_drains, inspect_restart};

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 
 use serde_json::Value as Json;
+use tokio::time::Instant;
 
 use super::condition::AddonStatus;
-use super::redactor::Redactor;
+use super::patience::patience;
 use crate::cluster::plan::{ChartId, SYSTEM, values_secrets};
+use crate::cluster::spec::Redactor;
 use crate::cluster::spec::charts::normalize_values;
 use crate::cluster::spec::manifest::Contents;
 use crate::cluster::spec::pointer::CHARTS;
-use crate::kube::{Error, Kind, Object, Reason, WaitFor, items, text};
+use crate::kube::{Error, Kind, Object, Reason, WaitFor};
 use crate::rancher::Cluster;
 use crate::rancher::secret::SECRET;
 use crate::rancher::workload::{ChartJob, HELM_CHART, Revision, Workload};
@@ -22,6 +24,9 @@ const CONFIG: Kind = Kind::new(
     "helmchartconfigs",
     "HelmChartConfig",
 );
+
+/// On vSphere, Rancher writes a config for it even if it has no values.
+const VSPHERE_CSI: &str = "rancher-vsphere-csi";
 
 /// The cluster's manifest, whose `contents` these are, has been applied.
 pub async fn look(
@@ -56,7 +61,7 @@ pub async fn look(
         let reason = Reason::new(kind, format!("chart {name} {state}"));
         Ok(AddonStatus::Pending(reason.about(name)))
     };
-    if !is_declared(CONFIG) && !has_values(config.as_ref(), wanted) {
+    if !is_declared(CONFIG) && !has_values(name, config.as_ref(), wanted) {
         return pending(WaitFor::ChartValues, "does not have its new values yet");
     }
 
@@ -64,7 +69,7 @@ pub async fn look(
     let mut since = config
         .iter()
         .chain(is_declared(HELM_CHART).then_some(&chart))
-        .map(written_at)
+        .map(Object::written_at)
         .max();
     let values = format!("chart-values-{name}");
     let merged = match config {
@@ -76,13 +81,13 @@ pub async fn look(
         if data.any(|(key, _)| key.contains(CONFIG.name)) {
             return pending(WaitFor::ChartValues, "still has its old values");
         }
-        since = since.max(Some(written_at(merged)));
+        since = since.max(Some(merged.written_at()));
     }
     let mut since = since.unwrap_or_default().to_owned();
     let secrets = [Some(&chart), config.as_ref()].map(|it| Some(values_secrets(it?, contents)));
     for id in secrets.into_iter().flatten().flatten() {
         let secret = workload.find(SECRET, namespace, &id.name).await?;
-        since = since.max(written_at(&secret.unwrap_or_default()).into());
+        since = since.max(secret.unwrap_or_default().written_at().into());
     }
     let (job, since) = (workload.chart_job(namespace, name).await?, since.as_str());
     let Some(job) = job.filter(|job| job.job.text("/metadata/creationTimestamp") >= since) else {
@@ -93,9 +98,21 @@ pub async fn look(
         other => other?,
     };
     match upgrade.status(&job, &revisions, since) {
-        UpgradeStatus::Deployed => Ok(AddonStatus::Done),
+        UpgradeStatus::Deployed => {
+            upgrade.cause = None;
+            Ok(AddonStatus::Done)
+        }
         UpgradeStatus::Running => pending(WaitFor::HelmRelease, "is being upgraded"),
-        UpgradeStatus::Failed => Ok(failure(workload, cluster, &job, revisions.last()).await),
+        status => {
+            let cause = failure(workload, cluster, &job, revisions.last()).await;
+            match status == UpgradeStatus::Failing && upgrade.bears_with(&cause) {
+                true => pending(
+                    WaitFor::HelmRelease,
+                    "is failing, and may be waiting for another add-on",
+                ),
+                false => Ok(AddonStatus::Failed(cause)),
+            }
+        }
     }
 }
 
@@ -104,7 +121,7 @@ async fn failure(
     cluster: &Cluster,
     job: &ChartJob,
     newest: Option<&Revision>,
-) -> AddonStatus {
+) -> String {
     let redactor = Redactor::of(cluster);
     let mut cause = format!("Helm cannot install or upgrade chart {}.", job.chart());
     if let Some(newest) = newest.filter(|newest| !newest.is_deployed()) {
@@ -117,14 +134,17 @@ async fn failure(
         Ok(log) => format!("The log of job {name} ends:\n\n{}", redactor.log(&log)),
         Err(error) => format!("The log of job {name} could not be read: {error}."),
     };
-    AddonStatus::Failed(format!("{}\n\n{log}", cause.trim_end()))
+    format!("{}\n\n{log}", cause.trim_end())
 }
 
 /// Whether the config is what Rancher makes of these `chart_values`, or of their absence.
-fn has_values(config: Option<&Object>, wanted: Option<&Json>) -> bool {
+fn has_values(chart: &str, config: Option<&Object>, wanted: Option<&Json>) -> bool {
     let content = config.map_or("", |config| config.text("/spec/valuesContent"));
     let live = Json::from(yaml::parse_mapping(content).unwrap_or_default());
     match wanted {
+        None | Some(Json::Null) if chart == VSPHERE_CSI && normalize_values(&live).is_none() => {
+            true
+        }
         // Rancher drops a null in an update, and keeps it in a create.
         Some(Json::Null) if config.is_none() => true,
         Some(wanted) => {
@@ -135,19 +155,12 @@ fn has_values(config: Option<&Object>, wanted: Option<&Json>) -> bool {
     }
 }
 
-/// When its content was last written. Times in this form sort as text.
-pub fn written_at(object: &Object) -> &str {
-    let writes = items(object.at("/metadata/managedFields")).iter();
-    let has = |write: &Json, part: &str| !write["fieldsV1"][part].is_null();
-    let of_content = writes.filter(|write| has(write, "f:spec") || has(write, "f:data"));
-    let times = of_content.map(|write| text(&write["time"]));
-    times.max().unwrap_or_default()
-}
-
 #[derive(Debug, PartialEq, Eq)]
 enum UpgradeStatus {
     Deployed,
     Running,
+    /// RKE2 will try again.
+    Failing,
     Failed,
 }
 
@@ -156,9 +169,22 @@ enum UpgradeStatus {
 pub struct ChartUpgrade {
     /// The UIDs of its failed revisions so far. A reinstall deletes them, and starts again at 1.
     failed: HashSet<String>,
+    /// When this wait first saw it failing.
+    failing_since: Option<Instant>,
+    /// Why it last failed, until it is deployed.
+    pub cause: Option<String>,
 }
 
 impl ChartUpgrade {
+    /// Notes a failure, and gives whether there is time for RKE2 to try again.
+    fn bears_with(&mut self, cause: &str) -> bool {
+        self.cause = Some(cause.to_owned());
+        self.failing_since
+            .get_or_insert_with(Instant::now)
+            .elapsed()
+            < patience(Some(cause))
+    }
+
     /// `job` is no older than the values, which were written at `since`. `revisions` were read
     /// after it.
     fn status(&mut self, job: &ChartJob, revisions: &[Revision], since: &str) -> UpgradeStatus {
@@ -183,8 +209,10 @@ impl ChartUpgrade {
             && revisions.last().is_some_and(Revision::has_failed);
         if is_deployed && job.is_complete() {
             UpgradeStatus::Deployed
-        } else if is_last_job || keeps_failing || job.is_failing() {
+        } else if is_last_job || job.job.is("Failed") {
             UpgradeStatus::Failed
+        } else if keeps_failing || (job.is_failing() && !job.is_running()) {
+            UpgradeStatus::Failing
         } else {
             UpgradeStatus::Running
         }
@@ -195,20 +223,44 @@ impl ChartUpgrade {
 mod tests {
     use serde_json::json;
 
-    use super::UpgradeStatus::{Deployed, Failed, Running};
+    use super::UpgradeStatus::{Deployed, Failed, Failing, Running};
     use super::*;
 
     #[test]
     fn values_are_compared_as_rancher_hands_them_on() {
         let config = |values: Json| Object(json!({"spec": {"valuesContent": values.to_string()}}));
         let ranchers = config(json!({"mtu": 1400.0, "global": {"cattle": {"clusterId": "c-m-1"}}}));
-        let has = |wanted: Json| has_values(Some(&ranchers), Some(&wanted));
+        let has = |wanted: Json| has_values("a", Some(&ranchers), Some(&wanted));
         assert!(has(json!({"mtu": 1400, "pruned": null})));
         assert!(!has(json!({"mtu": 1500})) && !has(json!({})));
-        assert!(!has_values(None, Some(&json!({}))));
-        assert!(!has_values(Some(&ranchers), None));
-        assert!(has_values(None, Some(&Json::Null)) && !has(Json::Null));
-        assert!(has_values(None, None) && has_values(Some(&config(json!({"theirs": 1}))), None));
+        assert!(!has_values("a", None, Some(&json!({}))));
+        assert!(!has_values("a", Some(&ranchers), None));
+        assert!(has_values("a", None, Some(&Json::Null)) && !has(Json::Null));
+        assert!(
+            has_values("a", None, None)
+                && has_values("a", Some(&config(json!({"theirs": 1}))), None)
+        );
+    }
+
+    #[test]
+    fn the_config_that_rancher_always_writes_on_vsphere_stands_for_no_values() {
+        let config = |values: Json| Object(json!({"spec": {"valuesContent": values.to_string()}}));
+        let global = json!({"cattle": {"clusterId": "c-m-1"}});
+        let [bare, old] =
+            [json!({"global": global}), json!({"global": global, "a": 1})].map(config);
+        assert!(has_values(VSPHERE_CSI, Some(&bare), None));
+        assert!(!has_values(VSPHERE_CSI, Some(&old), None) && !has_values("a", Some(&bare), None));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failing_chart_gets_a_time_and_longer_if_it_may_wait_for_another() {
+        for (cause, expected) in [("mtu must be a number", 3), ("no matches for kind", 6)] {
+            let (mut upgrade, started) = (ChartUpgrade::default(), Instant::now());
+            while upgrade.bears_with(cause) {
+                tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+            }
+            assert_eq!(started.elapsed().as_secs(), expected * 60);
+        }
     }
 
     const PLAIN: &[&str] = &[];
@@ -257,7 +309,7 @@ mod tests {
             (REPLACES, true, "deployed:old", Running),
             (REPLACES, true, "", Running),
             (REPLACES, true, "deployed:old failed:new:a", Running),
-            (REPLACES, false, &thrice("new"), Failed),
+            (REPLACES, false, &thrice("new"), Failing),
             (REPLACES, false, &thrice("old"), Running),
             (REPLACES, true, &(thrice("new") + " deployed:new"), Deployed),
         ] {
@@ -272,6 +324,6 @@ mod tests {
         let mut upgrade = ChartUpgrade::default();
         let outcomes = ["a", "a", "b", "c"]
             .map(|uid| look(&mut upgrade, REPLACES, true, &format!("failed:new:{uid}")));
-        assert_eq!(outcomes, [Running, Running, Running, Failed]);
+        assert_eq!(outcomes, [Running, Running, Running, Failing]);
     }
 }

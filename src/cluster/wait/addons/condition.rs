@@ -18,7 +18,7 @@ use crate::cluster::wait::rollout::overwritten;
 use crate::kube::{Error, Reason, Reporter, Stopwatch, WaitCondition, WaitFor, WaitStatus};
 use crate::rancher::workload::Workload;
 use crate::rancher::{Cluster, Rancher};
-use crate::terraform::Diagnostic;
+use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::{failure, sentence};
 
 /// The cluster's agent restarts with the network, and with the server that it runs on.
@@ -46,7 +46,7 @@ pub enum AddonStatus {
     Done,
     /// Waiting can add nothing, but the user should know this, as a sentence.
     Remarked(String),
-    /// Why there is no telling yet, as a sentence. A later apply looks again.
+    /// Why there is no telling yet, as a sentence. The next apply looks again.
     Doubtful(String),
     Pending(Reason),
     /// The cause, in sentences and with no secret in them.
@@ -73,7 +73,7 @@ impl AddonStatus {
 pub struct Ended {
     /// Whether a later apply must look again.
     pub is_unfinished: bool,
-    pub warning: Option<Diagnostic>,
+    pub warnings: Diagnostics,
 }
 
 /// `cluster` is as the write left it.
@@ -92,7 +92,6 @@ pub fn wait_for_addons<'a>(
             rancher,
             written: cluster,
             addons,
-            origin,
             manifest: ManifestCondition::after(match origin {
                 Origin::Write(earlier) => earlier,
                 Origin::EarlierApply => "",
@@ -106,19 +105,25 @@ pub fn wait_for_addons<'a>(
         let ended = match poller.run(&mut condition).await {
             Ok(Ok(status)) => status,
             Ok(Err(arguments)) => return Err(cannot(overwritten(arguments))),
-            Err(error) => return Err(failure(format!("apply {what}"), &error).advise(REMEDY)),
+            Err(error) => {
+                let causes = condition.upgrades.into_values().filter_map(|one| one.cause);
+                let failed =
+                    causes.fold(failure(format!("apply {what}"), &error), Diagnostic::advise);
+                return Err(failed.advise(REMEDY));
+            }
         };
         let reference = cluster.reference();
         let summary = format!("The add-ons of cluster {reference} were not confirmed");
         match ended {
             AddonStatus::Done => Ok(Ended::default()),
-            AddonStatus::Remarked(remark) => Ok(Ended {
-                is_unfinished: false,
-                warning: Some(Diagnostic::warning(summary, remark)),
-            }),
-            AddonStatus::Doubtful(doubt) => Ok(Ended {
+            // A doubt gets one more look. Otherwise no plan would ever be empty.
+            AddonStatus::Doubtful(doubt) if matches!(origin, Origin::Write(_)) => Ok(Ended {
                 is_unfinished: true,
-                warning: Some(Diagnostic::warning(summary, doubt).advise(LOOKS_AGAIN)),
+                warnings: vec![Diagnostic::warning(summary, doubt).advise(LOOKS_AGAIN)],
+            }),
+            AddonStatus::Remarked(remark) | AddonStatus::Doubtful(remark) => Ok(Ended {
+                is_unfinished: false,
+                warnings: vec![Diagnostic::warning(summary, remark)],
             }),
             AddonStatus::Failed(cause) => Err(cannot(cause).advise(REMEDY)),
             AddonStatus::Pending(reason) => Err(cannot(sentence(reason)).advise(REMEDY)),
@@ -144,7 +149,6 @@ struct AddonCondition<'a> {
     rancher: &'a Rancher,
     written: &'a Cluster,
     addons: &'a Addons,
-    origin: Origin<'a>,
     manifest: ManifestCondition,
     upgrades: BTreeMap<&'a ChartId, ChartUpgrade>,
     /// By the chart's name.
@@ -195,12 +199,9 @@ impl AddonCondition<'_> {
     }
 
     fn observe_error(&self, error: Error) -> Result<AddonStatus, Error> {
-        let doubt = format!("{UNREAD}: {error}.");
-        Ok(match (&error, self.origin) {
-            (Error::Interrupted, _) => return Err(error),
-            // Somebody who may read it gets one more chance. Otherwise no plan would ever be empty.
-            (Error::Forbidden(_), Origin::Write(_)) => AddonStatus::Doubtful(doubt),
-            (Error::Forbidden(_), Origin::EarlierApply) => AddonStatus::Remarked(doubt),
+        Ok(match &error {
+            Error::Interrupted => return Err(error),
+            Error::Forbidden(_) => AddonStatus::Doubtful(format!("{UNREAD}: {error}.")),
             _ if self.last_answer.elapsed() > OUTAGE => AddonStatus::Failed(format!(
                 "The cluster has not answered for three minutes: {error}."
             )),

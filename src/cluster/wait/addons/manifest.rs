@@ -3,44 +3,40 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use super::chart::written_at;
 use super::condition::AddonStatus;
-use super::redactor::Redactor;
+use super::objects::{has_objects, only_loses};
+use super::patience::{FOR_ANY_FAILURE, may_await_another, patience};
 use crate::cluster::plan::SYSTEM;
-use crate::cluster::spec::manifest::{self, Contents, Declared, Difference, ObjectId};
+use crate::cluster::spec::Redactor;
+use crate::cluster::spec::manifest::{self, Contents, Difference, ObjectId};
 use crate::cluster::spec::pointer::MANIFEST;
-use crate::fields::quantity;
-use crate::kube::{Error, Kind, Object, Reason, WaitFor, is_blank, items, text};
-use crate::rancher::workload::Workload;
-use crate::rancher::{Cluster, Distribution, Version};
+use crate::kube::{Error, Kind, Object, Reason, WaitFor};
+use crate::rancher::Cluster;
+use crate::rancher::workload::{EVENT, Workload};
 use crate::seal::sha256;
 use crate::wording::listed_if_any;
 
 const ADDON: Kind = Kind::new("k3s.cattle.io", "v1", "addons", "Addon");
-const EVENT: Kind = Kind::new("", "v1", "events", "Event");
 /// After Rancher's file, `addons.yaml`.
 const NAME: &str = "addons";
 const OWNER: &str = "objectset.rio.cattle.io/owner-name";
 
-/// The controller tries every 15 seconds, and one failure may be a conflict or a restart.
+/// Each server tries every 15 seconds, and has its own events. One failure may be a conflict or a restart.
 const ATTEMPTS: u64 = 2;
 const ONE_PASS: Duration = Duration::from_secs(20);
-/// For an object that may be waiting for a CRD, a webhook or a namespace that is on its way.
-const ATTEMPTS_IF_EARLY: u64 = 8;
-const EARLY: [&str; 4] = [
-    "no matches for",
-    "could not find the requested resource",
-    "failed calling webhook",
-    "not found",
-];
+/// By then a file that every server has was tried, whatever the events say.
+const TWO_PASSES: Duration = ONE_PASS.saturating_mul(2);
 
 const SKIPPED: &str = "RKE2 skips the manifest, since it applied the same text earlier. The \
                        cluster still has the objects of a later manifest that failed. Change the \
                        text, for example by adding a comment, and apply again.";
+
+const OTHER_OBJECT: &str = "RKE2 fails on an object of the manifest that this apply did not change, \
+                            so the other objects cannot be confirmed";
+const UNPROVEN: &str = "RKE2 reports no failure of the manifest, but no success since the change \
+                        either, and the cluster's objects differ from it.";
 
 /// In which RKE2 keeps the checksum of the last text that it applied without a failure.
 pub async fn find_addon(workload: &Workload) -> Result<Option<Object>, Error> {
@@ -80,29 +76,33 @@ impl ManifestCondition {
             .list(EVENT, Some(SYSTEM), Some(("fieldSelector", &selector)))
             .await?;
         let last = events.iter().max_by_key(|event| order(event));
-        let failure = last.filter(|event| is_failure(event));
         if addon.text("/spec/checksum") == sha256(text) {
             let is_stale =
-                failure.is_some_and(|one| one.text("/lastTimestamp") > written_at(&addon));
-            return match is_stale && !self.has_objects(workload, &contents).await? {
+                last.is_some_and(|one| is_failure(one) && order(one).0 > addon.written_at());
+            return match is_stale && !has_objects(workload, &self.earlier, &contents).await? {
                 true => Ok(AddonStatus::Failed(SKIPPED.into())),
                 false => self.look_for_leftovers(workload, &contents).await,
             };
         }
-        let progress = self.status(&events, &contents, &Redactor::of(cluster));
-        if let AddonStatus::Doubtful(doubt) = &progress
-            && self.has_objects(workload, &contents).await?
-        {
-            return Ok(AddonStatus::Remarked(doubt.clone()));
+        let redactor = Redactor::of(cluster);
+        if let Some(status) = self.after_new_failure(&events, &contents, &redactor) {
+            return Ok(match status {
+                AddonStatus::Doubtful(doubt)
+                    if has_objects(workload, &self.earlier, &contents).await? =>
+                {
+                    AddonStatus::Remarked(doubt)
+                }
+                status => status,
+            });
         }
-        if matches!(progress, AddonStatus::Pending(_))
-            && may_be_rewritten(cluster, &contents)
-            && failure.is_none()
-            && self.has_arrived(workload, &contents).await?
-        {
-            return Ok(AddonStatus::Done);
-        }
-        Ok(progress)
+        let may_decide = may_be_rewritten(&contents) || self.started.elapsed() > TWO_PASSES;
+        let seen = Silence {
+            events: &events,
+            has_objects: may_decide && self.has_arrived(workload, &contents).await?,
+            has_succeeded: last.map_or(addon.written_at(), |one| order(one).0)
+                > cluster.written_at(),
+        };
+        Ok(self.after_silence(&seen, &contents, &redactor))
     }
 
     /// RKE2 prunes only the kinds of this text and of its last success, so not those that a failed
@@ -137,7 +137,7 @@ impl ManifestCondition {
     ) -> Result<AddonStatus, Error> {
         Ok(if self.has_arrived(workload, contents).await? {
             AddonStatus::Done
-        } else if self.started.elapsed() < 2 * ONE_PASS {
+        } else if self.started.elapsed() < TWO_PASSES {
             pending("")
         } else {
             AddonStatus::Failed(format!(
@@ -148,43 +148,80 @@ impl ManifestCondition {
         })
     }
 
-    fn status(
+    /// `None` if no failure has been reported since the wait began.
+    fn after_new_failure(
         &mut self,
         events: &[Object],
         contents: &Contents,
         redactor: &Redactor,
-    ) -> AddonStatus {
+    ) -> Option<AddonStatus> {
         let failures = || events.iter().filter(|event| is_failure(event));
-        let old = self.old_failures.get_or_insert_with(|| {
-            failures()
-                .map(|event| (event.uid().to_owned(), count(event)))
-                .collect()
-        });
-        let news = |event: &Object| {
-            count(event).saturating_sub(old.get(event.uid()).copied().unwrap_or_default())
-        };
-        let Some(latest) = failures().max_by_key(|event| (news(event) > 0, order(event))) else {
-            return pending("");
-        };
-        let message = latest.text("/message");
-        let cause = redactor.message(message);
-        let needed = match EARLY.iter().any(|sign| message.contains(sign)) {
-            true => ATTEMPTS_IF_EARLY,
-            false => ATTEMPTS,
-        };
-        let attempts = failures().map(news).fold(0, u64::saturating_add);
-        if news(latest) == 0 || attempts.max(count(latest)) < needed {
-            return pending(&format!(", and last said: {cause}"));
+        let counts = || failures().map(|event| (event.uid().to_owned(), count(event)));
+        let old = self.old_failures.get_or_insert_with(|| counts().collect());
+        let is_new = |event: &&Object| count(event) > old.get(event.uid()).copied().unwrap_or(0);
+        let latest = failures().filter(is_new).max_by_key(|event| order(event))?;
+        // A success since then is of a file that a server has rewritten.
+        if events
+            .iter()
+            .any(|one| is_success(one) && order(one) > order(latest))
+        {
+            return None;
         }
-        match self.is_cause(message, contents) {
-            true => AddonStatus::Failed(format!(
+        let message = latest.text("/message");
+        let (cause, is_ours) = (redactor.message(message), self.is_cause(message, contents));
+        let waited = self.started.elapsed();
+        let is_lasting = match is_ours && may_await_another(message) {
+            true => waited > patience(Some(message)),
+            false => count(latest) >= ATTEMPTS || waited > FOR_ANY_FAILURE,
+        };
+        Some(match (is_lasting, is_ours) {
+            (false, _) => pending(&format!(", and last said: {cause}")),
+            (true, true) => AddonStatus::Failed(format!(
                 "RKE2 cannot apply the manifest. {}: {cause}",
                 latest.text("/reason")
             )),
-            false => AddonStatus::Doubtful(format!(
-                "RKE2 fails on an object of the manifest that this apply did not change, so the \
-                 other objects cannot be confirmed: {cause}"
+            (true, false) => AddonStatus::Doubtful(format!("{OTHER_OBJECT}: {cause}")),
+        })
+    }
+
+    /// Up to Kubernetes 1.31, a manifest that has failed for three minutes gets one event in five,
+    /// and the start of a try takes that. So a try that has no end has failed too.
+    fn after_silence(
+        &self,
+        seen: &Silence,
+        contents: &Contents,
+        redactor: &Redactor,
+    ) -> AddonStatus {
+        let (events, waited) = (seen.events.iter(), self.started.elapsed());
+        let last = events.clone().max_by_key(|event| order(event));
+        let last_end = events.filter(|one| is_failure(one) || is_success(one));
+        let failure = last_end
+            .max_by_key(|one| order(one))
+            .filter(|one| is_failure(one));
+        let message = failure.map(|event| event.text("/message"));
+        if may_be_rewritten(contents) && last.is_none_or(is_success) {
+            // The cluster replaces or drops some values, so the objects can differ for good.
+            return match seen.has_objects || (seen.has_succeeded && waited > TWO_PASSES) {
+                true => AddonStatus::Done,
+                false if waited > patience(None) => AddonStatus::Doubtful(UNPROVEN.into()),
+                false => pending(""),
+            };
+        }
+        let cause = message.map(|message| redactor.message(message));
+        let is_ours = message.is_some_and(|message| self.is_cause(message, contents));
+        if seen.has_objects && !is_ours && !last.is_some_and(is_success) && waited > TWO_PASSES {
+            let cause = cause.unwrap_or_else(|| "its event has expired".into());
+            return AddonStatus::Remarked(format!("{OTHER_OBJECT}: {cause}"));
+        }
+        let said =
+            cause.map(|cause| format!(", and last said, perhaps of an earlier text: {cause}"));
+        match waited > patience(message) {
+            true => AddonStatus::Failed(format!(
+                "RKE2 has not applied the manifest{}\n\nThe log of rke2-server on any server has its \
+                 latest error.",
+                said.unwrap_or_else(|| ".".into())
             )),
+            false => pending(&said.unwrap_or_default()),
         }
     }
 
@@ -203,37 +240,17 @@ impl ManifestCondition {
     }
 
     async fn has_arrived(&self, workload: &Workload, contents: &Contents) -> Result<bool, Error> {
-        // One that only lost something looks right already, so the controller must have had its turn.
-        let only_loses = |(id, new): (&ObjectId, &Declared)| {
-            let (old, new) = (self.earlier.get(id).map(as_stored), as_stored(new));
-            old.is_some_and(|old| old != new && holds(&old, &new))
-        };
-        if self.started.elapsed() < ONE_PASS && contents.iter().any(only_loses) {
-            return Ok(false);
-        }
-        self.has_objects(workload, contents).await
+        let is_too_early = self.started.elapsed() < ONE_PASS && only_loses(&self.earlier, contents);
+        Ok(!is_too_early && has_objects(workload, &self.earlier, contents).await?)
     }
+}
 
-    /// Whether the cluster has what the change adds and changes, and lacks what it deletes.
-    async fn has_objects(&self, workload: &Workload, contents: &Contents) -> Result<bool, Error> {
-        for (id, declared) in contents.iter() {
-            let wanted = as_stored(declared);
-            if self.earlier.get(id).map(as_stored).as_ref() == Some(&wanted) {
-                continue;
-            }
-            let live = workload.find_declared(&declared.object()).await?;
-            if !live.is_some_and(|live| holds(&live.0, &wanted)) {
-                return Ok(false);
-            }
-        }
-        for (_, gone) in (self.earlier.iter()).filter(|(id, _)| !contents.contains_key(id)) {
-            let live = workload.find_declared(&gone.object()).await?;
-            if live.is_some_and(|live| !live.is_terminating()) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
+/// What there is to go by while RKE2 has another checksum, and reports no new failure.
+struct Silence<'a> {
+    events: &'a [Object],
+    has_objects: bool,
+    /// Whether RKE2's last word on the manifest is later than the write.
+    has_succeeded: bool,
 }
 
 fn pending(details: &str) -> AddonStatus {
@@ -241,30 +258,18 @@ fn pending(details: &str) -> AddonStatus {
     AddonStatus::Pending(Reason::new(WaitFor::Manifest, message))
 }
 
-/// What the API server keeps of an object as a manifest declares it.
-fn as_stored(declared: &Declared) -> Json {
-    let declared = declared.object();
-    let mut stored = declared.clone();
-    for (key, plain) in declared.at("/stringData").as_object().into_iter().flatten() {
-        let encoded = BASE64_STANDARD.encode(text(plain));
-        stored.set(&["data", key], Some(encoded.into()));
-    }
-    for path in [&["stringData"][..], &["status"], &["metadata", "namespace"]] {
-        stored.set(path, None);
-    }
-    stored.0
-}
-
-/// At each start, a server before 1.36 rewrites a file that holds a HelmChart. The checksum is then
-/// that of a text which nobody else has.
-fn may_be_rewritten(cluster: &Cluster, contents: &Contents) -> bool {
-    let version = Version::parse(cluster.kubernetes_version());
-    version.is_some_and(|version| version.distribution == Distribution::Rke2 && version.minor < 36)
-        && contents.keys().any(|id| id.kind == "HelmChart")
+/// At each start, a server rewrites a file that holds a HelmChart: always before 1.36, and since then
+/// if the chart or the host asks for it. The checksum is then that of a text which nobody else has.
+fn may_be_rewritten(contents: &Contents) -> bool {
+    contents.keys().any(|id| id.kind == "HelmChart")
 }
 
 fn is_failure(event: &Object) -> bool {
     event.text("/reason").ends_with("ManifestFailed")
+}
+
+fn is_success(event: &Object) -> bool {
+    event.text("/reason") == "AppliedManifest"
 }
 
 fn count(event: &Object) -> u64 {
@@ -277,22 +282,6 @@ fn order(event: &Object) -> (&str, bool) {
     (event.text("/lastTimestamp"), is_end)
 }
 
-/// Whether `live` has all of `wanted`, given that the API server adds defaults and drops zeros.
-fn holds(live: &Json, wanted: &Json) -> bool {
-    let amount = |json: &Json| quantity::nanos(json.to_string().trim_matches('"'));
-    match wanted {
-        Json::Null => true,
-        Json::Object(members) => members
-            .iter()
-            .all(|(key, member)| holds(&live[key], member)),
-        Json::Array(all) => all
-            .iter()
-            .all(|item| items(live).iter().any(|other| holds(other, item))),
-        _ if live.is_null() => is_blank(wanted) || *wanted == 0,
-        _ => live == wanted || amount(wanted).is_some_and(|size| amount(live) == Some(size)),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -303,50 +292,120 @@ mod tests {
     const INVALID: &str =
         "failed to create default/NAME /v1, Kind=ConfigMap for kube-system/addons: it is invalid";
 
-    /// What each look makes of one failure with these counts, after `new` was added beside `old`.
-    fn looks<const N: usize>(message: &str, counts: [u64; N]) -> [&'static str; N] {
-        let contents = manifest::contents(&format!("{OLD}---\n{}", OLD.replace("old", "new")));
-        let mut condition = ManifestCondition::after(OLD);
-        counts.map(|count| {
-            let event = json!({"metadata": {"uid": "a"}, "reason": "ApplyManifestFailed", "message": message, "count": count});
-            let events = Vec::from_iter((count > 0).then_some(Object(event)));
-            match condition.status(&events, &contents, &Redactor::of(&Object::default())) {
-                AddonStatus::Done => "done",
-                AddonStatus::Pending(_) => "pending",
-                AddonStatus::Doubtful(_) | AddonStatus::Remarked(_) => "doubtful",
-                AddonStatus::Failed(_) => "failed",
+    const EARLY: &str = "no matches for kind ConfigMap, of new";
+
+    fn event(uid: &str, reason: &str, message: &str, count: u64) -> Object {
+        Object(json!({
+            "metadata": {"uid": uid}, "reason": reason, "message": message, "count": count,
+            "lastTimestamp": format!("{count:04}"),
+        }))
+    }
+
+    fn failure(name: &str, count: u64) -> Object {
+        event(
+            name,
+            "ApplyManifestFailed",
+            &INVALID.replace("NAME", name),
+            count,
+        )
+    }
+
+    /// The second at which the wait ends, and how, after the object `new` of this kind was added
+    /// beside `old`. `events` is given the controller's passes so far.
+    async fn end_of(
+        kind: &str,
+        seen: [bool; 2],
+        events: impl Fn(u64) -> Vec<Object>,
+    ) -> (u64, &'static str) {
+        let contents =
+            manifest::contents(&format!("{OLD}---\nkind: {kind}\nmetadata: {{name: new}}"));
+        let (mut condition, redactor) = (
+            ManifestCondition::after(OLD),
+            Redactor::of(&Object::default()),
+        );
+        for second in (0..).step_by(5) {
+            let ([has_objects, has_succeeded], events) = (seen, &events(second / 15));
+            let silence = Silence {
+                events,
+                has_objects,
+                has_succeeded,
+            };
+            let status = condition.after_new_failure(events, &contents, &redactor);
+            match status.unwrap_or_else(|| condition.after_silence(&silence, &contents, &redactor))
+            {
+                AddonStatus::Pending(_) => tokio::time::sleep(Duration::from_secs(5)).await,
+                AddonStatus::Done => return (second, "done"),
+                AddonStatus::Remarked(_) => return (second, "remarked"),
+                AddonStatus::Doubtful(_) => return (second, "doubtful"),
+                AddonStatus::Failed(_) => return (second, "failed"),
             }
-        })
+        }
+        unreachable!()
     }
 
-    #[test]
-    fn a_failure_counts_once_it_recurs_during_the_wait() {
-        let ours = INVALID.replace("NAME", "new");
-        assert_eq!(looks(&ours, [0, 1, 2]), ["pending", "pending", "failed"]);
-        assert_eq!(looks(&ours, [30, 30, 31]), ["pending", "pending", "failed"]);
-        let early = "the server could not find the requested resource";
-        assert_eq!(looks(early, [1, 7, 8]), ["pending", "pending", "failed"]);
+    async fn plain(events: impl Fn(u64) -> Vec<Object>) -> (u64, &'static str) {
+        end_of("ConfigMap", [false; 2], events).await
     }
 
-    #[test]
-    fn an_object_that_was_not_changed_fails_nothing() {
+    #[tokio::test(start_paused = true)]
+    async fn a_failure_counts_once_it_recurs_during_the_wait() {
+        let from_the_first = |pass| Vec::from_iter((pass > 0).then(|| failure("new", pass)));
+        assert_eq!(plain(from_the_first).await, (30, "failed"));
         assert_eq!(
-            looks(&INVALID.replace("NAME", "old"), [5, 6]),
-            ["pending", "doubtful"]
+            plain(|pass| vec![failure("new", 30 + pass)]).await,
+            (15, "failed")
+        );
+        assert_eq!(
+            plain(|pass| vec![failure("old", 5 + pass)]).await,
+            (15, "doubtful")
         );
     }
 
-    #[test]
-    fn what_the_api_server_does_to_an_object_is_no_difference() {
-        let wanted = json!({"cpu": 0.5, "paused": false, "env": [{"name": "A"}], "none": null});
-        let live = json!({"cpu": "500m", "env": [{"name": "INJECTED"}, {"name": "A"}], "more": 1});
-        assert!(holds(&live, &wanted));
-        for other in [
-            json!({"cpu": 1}),
-            json!({"paused": true}),
-            json!({"env": [{"name": "B"}]}),
-        ] {
-            assert!(!holds(&live, &other), "{other}");
-        }
+    #[tokio::test(start_paused = true)]
+    async fn an_object_that_may_wait_for_another_gets_a_time_however_many_servers_try() {
+        let servers = |pass| {
+            Vec::from(
+                ["a", "b", "c"].map(|uid| event(uid, "ApplyManifestFailed", EARLY, 50 + pass)),
+            )
+        };
+        assert_eq!(plain(servers).await, (365, "failed"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failure_whose_events_are_held_back_is_still_reported() {
+        let start = || event("start", "ApplyingManifest", "", 14);
+        assert_eq!(
+            plain(|_| vec![failure("new", 12), start()]).await,
+            (185, "failed")
+        );
+        assert_eq!(plain(|_| vec![start()]).await, (365, "failed"));
+        let beside_old = |_| vec![failure("old", 12), start()];
+        assert_eq!(plain(beside_old).await, (185, "failed"));
+        assert_eq!(
+            end_of("ConfigMap", [true, false], beside_old).await,
+            (45, "remarked")
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_rewritten_file_is_never_pending_for_good() {
+        let applied = |_| vec![event("end", "AppliedManifest", "", 1)];
+        assert_eq!(
+            end_of("HelmChart", [true, false], applied).await,
+            (0, "done")
+        );
+        assert_eq!(
+            end_of("HelmChart", [false, true], applied).await,
+            (45, "done")
+        );
+        assert_eq!(
+            end_of("HelmChart", [false; 2], applied).await,
+            (365, "doubtful")
+        );
+        let failing = |pass| vec![failure("old", 5 + pass)];
+        assert_eq!(
+            end_of("HelmChart", [true; 2], failing).await,
+            (15, "doubtful")
+        );
     }
 }

@@ -3,7 +3,8 @@
 mod chart;
 mod condition;
 mod manifest;
-mod redactor;
+mod objects;
+mod patience;
 
 pub use condition::{Ended, Origin, wait_for_addons};
 pub use manifest::find_addon;

@@ -35,6 +35,9 @@ pub struct Private {
     /// Set from the refresh that finds `kube_config` due, until an apply has minted another.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub renews_kube_config: bool,
+    /// Of the cluster as a refresh last changed state from it. `resource_version` is the last write's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refreshed_version: Option<u64>,
 }
 
 impl ClusterModel {
@@ -95,6 +98,12 @@ impl ClusterModel {
             true => None,
             false => self.readable_manifest().as_deref().map(manifest::outline),
         };
+    }
+
+    /// No copy of the cluster that is older than this may be taken into state.
+    pub fn seen_version(&self) -> Option<u64> {
+        let written = self.value.get("resource_version").text().parse().ok();
+        written.max(self.private.refreshed_version)
     }
 
     pub fn set_awaiting(&mut self, is_awaiting: bool) {

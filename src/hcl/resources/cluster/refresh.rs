@@ -37,7 +37,7 @@ pub async fn refresh(
 
     // State already names both tokens, so they need not wait for the cluster.
     let (found, token, kube_config_token) = tokio::join!(
-        rancher.refresh_cluster(&reference, model.value.get("resource_version").text()),
+        rancher.refresh_cluster(&reference, model.seen_version()),
         read_token(rancher, &model.value),
         kube_config::token_state(rancher, &model.value)
     );
@@ -65,7 +65,12 @@ pub async fn refresh(
         manifest_objects::set(&mut value, &model.value);
     }
     model.value = value;
+    let untracked = model.private.untracked.clone();
     model.note_untracked(&live);
+    // Rancher's own writes of the status raise the version too, and must not change state.
+    if model.value != prior.value || model.private.untracked != untracked {
+        model.private.refreshed_version = cluster.resource_version().parse().ok();
+    }
     model.value.set(SET_BY_OTHERS, set_by_others(&model, &live));
     if cluster.is_terminating() {
         diagnostics.push(Diagnostic::warning(

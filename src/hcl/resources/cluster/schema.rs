@@ -1,7 +1,7 @@
 //! The schema: the cluster's arguments, the provider's own options, and the outputs.
 //! Validation refuses input that Rancher would accept and then choke on.
 
-use crate::cluster::plan::{IgnoredBudgets, UnsafeChange};
+use crate::cluster::plan::{HealthCheck, IgnoredBudgets, UnsafeChange};
 use crate::cluster::spec::{self, Impact, Operation, manifest};
 use crate::hcl::resources::manifest_objects;
 use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
@@ -26,6 +26,7 @@ pub fn schema() -> Schema {
         .with_attributes(manifest_objects::attributes())
         .with_attributes([Impact::attribute()])
         .with_attributes(change_outputs::attributes())
+        .with_block(HealthCheck::block())
         .with_block(timeouts())
         .into_schema(0)
 }
@@ -145,6 +146,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     spec::selectors::validate(rke_config, &path, diagnostics);
     UnsafeChange::validate(&UnsafeChange::ALL, config, diagnostics);
     IgnoredBudgets::validate(config, diagnostics);
+    HealthCheck::validate(config, diagnostics);
 }
 
 fn cluster_name(name: &str) -> Result<(), String> {

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::state::ClusterState;
-use crate::cluster::wait::SETTLING;
+use crate::cluster::wait::{SETTLING, explain_unfinished};
 use crate::hcl::cluster_id::{managed_cluster_of, validate_cluster_id};
 use crate::hcl::private::{Binding, decode_private, state_of};
 use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
@@ -22,7 +22,6 @@ use crate::terraform::{
     Approved, Diagnostic, Diagnostics, Outcome, Plan, Resource, Result, Schema, State, Stored,
     Value,
 };
-use crate::wording::failure;
 use schema::NOT_READY_REASON;
 
 pub struct ClusterSync(pub Arc<Session>);
@@ -191,7 +190,7 @@ impl ClusterSync {
             Err(error) => error,
         };
         let action = format!("confirm that cluster {} is ready", cluster.reference());
-        let diagnostic = failure(action, &error);
+        let diagnostic = explain_unfinished(rancher, cluster, action, &error).await;
         if !matches!(error, Error::TimedOut(_)) {
             return Err(diagnostic);
         }

@@ -1,5 +1,6 @@
 //! `rke2_node`: one custom node, which is drained and removed before its host is destroyed.
 
+mod health;
 mod labels_and_taints;
 mod model;
 mod schema;
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 
 use crate::cluster::apply::Applier;
 use crate::cluster::plan::effects::Effect;
-use crate::cluster::plan::{ApplyOptions, EffectRow, output};
+use crate::cluster::plan::{ApplyOptions, EffectRow, HealthCheck, output};
 use crate::cluster::state::PauseEffect;
 use crate::hcl::change_outputs::{self, AWAITING, EFFECTS, effects_value};
 use crate::hcl::cluster_id::managed_cluster_of;
@@ -177,7 +178,9 @@ impl Resource for NodeResource {
         let applier = &self.0.applier(TIMEOUTS.limit(planned, "create"))?;
         let cluster = managed_cluster_of(applier, planned).await?;
         let name = node_name(planned.get("node_name").text());
-        let mut node = NodeModel::awaited(applier, cluster, &name).await?;
+        let (check, warnings) = (&HealthCheck::of(planned), &mut outcome.diagnostics);
+        let mut node =
+            health::await_healthy_node(applier, &cluster, &name, check, warnings).await?;
         let applier = &applier.lasting(applier.patience());
         node.count_members(applier).await?;
         outcome.state = Some(edit(applier, &node, &Value::Null, planned).await?);

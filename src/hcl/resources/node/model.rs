@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::checks::Removal;
 use crate::cluster::state::{ClusterState, Etcd, PauseEffect, require_cluster};
+use crate::cluster::wait::explain_unfinished;
 use crate::hcl::OrCannot;
 use crate::hcl::private::{Binding, decode_private, state_of};
 use crate::kube::{Error, Lookup, WaitFor, WaitStatus};
@@ -57,9 +58,9 @@ impl NodeModel {
     }
 
     /// Waits until a node of that name is ready.
-    pub async fn awaited(rancher: &Rancher, cluster: Cluster, name: &str) -> Result<Self> {
+    pub async fn awaited(rancher: &Rancher, cluster: &Cluster, name: &str) -> Result<Self> {
         let look = || async {
-            let state = ClusterState::reread(rancher, &cluster).await?;
+            let state = ClusterState::reread(rancher, cluster).await?;
             let pending = |message| WaitStatus::pending(WaitFor::NodeReady, message);
             Ok(match named(state.known_machines()?, name) {
                 Some(machine) if machine.is_ready() => WaitStatus::Done(machine.clone()),
@@ -71,9 +72,14 @@ impl NodeModel {
                 ),
             })
         };
-        let machine = rancher.until(&format!("node {name}"), look).await;
-        let machine = machine.or_cannot(format!("confirm that node {name} is ready"))?;
-        let node = Self::new(cluster, machine);
+        let machine = match rancher.until(&format!("node {name}"), look).await {
+            Ok(machine) => machine,
+            Err(error) => {
+                let action = format!("confirm that node {name} is ready");
+                return Err(explain_unfinished(rancher, cluster, action, &error).await);
+            }
+        };
+        let node = Self::new(cluster.clone(), machine);
         node.require_free().map(|()| node)
     }
 

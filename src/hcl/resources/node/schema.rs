@@ -1,7 +1,7 @@
 //! The arguments and outputs of `rke2_node`.
 
 use super::labels_and_taints;
-use crate::cluster::plan::{IgnoredBudgets, UnsafeChange};
+use crate::cluster::plan::{HealthCheck, IgnoredBudgets, UnsafeChange};
 use crate::hcl::change_outputs;
 use crate::hcl::cluster_id::{cluster_id_attribute, validate_cluster_id};
 use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
@@ -14,7 +14,7 @@ pub const ON_DESTROY: &str = "on_destroy";
 const UNSAFE_CHANGES: &[UnsafeChange] = &[UnsafeChange::BlockedDrain];
 
 const DESCRIPTION: &str = "One custom node, on any platform. Creating it waits until the node is \
-                           ready. Destroying it drains and removes the node, and Terraform \
+                           ready and the health check has passed. Destroying it drains and removes the node, and Terraform \
                            destroys the host afterwards. Take `node_name` from the host's \
                            resource, so that both are created and destroyed together.\n\nA removal \
                            has the safety checks of `rke2_remove_node`, and uses the arguments \
@@ -77,13 +77,16 @@ pub fn block() -> Block {
         ),
         effects,
     ];
-    Block::new(DESCRIPTION, attributes).with_block(TIMEOUTS.block())
+    Block::new(DESCRIPTION, attributes)
+        .with_block(HealthCheck::block())
+        .with_block(TIMEOUTS.block())
 }
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     validate_cluster_id(config, diagnostics);
     UnsafeChange::validate(UNSAFE_CHANGES, config, diagnostics);
     IgnoredBudgets::validate(config, diagnostics);
+    HealthCheck::validate(config, diagnostics);
     Timeouts::validate(config, diagnostics);
     labels_and_taints::validate(config, diagnostics);
     let mut refuse = |name, detail| diagnostics.push(Diagnostic::invalid(name, detail));

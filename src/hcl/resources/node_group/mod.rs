@@ -12,11 +12,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::cluster::health::{Baseline, BaselineOwner};
 use crate::cluster::state::webhook;
 use crate::hcl::Session;
 use crate::hcl::change_outputs::AWAITING;
 use crate::hcl::private::{Binding, decode_private, state_of};
-use crate::kube::Error;
+use crate::kube::{Error, Lookup};
 use crate::node_group::NodeGroupState;
 use crate::terraform::{
     Approved, Diagnostics, Outcome, Plan, Resource, Result, Schema, State, Value,
@@ -160,7 +161,11 @@ impl Resource for NodeGroup {
             && webhook::rewrites_arguments(rancher, cluster).await == Ok(false);
         value.set(IN_SYNC, !lacks_annotation && !has_stale_annotations);
         let deferred = &self.session.deferred;
-        if deferred.awaits(&cluster.reference(), &annotation.key) {
+        // Only the baseline tells of an apply that was killed in its last health check.
+        let owner = BaselineOwner::NodeGroup(name.into());
+        let is_unchecked = matches!(rancher.control_plane(cluster).await,
+            Ok(Lookup::Present(plane)) if Baseline::kept_on(&plane, &owner).is_some());
+        if is_unchecked || deferred.awaits(&cluster.reference(), &annotation.key) {
             value.set(AWAITING, true);
         }
         Ok(Some(state_of(value, &private)))

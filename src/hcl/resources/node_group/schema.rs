@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cluster::plan::{ApplyOptions, IgnoredBudgets, UnsafeChange};
+use crate::cluster::plan::{ApplyOptions, HealthCheck, IgnoredBudgets, UnsafeChange};
 use crate::cluster::spec::Impact;
 use crate::fields::duration;
 use crate::hcl::change_outputs;
@@ -132,6 +132,7 @@ pub fn block() -> Block {
     Block::new(DESCRIPTION, attributes)
         .with_attributes(limits)
         .with_attributes(change_outputs::attributes())
+        .with_block(HealthCheck::block())
         .with_block(TIMEOUTS.block())
 }
 
@@ -139,6 +140,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     validate_cluster_id(config, diagnostics);
     UnsafeChange::validate(UNSAFE_CHANGES, config, diagnostics);
     IgnoredBudgets::validate(config, diagnostics);
+    HealthCheck::validate(config, diagnostics);
     Timeouts::validate(config, diagnostics);
     let mut refuse = |name, detail| diagnostics.push(Diagnostic::invalid(name, detail));
     for name in [VERSION, "max_surge"] {

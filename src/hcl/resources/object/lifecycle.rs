@@ -10,7 +10,7 @@ use super::tracked::{DownstreamStatus, Tracked};
 use super::{ObjectKind, UID, Verb, planning};
 use crate::cluster::apply::{Applier, ApplyError, CreateObject, EditObject, Stage};
 use crate::cluster::checks::in_use_warning;
-use crate::cluster::plan::{ApplyOptions, IgnoredBudgets, UnsafeChange};
+use crate::cluster::plan::{ApplyOptions, HealthCheck, IgnoredBudgets, UnsafeChange};
 use crate::fields;
 use crate::hcl::private::{decode_private, unidentified};
 use crate::hcl::timeouts::{TIMEOUTS, Timeouts};
@@ -37,6 +37,7 @@ impl<B: ObjectKind> Resource for ObjectResource<B> {
             ])
             .with_attributes(change_outputs::attributes())
             .with_attributes([Computed.text(UID, uid)])
+            .with_block(HealthCheck::block())
             .with_block(TIMEOUTS.block())
             .into_schema(0)
     }
@@ -54,6 +55,7 @@ impl<B: ObjectKind> Resource for ObjectResource<B> {
         B::validate(config, diagnostics);
         UnsafeChange::validate(B::UNSAFE_CHANGES, config, diagnostics);
         IgnoredBudgets::validate(config, diagnostics);
+        HealthCheck::validate(config, diagnostics);
         Timeouts::validate(config, diagnostics);
     }
 

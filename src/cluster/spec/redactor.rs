@@ -1,4 +1,4 @@
-//! Helm and the API server quote what they were given. This keeps the cluster's own values out.
+//! Helm and Kubernetes' components quote what they were given. This keeps the cluster's own values out.
 
 use std::cmp::Reverse;
 
@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
-use crate::cluster::spec::manifest;
-use crate::cluster::spec::pointer::{CHARTS, MANIFEST};
-use crate::kube::{HIDDEN, Object, redact};
+use super::manifest;
+use super::pointer::{CHARTS, GLOBAL, MANIFEST, SELECTED};
+use crate::kube::{HIDDEN, Object, items, members, redact};
 use crate::yaml;
 
 /// Shorter values are words such as `true`, and hiding those would hide the cause.
@@ -44,6 +44,15 @@ impl Redactor {
             ];
             values.extend(sources.into_iter().flat_map(texts));
         }
+        let selected = items(cluster.at(SELECTED)).iter();
+        let settings = selected
+            .map(|entry| &entry["config"])
+            .chain([cluster.at(GLOBAL)]);
+        let lists = settings
+            .flat_map(members)
+            .filter(|(key, _)| key.ends_with("-arg"));
+        let flags = lists.flat_map(|(_, list)| texts(list));
+        values.extend(flags.filter_map(|flag| Some(flag.split_once('=')?.1.to_owned())));
         let mut all = Vec::new();
         for (texts, shortest) in [(values, SHORTEST_VALUE), (secrets, SHORTEST_SECRET)] {
             let lines = texts.iter().flat_map(|text| text.lines()).map(str::trim);
@@ -104,12 +113,14 @@ mod tests {
     fn a_log_keeps_its_cause_and_loses_every_secret() {
         let manifest = "kind: Secret\ndata: {a: aHVudGVyMQ==}\nstringData: {b: \"hunter2\\nhunter3\"}\n---\n\
                         kind: HelmChart\nspec: {valuesContent: 'login: hunter4'}";
-        let config =
-            json!({"additionalManifest": manifest, "chartValues": {"a": {"b": ["hunter5"]}}});
+        let config = json!({
+            "additionalManifest": manifest, "chartValues": {"a": {"b": ["hunter5"]}},
+            "machineGlobalConfig": {"etcd-arg": ["login=hunter8"]},
+        });
         let redactor = Redactor::of(&with_config(config));
         let shown = redactor.log(
             "+ helm upgrade --set login=hunter6\n\
-             saw hunter1 aHVudGVyMQ== hunter2 hunter3 hunter4 hunter5\n\
+             saw hunter1 aHVudGVyMQ== hunter2 hunter3 hunter4 hunter5 hunter8\n\
              DB_PASSWORD=hunter7\n\
              Error: UPGRADE FAILED: mtu must be a number\n\
              + exit\n",
