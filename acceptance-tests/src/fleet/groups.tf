@@ -18,6 +18,15 @@ resource "rke2_node_group" "this" {
   allow_unsafe_changes       = try(each.value.allow_unsafe_changes, null)
   ignored_disruption_budgets = try(each.value.ignored_disruption_budgets, null)
 
+  dynamic "health_check" {
+    for_each = try([each.value.health_check], [])
+    content {
+      soak       = health_check.value.soak
+      timeout    = health_check.value.timeout
+      on_failure = try(health_check.value.on_failure, null)
+    }
+  }
+
   timeouts {
     create = try(each.value.timeout, null)
     update = try(each.value.timeout, null)

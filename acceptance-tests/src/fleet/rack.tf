@@ -34,6 +34,15 @@ resource "rke2_node" "this" {
   ignored_disruption_budgets = try(each.value.ignored_disruption_budgets, null)
   remove_on_destroy          = var.is_meant_to_go ? false : null
 
+  dynamic "health_check" {
+    for_each = try([each.value.health_check], [])
+    content {
+      soak       = health_check.value.soak
+      timeout    = health_check.value.timeout
+      on_failure = try(health_check.value.on_failure, null)
+    }
+  }
+
   timeouts {
     create = try(each.value.timeout, null)
     delete = try(each.value.timeout, null)

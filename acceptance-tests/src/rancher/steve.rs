@@ -146,10 +146,13 @@ impl Steve<'_> {
                 .parameter(name)
                 .and_then(|text| text.parse::<usize>().ok())
         };
-        let start = number("continue").unwrap_or_default();
-        let limit = number("limit")
-            .filter(|limit| *limit > 0)
-            .unwrap_or(100_000);
+        let size = |name| number(name).filter(|size| *size > 0);
+        let by_page =
+            size("pagesize").map(|size| (size * (number("page").unwrap_or(1).max(1) - 1), size));
+        // The SQL cache ignores `limit` and `continue`, although its own link to the next page has them.
+        let has_sql = self.state.profile.has(Behaviour::SqlCache);
+        let [resumed, limit] = ["continue", "limit"].map(|name| size(name).filter(|_| !has_sql));
+        let (start, limit) = by_page.unwrap_or((resumed.unwrap_or(0), limit.unwrap_or(100_000)));
         let data: Vec<_> = objects
             .iter()
             .skip(start)
@@ -158,7 +161,7 @@ impl Steve<'_> {
             .collect();
         let next = start + data.len();
         let mut page = json!({"type": "collection", "resourceType": self.schema, "count": objects.len(), "data": data});
-        if next < objects.len() {
+        if next < objects.len() && (has_sql || by_page.is_none()) {
             let url = format!(
                 "{}{}?limit={limit}&continue={next}",
                 self.state.url, self.call.path

@@ -45,6 +45,11 @@ impl Pod {
         self
     }
 
+    pub fn critical(mut self) -> Self {
+        self.0["spec"]["priorityClassName"] = "system-cluster-critical".into();
+        self
+    }
+
     pub fn empty_dir(mut self) -> Self {
         self.0["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
         self

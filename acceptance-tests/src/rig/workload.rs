@@ -19,7 +19,7 @@ use crate::rancher::kube::{Kube, unless_missing};
 use crate::workload::cluster::{Cluster, Controller};
 use crate::workload::helm::CHART_LABEL;
 use crate::workload::klipper::ChartJob;
-use crate::workload::kubelet::{POD_STATUS, is_finished};
+use crate::workload::kubelet::{Crash, POD_STATUS, is_finished};
 use crate::workload::servers::{Servers, install_kinds};
 use crate::workload::{apply, control};
 
@@ -40,7 +40,18 @@ impl Rancher {
     /// Gives a cluster, which need not exist yet, a real API. That takes some seconds.
     #[track_caller]
     pub fn attach_workload(&self, cluster: &str) -> Workload {
-        let servers = self.block_on(Servers::start());
+        self.attach(cluster, &[])
+    }
+
+    /// Likewise with the real DaemonSet controller, for [`Workload::run_daemon_set`].
+    #[track_caller]
+    pub fn attach_workload_with_daemon_sets(&self, cluster: &str) -> Workload {
+        self.attach(cluster, &["daemonset"])
+    }
+
+    #[track_caller]
+    fn attach(&self, cluster: &str, controllers: &[&str]) -> Workload {
+        let servers = self.block_on(Servers::start(controllers));
         let kube = Kube::new(&servers.api, self.profile());
         self.must(install_kinds(&kube));
         let inside = Arc::new(Cluster::new(kube, servers.kubeconfig.clone()));
@@ -138,6 +149,29 @@ impl Workload {
             self.add_pod(&pod.clone().suffixed(node).on(node).owned_by(&owner));
         }
         owner
+    }
+
+    /// With a pod on every node, new ones included.
+    #[track_caller]
+    pub fn run_daemon_set(&self, pod: &Pod) -> Value {
+        self.create(pod.controller("DaemonSet", None))
+    }
+
+    /// From now on, the pods of `app` crash on the nodes that `crashes_on` picks, and only there.
+    pub fn crash(&self, app: &str, log: &str, crashes_on: impl Fn(&str) -> bool + Send + 'static) {
+        let (log, is_on) = (log.into(), Box::new(crashes_on));
+        (lock(&self.cluster.scripts).crashes).insert(app.into(), Crash { log, is_on });
+        self.cluster.changed.notify_one();
+    }
+
+    /// Blocks until so many pods of `app` are ready.
+    #[track_caller]
+    pub fn wait_for_ready_pods(&self, app: &str, count: usize) {
+        eventually(&format!("{app} has {count} ready pods"), || {
+            let pods = self.list(&format!("{PODS}?labelSelector=app%3D{app}"));
+            let is_ready = |pod: &&Value| condition(pod, "Ready")["status"] == "True";
+            pods.iter().filter(is_ready).count() == count
+        });
     }
 
     /// A disruption budget for the pods of `app`, with a spec such as `{"minAvailable": 1}`.

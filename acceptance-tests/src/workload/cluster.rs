@@ -37,7 +37,7 @@ pub(crate) struct Cluster {
     pub scripts: Mutex<Scripts>,
     pub paused: Mutex<HashSet<Controller>>,
     pub(super) hosts: Mutex<Hosts>,
-    pub(super) changed: Notify,
+    pub(crate) changed: Notify,
     /// What the controllers last acted on, and how far that got each node's drain.
     pub(super) followed: Mutex<(Hosts, HashMap<String, Progress>)>,
     pub(crate) last_error: Mutex<String>,

@@ -25,7 +25,15 @@ const BACK_OFF: Duration = Duration::from_millis(300);
 pub(crate) struct Scripts {
     /// By chart.
     pub jobs: HashMap<String, ChartJob>,
+    /// By the label `app`.
+    pub crashes: HashMap<String, Crash>,
     runs: HashMap<Key, Runs>,
+}
+
+pub(crate) struct Crash {
+    pub log: String,
+    /// Is given a node's name.
+    pub is_on: Box<dyn Fn(&str) -> bool + Send>,
 }
 
 /// Of one pod's container.
@@ -66,6 +74,18 @@ pub(super) async fn reconcile(
     for pod in pods["items"].items() {
         let (path, bound_to) = (pod_path(pod), pod["spec"]["nodeName"].text());
         let outcome = match nodes.iter().find(|node| node.name == bound_to) {
+            None if bound_to.is_empty() && selects_no_node(pod) => {
+                if !condition(pod, "PodScheduled").is_null() {
+                    continue;
+                }
+                let count = nodes.len();
+                let message = format!(
+                    "0/{count} nodes are available: {count} node(s) didn't match Pod's node affinity/selector."
+                );
+                let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
+                let patch = json!({"status": {"conditions": [refusal]}});
+                kube.write("PATCH", &format!("{path}/status"), &patch).await
+            }
             None if bound_to.is_empty() => {
                 let Some(node) = schedule(pod, nodes, &placed) else {
                     continue;
@@ -92,8 +112,22 @@ pub(super) async fn reconcile(
     Ok(())
 }
 
-/// The emptiest node that takes the pod. Servers take only charts' jobs.
+/// Nodes have only labels of Kubernetes' and Rancher's.
+fn selects_no_node(pod: &Value) -> bool {
+    let mut keys = pod["spec"]["nodeSelector"].fields();
+    keys.any(|(key, _)| !key.contains("kubernetes.io/") && !key.contains("cattle.io/"))
+}
+
+/// The emptiest node that takes the pod. Servers take only charts' jobs, and DaemonSets' pods.
 fn schedule<'a>(pod: &Value, nodes: &'a [Node], placed: &[&str]) -> Option<&'a str> {
+    let required =
+        &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    if let Some(name) = required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0].as_str() {
+        return nodes
+            .iter()
+            .map(|node| &*node.name)
+            .find(|node| *node == name);
+    }
     let is_job = !pod.label(CHART_LABEL).is_empty();
     let open = nodes
         .iter()
@@ -112,6 +146,9 @@ async fn next_status(
     if is_finished(pod) {
         return Ok(None);
     }
+    if let Some(status) = crash(pod, node, scripts) {
+        return Ok(Some(status).filter(|_| pod["status"]["containerStatuses"][0].is_null()));
+    }
     let (phase, is_ready) = match (pod.annotation(POD_STATUS), pod.label(CHART_LABEL)) {
         ("", "") => ("Running", node.is_ready()),
         ("", chart) => {
@@ -124,10 +161,27 @@ async fn next_status(
         ("Unready", _) => ("Running", false),
         (phase, _) => (phase, false),
     };
-    let status = status(phase, is_ready);
+    let mut status = status(phase, is_ready);
+    if pod.label(CHART_LABEL).is_empty() {
+        status["containerStatuses"] = Value::Null;
+    }
     let is_news = pod["status"]["phase"] != phase
         || condition(pod, "Ready")["status"] != status["conditions"][0]["status"];
     Ok(is_news.then_some(status))
+}
+
+fn crash(pod: &Value, node: &Node, scripts: &Mutex<Scripts>) -> Option<Value> {
+    let mut scripts = lock(scripts);
+    let crash = scripts.crashes.get(pod.label("app"))?;
+    let logs = vec![(crash.is_on)(&node.name).then(|| crash.log.clone())?];
+    let last_ended = Instant::now();
+    scripts.runs.insert(Key::of(pod), Runs { last_ended, logs });
+    let (container, mut status) = (&pod["spec"]["containers"][0], status("Running", false));
+    status["containerStatuses"] = json!([{
+        "name": container["name"], "image": container["image"], "imageID": "", "ready": false,
+        "restartCount": 1, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+    }]);
+    Some(status)
 }
 
 fn status(phase: &str, is_ready: bool) -> Value {

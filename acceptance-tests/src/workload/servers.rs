@@ -17,8 +17,8 @@ use crate::rancher::kube::Kube;
 use crate::rancher::outline::any_object;
 
 const API_SERVER_FLAGS: &[&str] = &[
-    // No controller makes the accounts.
-    "--disable-admission-plugins=ServiceAccount",
+    // No controller makes the accounts, or takes a new node's taint off.
+    "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
     // Kubelets have the rights that they have in RKE2. This mode is added to RBAC.
     "--client-ca-file=ca.crt",
     "--authorization-mode=Node",
@@ -27,8 +27,8 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--runtime-config=networking.k8s.io/v1beta1=true",
 ];
 
+const CONTROLLERS: &str = "--controllers=disruption,deployment,replicaset,job";
 const MANAGER_FLAGS: &[&str] = &[
-    "--controllers=disruption,deployment,replicaset,job",
     "--kubeconfig=kubeconfig",
     "--leader-elect=false",
     "--secure-port=0",
@@ -50,7 +50,8 @@ pub(crate) struct Servers {
 }
 
 impl Servers {
-    pub async fn start() -> Self {
+    /// `more` names further controllers of kube-controller-manager.
+    pub async fn start(more: &[&str]) -> Self {
         let api = ApiServer::start(API_SERVER_FLAGS).await;
         let cluster =
             json!({"server": api.url, "certificate-authority-data": to_base64(&PKI.ca_pem)});
@@ -64,6 +65,7 @@ impl Servers {
         fs::write(&kubeconfig, config.to_string()).expect("write the kubeconfig");
         let program = Tool::KubeControllerManager.path();
         let mut manager = daemon(&program, api.directory(), "kube-controller-manager.log");
+        manager.arg([&[CONTROLLERS], more].concat().join(","));
         Self {
             _manager: Process::spawn(manager.args(MANAGER_FLAGS)),
             api,

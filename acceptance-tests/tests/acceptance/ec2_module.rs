@@ -208,6 +208,12 @@ impl<'a> Life<'a> {
         run.succeeds();
 
         let state = self.terraform.state();
+        for resource in state["resources"].as_array().unwrap() {
+            if ["rke2_cluster_v2", "rke2_node_group"].map(Value::from).contains(&resource["type"]) {
+                let check = &resource["instances"][0]["attributes"]["health_check"];
+                assert_eq!(check["namespaces"], json!(["shop"]));
+            }
+        }
         self.seen.extend([
             decoded(plan.json()),
             decoded(&state),

@@ -1,8 +1,9 @@
 //! A fleet's refreshes share lists, and nothing else does.
 
-use acceptance_tests::{Fault, Hold, Kind, On, Request, Rig, Workspace};
+use acceptance_tests::{Fault, Hold, Kind, On, Reply, Request, Rig, Workspace};
 use serde_json::json;
 
+const LIST: &str = "/v1/provisioning.cattle.io.clusters";
 const FLEET: &str = r#"
 variable "size" {}
 variable "team" { default = "a" }
@@ -53,10 +54,7 @@ fn a_fleet_is_planned_in_few_requests_and_written_from_fresh_reads() {
         ["GET", "PATCH"]
     );
 
-    let outage = rig.inject(
-        On::get("/v1/provisioning.cattle.io.clusters"),
-        Fault::Status(503),
-    );
+    let outage = rig.inject(On::get(LIST), Fault::Status(503));
     terraform.assert_empty_plan();
     assert_eq!(outage.hits(), 1);
 }
@@ -80,4 +78,43 @@ fn a_few_clusters_cost_one_page_of_a_large_rancher_and_none_is_lost_for_being_of
         Vec::from_iter(lists.map(|one| one.query.as_str())),
         ["limit=128"]
     );
+}
+
+#[test]
+fn a_standard_users_second_page_is_read_and_an_old_list_never_takes_state_back() {
+    let rig = Rig::new();
+    let (owner, terraform) = (rig.standard_user(), rig.terraform());
+    terraform.login(&owner.token);
+    let terraform = fleet(terraform, 6);
+    for index in 0..128 {
+        let name = format!("another-{index}");
+        rig.hold(&name, Hold::Controllers);
+        rig.create(
+            Kind::Cluster,
+            json!({"metadata": {"name": name}, "spec": {}}),
+        );
+        rig.grant(&owner, Kind::Cluster, &name);
+    }
+    let asked = requests_of(&rig, || terraform.assert_empty_plan());
+    let lists = asked.iter().filter(|one| one.path == LIST);
+    let queries = Vec::from_iter(lists.map(|one| one.query.as_str()));
+    assert_eq!(queries, ["pagesize=128", "pagesize=128&page=2"]);
+
+    let names = || (0..6).map(|index| format!("ours-{index}"));
+    let old = json!({"data": Vec::from_iter(names().map(|name| rig.cluster(&name)))});
+    for name in names() {
+        rig.patch(
+            Kind::Cluster,
+            &name,
+            json!({"metadata": {"labels": {"team": "b"}}}),
+        );
+        rig.settle(&name);
+    }
+    terraform.var("team", "b");
+    terraform
+        .run(&["apply", "-refresh-only", "-auto-approve"])
+        .succeeds();
+    let stale = rig.inject(On::get(LIST), Fault::Reply(Reply::object(200, &old)));
+    terraform.assert_empty_plan();
+    assert_eq!(stale.hits(), 1);
 }

@@ -19,6 +19,8 @@ const LAYERS: &[&[&str]] = &[
     &["aws"],
     &["cluster/mod", "cluster/apply"],
     &["cluster/wait"],
+    &["cluster/diagnosis"],
+    &["cluster/health"],
     &["cluster/checks"],
     &["cluster/plan"],
     &["cluster/state"],

@@ -4,6 +4,7 @@ variable "settings" { default = null }
 variable "charts" { default = null }
 variable "concurrency" { default = null }
 variable "drain" { default = false }
+variable "drain_workers" { default = false }
 variable "file_secret" { default = null }
 variable "snapshot" { default = null }
 variable "restore" { default = null }
@@ -11,6 +12,8 @@ variable "certificates" { default = null }
 variable "keys" { default = null }
 variable "allow" { default = null }
 variable "snapshot_before_upgrade" { default = null }
+variable "manifest" { default = null }
+variable "health_timeout" { default = null }
 variable "wait" { default = null }
 variable "timeout" { default = "10m" }
 
@@ -25,6 +28,7 @@ resource "rke2_cluster_v2" "this" {
   rke_config {
     machine_global_config = var.settings
     chart_values          = var.charts
+    additional_manifest   = var.manifest
 
     upgrade_strategy {
       worker_concurrency = var.concurrency
@@ -32,6 +36,15 @@ resource "rke2_cluster_v2" "this" {
       control_plane_drain_options {
         enabled = var.drain
         timeout = 5
+      }
+
+      dynamic "worker_drain_options" {
+        for_each = var.drain_workers ? [1] : []
+        content {
+          force        = true
+          grace_period = 1
+          timeout      = 5
+        }
       }
     }
 
@@ -74,6 +87,8 @@ resource "rke2_cluster_v2" "this" {
       content { generation = var.keys }
     }
   }
+
+  health_check { timeout = var.health_timeout }
 
   timeouts { update = var.timeout }
 }

@@ -6,6 +6,7 @@ mod dead_nodes;
 mod deletion;
 mod drains;
 mod effects;
+mod health;
 mod ignore_changes;
 mod lifecycle;
 mod moved;
@@ -21,6 +22,7 @@ mod samples;
 mod secret_rollouts;
 mod secrets;
 mod standard_user;
+mod status;
 mod tokens;
 mod waits;
 
@@ -30,6 +32,7 @@ pub const SCENARIOS: &[&[acceptance_tests::Scenario]] = &[
     deletion::SCENARIOS,
     drains::SCENARIOS,
     effects::SCENARIOS,
+    health::SCENARIOS,
     ignore_changes::SCENARIOS,
     lifecycle::SCENARIOS,
     moved::SCENARIOS,
@@ -45,6 +48,7 @@ pub const SCENARIOS: &[&[acceptance_tests::Scenario]] = &[
     secret_rollouts::SCENARIOS,
     secrets::SCENARIOS,
     standard_user::SCENARIOS,
+    status::SCENARIOS,
     tokens::SCENARIOS,
     waits::SCENARIOS,
 ];

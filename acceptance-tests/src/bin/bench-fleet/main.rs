@@ -1,6 +1,7 @@
 //! `cargo bench-fleet`: the release build and the real upstream provider, side by side on the rig.
 
 mod fleet;
+mod health;
 mod preflight;
 mod usage;
 
@@ -31,17 +32,25 @@ struct Options {
     /// Instead, measure the pre-flight check of one large cluster.
     #[arg(long)]
     preflight: bool,
+    /// Instead, measure `status` and the health check of one large cluster.
+    #[arg(long)]
+    health: bool,
     /// Compare on the Rancher that the RANCHER_* variables name, and not on the stand-in.
-    #[arg(long, conflicts_with_all = ["growth", "preflight"])]
+    #[arg(long, conflicts_with_all = ["growth", "preflight", "health"])]
     live: bool,
 }
 
 fn main() {
     let options = Options::parse();
     Build::Release.binary();
-    if options.preflight {
+    if options.preflight || options.health {
+        let measure = if options.health {
+            health::measure
+        } else {
+            preflight::measure
+        };
         print_heading("Work");
-        for (work, usage) in preflight::measure(options.runs) {
+        for (work, usage) in measure(options.runs) {
             print_usage(&work, usage);
         }
     } else if options.growth {

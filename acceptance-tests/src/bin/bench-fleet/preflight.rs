@@ -12,7 +12,6 @@ const APPS: usize = 500;
 const REPLICAS: usize = 20;
 const BACKLOG: usize = 100;
 const WORKERS: usize = 20;
-/// With these a pod is about as large as a real one.
 const VARIABLES: usize = 60;
 
 const CONFIGURATION: &str = r#"
@@ -96,17 +95,22 @@ fn fill(workload: &Workload, workers: &[String]) {
     (APPS - BACKLOG..APPS).for_each(wait_for);
 }
 
-fn pod(owner: &Value, app: &str, replica: usize, node: &str) -> Value {
+/// In its owner's namespace, and about as large as a real one.
+pub fn pod(owner: &Value, app: &str, replica: usize, node: &str) -> Value {
     let variable =
         |index| json!({"name": format!("SETTING_{index}"), "value": "a value of some length"});
+    let namespace = &owner["metadata"]["namespace"];
     let owner = json!({
-        "apiVersion": "apps/v1", "kind": "StatefulSet", "name": app,
+        "apiVersion": "apps/v1", "kind": owner["kind"], "name": app,
         "uid": owner["metadata"]["uid"], "controller": true,
     });
     let container = json!({"name": "main", "image": "pause", "env": Vec::from_iter((0..VARIABLES).map(variable))});
     json!({
         "apiVersion": "v1", "kind": "Pod",
-        "metadata": {"name": format!("{app}-{replica}"), "labels": {"app": app}, "ownerReferences": [owner]},
+        "metadata": {
+            "namespace": namespace, "name": format!("{app}-{replica}"),
+            "labels": {"app": app}, "ownerReferences": [owner],
+        },
         "spec": {"nodeName": node, "containers": [container]},
     })
 }

@@ -52,17 +52,29 @@ fn an_apply_waits_for_the_job_and_fails_with_its_log() {
             log,
         },
     );
-    for _attempt in 0..2 {
-        let run = set_mode("broken").apply();
+    // RKE2 would go on trying for longer than these.
+    for timeout in ["20s", "15s"] {
+        let run = set_mode("broken").var("timeout", timeout).apply();
         run.fails_with(FAILED)
             .fails_with(NGINX)
             .fails_with("UPGRADE FAILED: no such mode");
         run.never_says(PASSWORD).never_says("the first line");
     }
-    set_mode("mended")
-        .apply()
-        .succeeds()
-        .never_says(UNCONFIRMED);
+
+    // One that only waits for another add-on fails many times first.
+    terraform.var("timeout", "2m");
+    let has_failed_often = || {
+        let pods =
+            inside.list("/api/v1/pods?labelSelector=job-name%3Dhelm-install-rke2-ingress-nginx");
+        let restarts = |pod: &Value| pod["status"]["containerStatuses"][0]["restartCount"].as_u64();
+        pods.first().and_then(restarts) > Some(20)
+    };
+    apply_once_released(&rig, set_mode("broken too"), JOB, || {
+        eventually("the new job fails often", has_failed_often);
+        inside.set_chart_job(NGINX, ChartJob::Succeeds);
+    })
+    .succeeds()
+    .never_says(UNCONFIRMED);
     let mended = finished_job(&inside);
     terraform.assert_empty_plan();
 
@@ -75,6 +87,8 @@ fn an_apply_waits_for_the_job_and_fails_with_its_log() {
     assert_ne!(finished_job(&inside), mended);
 
     // Only a chart that this apply changed can fail it.
+    let (on, log) = ("broken".into(), String::new());
+    inside.set_chart_job(NGINX, ChartJob::Fails { on, log });
     set_mode("broken").var("wait", false).apply().succeeds();
     let values = json!({
         NGINX: {"mode": "broken", "password": PASSWORD, "note": "a<b"},
@@ -103,8 +117,8 @@ fn assert_a_refused_upgrade_fails(version: &str) {
     inside.set_chart_job(DNS, ChartJob::IsRefused { on, error });
     let set_mode = |mode| terraform.var("values", json!({DNS: {"mode": mode, "port": PASSWORD}}));
 
-    for _attempt in 0..2 {
-        let run = set_mode("broken").apply();
+    for timeout in ["20s", "15s"] {
+        let run = set_mode("broken").var("timeout", timeout).apply();
         run.fails_with(FAILED)
             .fails_with("failed: no such port")
             .never_says(PASSWORD);
@@ -112,7 +126,7 @@ fn assert_a_refused_upgrade_fails(version: &str) {
     let plan = terraform.var("settings", "kubelet-arg: [v=2]").plan();
     plan.succeeds().warns("Chart rke2-coredns");
 
-    terraform.var("settings", Value::Null);
+    terraform.var("settings", Value::Null).var("timeout", "2m");
     let run = set_mode("mended").apply();
     run.succeeds().never_says(UNCONFIRMED);
     terraform.assert_empty_plan();

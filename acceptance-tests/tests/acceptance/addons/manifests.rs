@@ -67,7 +67,8 @@ fn an_apply_waits_for_the_manifest_and_fails_with_its_event() {
     let mark = rig.mark();
     terraform.var("manifest", config_map("absent", "lost", "a"));
     terraform.var("wait", false).apply().succeeds();
-    assert!(sent_downstream(&rig, mark).is_empty());
+    let sent = sent_downstream(&rig, mark);
+    assert!(!sent.iter().any(|request| request.path.contains("/addons")));
 
     // The manifest still fails, but these applies do not touch it.
     terraform
@@ -93,7 +94,7 @@ fn the_revert_of_a_failed_manifest_restores_its_objects() {
     create(&rig, &terraform);
     let inside = rig.attach_workload(CLUSTER);
     let good = documents(&[&settings("one"), &config_map("default", "routes", "a")]);
-    let bad = documents(&[&settings("two"), &config_map("absent", "lost", "a")]);
+    let bad = documents(&[&settings("two"), &config_map("default", "In_Valid", "a")]);
     let stored = || rig.cluster(CLUSTER)["spec"]["rkeConfig"]["additionalManifest"].clone();
     let is_restored = || live_value(&inside) == "one" && inside.find(ROUTES).is_some();
     let set = |text: &str, wait: Option<bool>| terraform.var("manifest", text).var("wait", wait);

@@ -50,6 +50,7 @@ module "edge" {
   deletion_protection = var.deletion_protection
   roll_servers        = true
   node_replacement    = { dead_after = "1s" }
+  health_check        = { namespaces = ["shop"] }
   labels              = { team = var.team }
   servers             = { count = var.server_count }
   worker_groups       = { for name, group in local.worker_groups : name => group if name != "batch" || var.has_batch }

@@ -213,7 +213,7 @@ fn a_timeout_says_what_rancher_waits_for_and_keeps_the_state() {
     terraform
         .apply()
         .fails_with("waiting for agent to check in and apply initial plan")
-        .fails_with(&format!("Not ready: {}", machine(0)))
+        .fails_with(&format!("has not finished its plan on node {}", machine(0)))
         .fails_with("terraform untaint");
     assert_eq!(status_in_state(&terraform), "tainted");
     rig.release(DEMO, Hold::Rollout);
@@ -231,7 +231,7 @@ fn a_timeout_says_what_rancher_waits_for_and_keeps_the_state() {
         .var("settings", max_pods(101))
         .apply()
         .fails_with(&format!("{}: waiting for probes: kubelet", machine(1)))
-        .fails_with(&format!("Not ready: {}", machine(1)))
+        .fails_with(&format!("has not started on node {}", machine(1)))
         .says("the rollout of fleet-default/demo: Waiting:")
         .never_says("untaint");
     assert_max_pods(&rig, &terraform, 101);
@@ -274,7 +274,8 @@ fn an_interrupt_does_not_wait_for_a_hung_request() {
     let apply = apply_until_it_waits(&rig, terraform.var("settings", max_pods(101)));
     let hung = rig.inject(On::get(DEMO_PATH), Fault::Hang);
     hung.wait_for_hit();
-    apply.interrupt().fails_with("The run was interrupted");
-    assert_eq!(hung.hits(), 1);
+    let run = apply.interrupt();
+    run.fails_with("The run was interrupted").fails_with("could not be diagnosed");
+    assert_eq!(hung.hits(), 2, "the wait's, and the diagnosis'");
     assert_max_pods(&rig, &terraform, 101);
 }
