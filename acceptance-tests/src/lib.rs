@@ -66,7 +66,7 @@ pub use harness::process::scratch_directory;
 pub use harness::provider::Build;
 pub use harness::run::{Run, Running};
 pub use harness::shared::Provider;
-pub use harness::tools::Tool;
+pub use harness::tools::{Tool, kubernetes_programs};
 pub use harness::workspace::{Cli, Workspace};
 pub use harness::{eventually, shared};
 pub use rancher::accounts::User;

@@ -104,6 +104,17 @@ impl Tool {
     }
 }
 
+/// The folder with the servers and the kubelet of one of conda-forge's versions of Kubernetes.
+pub fn kubernetes_programs(version: &'static str) -> PathBuf {
+    let package = Package {
+        version,
+        ..Tool::KubeApiserver.package()
+    };
+    let mut path = package.install();
+    path.pop();
+    path
+}
+
 impl Package {
     fn install(&self) -> PathBuf {
         let Self {
