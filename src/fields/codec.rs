@@ -84,7 +84,9 @@ impl Codec {
             (Self::Quantity, Value::String(text)) if quantity::nanos(text).is_none() => {
                 return Err("is not a Kubernetes quantity, such as 500m, 2 or 256Mi".into());
             }
-            (Self::Lead, Value::String(text)) => parts::check_text(text).map(|()| json!(text))?,
+            (Self::Lead, Value::String(text)) => {
+                parts::check_text(text).map(|()| json!(parts::portable(text)))?
+            }
             (_, Value::String(text)) => json!(text),
             (Self::Parts, Value::Map(entries)) => {
                 let mut stored = Map::new();

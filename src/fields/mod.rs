@@ -38,7 +38,7 @@ pub use field::{Field, Kind, Layout, Literal, OnChange, Rule, Scope};
 pub use ignored::as_planned;
 pub use intent::intent;
 pub use owned::Owned;
-pub use parts::marked;
+pub use parts::{HEADING, marked};
 pub use plan::{Planned, plan};
 pub use read::{read_all, refresh};
 pub use removals::Removals;

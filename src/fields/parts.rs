@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 const SEPARATOR: &str = "---\n";
-const HEADING: &str = "# terraform-provider-rke2/manifests: ";
+pub const HEADING: &str = "# terraform-provider-rke2/manifests: ";
 const MARK: &str = "---\n# terraform-provider-rke2/reapply: ";
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -51,9 +51,24 @@ fn unmarked(text: &str) -> &str {
     split.map_or(text, |(rest, _)| rest)
 }
 
-/// A part as the stream holds it. A byte order mark is allowed only at a stream's start.
+/// A part as the stream holds it.
 pub fn joinable(part: &str) -> String {
-    terminated(part.trim_start_matches('\u{feff}').to_owned())
+    terminated(portable(part))
+}
+
+/// The same YAML, in a form that RKE2 cuts into the same documents. Its reader ends lines only at
+/// `\n`, and takes a byte order mark for content. Each of several joined files may start with one.
+pub fn portable(text: &str) -> String {
+    let mut portable = String::with_capacity(text.len());
+    let mut lines = text.split_inclusive(['\r', '\n']).peekable();
+    while let Some(line) = lines.next() {
+        portable.push_str(line.trim_start_matches('\u{feff}'));
+        if line.ends_with('\r') && lines.peek() != Some(&"\n") {
+            portable.pop();
+            portable.push('\n');
+        }
+    }
+    portable
 }
 
 pub fn terminated(mut text: String) -> String {
@@ -103,6 +118,15 @@ mod tests {
         let stored = "a: 1\n---\n# terraform-provider-rke2/reapply: 00000000000000ff\n";
         assert_eq!(marked("a: 1", 255), stored);
         assert_eq!(Stream::split(stored).lead, "a: 1\n");
+    }
+
+    #[test]
+    fn windows_line_ends_stay_and_what_rke2_misreads_goes() {
+        let joined = "\u{feff}# a\r\n---\r\nb: 1\r\n\u{feff}---\rc: '\u{feff}'\r";
+        assert_eq!(
+            portable(joined),
+            "# a\r\n---\r\nb: 1\r\n---\nc: '\u{feff}'\n"
+        );
     }
 
     proptest! {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Json};
 
 use super::items::Keyed;
-use super::parts::Stream;
+use super::parts::{self, Stream};
 use super::{Codec, Field, Kind, Layout, equivalent, read_all};
 use crate::kube::{items, text, three_way};
 use crate::terraform::Value;
@@ -77,7 +77,7 @@ fn value(field: &Field, prior: &Value, wanted: &Value, current: &Json) -> Edit {
         }
         let mut stream = Stream::split(text(current));
         if codec == Codec::Lead {
-            stream.lead = wanted.text().into();
+            stream.lead = parts::portable(wanted.text());
         } else {
             let mut parts = members(&field.read(current));
             three_way(&members(prior), &members(wanted), &mut parts);

@@ -26,6 +26,9 @@ pub struct Tracking {
     /// `None` from a move or import until the first apply, since neither sees the configuration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owned: Option<Owned>,
+    /// Set from the import of a machine config until its first update.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
     /// Set while the last apply's change has not been seen to reach the nodes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rolling_out: bool,
@@ -101,6 +104,7 @@ impl Tracking {
     /// Makes what the change configures the resource's own.
     pub fn take_ownership(&mut self, table: &[Field], prior: &Value, change: &Approved) {
         self.owned = Some(Owned::by(table, &self.config_of(table, prior, change)));
+        self.imported = false;
     }
 }
 

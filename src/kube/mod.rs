@@ -21,6 +21,7 @@ mod reply;
 mod reporter;
 mod request;
 mod retry;
+mod scope;
 #[cfg(test)]
 pub(crate) mod strategies;
 mod taint;
@@ -43,6 +44,7 @@ pub use redact::{HIDDEN, redact};
 pub use reporter::Reporter;
 pub use request::Request;
 pub use retry::Retry;
+pub use scope::is_cluster_scoped;
 pub use taint::Taint;
 pub use tls::Trust;
 pub use update::Written;

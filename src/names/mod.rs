@@ -26,7 +26,7 @@ const EXCEPTIONS: &[&str] = &[
     "container_runtime_version control_plane kernel_version kube_proxy_version kubelet_version",
     "operating_system",
     // Kubernetes' own API, which the stand-in leaves to a real server.
-    "configmaps driver ignoreUpdates valuesSecrets",
+    "configmaps driver ignoreUpdates namespaceSelector valuesSecrets",
     "deletion details fieldValidation preconditions preferredVersion remainingItemCount running",
     "currentHealthy desiredHealthy disruptionsAllowed expectedPods fieldsV1 managedFields",
     "minAvailable nodeDrainTimeout nodeDrainTimeoutSeconds removed_release unhealthyPodEvictionPolicy",
@@ -41,7 +41,7 @@ const EXCEPTIONS: &[&str] = &[
     // Members of what `status --json` prints.
     "cause next_step problems progress seconds stuck",
     // Not names, though they look like one.
-    "dashboard edition fixedAllocated ipv4 manifest note option pools projects tmp users vSphere x86_64",
+    "dashboard edition fixedAllocated ipv4 item manifest ms note ns option pools projects tmp users vSphere x86_64",
 ];
 
 /// Members of every Kubernetes object.

@@ -32,6 +32,10 @@ pub enum Behaviour {
     KeepsEmptyPools,
     /// The cluster's CRD limits lengths and ranges.
     LimitsValues,
+    /// `data_directories` has taken the place of the variable `CATTLE_AGENT_VAR_DIR`.
+    DataDirectories,
+    /// The webhook refuses a new space in `NO_PROXY`.
+    ChecksNoProxy,
     AgentScheduling,
     PoolAutoscaling,
     S3Retention,
@@ -57,7 +61,8 @@ impl Behaviour {
             Self::FreezesHealth => &[(FIRST, [2, 14, 0])],
             Self::OperationsDrain => &[(FIRST, [2, 12, 0])],
             Self::AgentScheduling => &[([2, 11, 0], NEVER)],
-            Self::LimitsValues | Self::SqlCache => &[([2, 12, 0], NEVER)],
+            Self::DataDirectories => &[([2, 9, 0], NEVER)],
+            Self::ChecksNoProxy | Self::LimitsValues | Self::SqlCache => &[([2, 12, 0], NEVER)],
             Self::HidesExtensionKeys => &[([2, 12, 0], [2, 15, 0])],
             Self::DualStackByDefault | Self::KeepsEmptyPools | Self::PoolAutoscaling => &[([2, 13, 0], NEVER)],
             Self::TokenLifetimes => &[([2, 13, 8], [2, 14, 0]), ([2, 14, 4], NEVER)],

@@ -1,5 +1,7 @@
 //! The management cluster that Rancher keeps beside each cluster, with the nodes, projects and catalogs that hang off its id.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
@@ -84,6 +86,12 @@ impl ManagementCluster {
         let mut conditions = items(&self.0["conditions"]).iter();
         let connected = conditions.find(|condition| condition["type"] == "Connected")?;
         text(&connected["lastUpdateTime"]).parse().ok()
+    }
+
+    /// The CA of its API server, as PEM. `None` until its agent has reported it.
+    pub fn ca_certificate(&self) -> Option<String> {
+        let pem = BASE64_STANDARD.decode(text(&self.0["caCert"])).ok()?;
+        String::from_utf8(pem).ok().filter(|pem| !pem.is_empty())
     }
 
     pub fn is_being_removed(&self) -> bool {

@@ -1,7 +1,7 @@
 //! What the server says of itself and of the token.
 
 use super::{Distribution, Rancher, Release, Releases, ServerVersion};
-use crate::kube::{Error, Request, text};
+use crate::kube::{Error, Kind, LOCAL, Request, items, text};
 
 const DISTRUST: &str = "agent-tls-mode is strict and cacerts is empty, so the installer on a new \
                         node stops because it has no CA checksum. An administrator must set \
@@ -29,6 +29,41 @@ impl Rancher {
         let setting = self.item("settings", name).await?;
         let value = Some(text(&setting["value"])).filter(|value| !value.is_empty());
         Ok(value.unwrap_or(text(&setting["default"])).trim().to_owned())
+    }
+
+    /// Whether a feature flag is on.
+    pub async fn feature(&self, name: &str) -> Result<bool, Error> {
+        let feature = self.item("features", name).await?;
+        let status = &feature["status"];
+        let values = [
+            &status["lockedValue"],
+            &feature["value"],
+            &status["default"],
+        ];
+        Ok(values.into_iter().find_map(|value| value.as_bool()) == Some(true))
+    }
+
+    /// The default registry, if Rancher gives nodes its login from this Secret in `cattle-system`.
+    pub async fn registry_pulled_with(&self, secret: &str) -> Result<Option<String>, Error> {
+        let names = match self.setting("system-default-registry-pull-secrets").await {
+            // It came with Rancher 2.15.
+            Err(Error::NotFound(_)) => return Ok(None),
+            names => names?,
+        };
+        if !names.split(',').any(|name| name.trim() == secret) {
+            return Ok(None);
+        }
+        let registry = self.setting("system-default-registry").await?;
+        Ok(Some(registry).filter(|registry| !registry.is_empty()))
+    }
+
+    /// Whether Rancher's own cluster has this kind. Any user may ask.
+    pub async fn serves(&self, kind: Kind) -> Result<bool, Error> {
+        let path = ["k8s", "clusters", LOCAL, "apis", kind.group, kind.version];
+        match self.send(&Request::get(path).optional()).await {
+            Err(Error::NotServed(_)) => Ok(false),
+            group => Ok((items(&group?["resources"]).iter()).any(|it| it["name"] == kind.plural)),
+        }
     }
 
     /// Why no node can join, with the way out; `None` if TLS is no obstacle.

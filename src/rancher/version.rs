@@ -78,6 +78,16 @@ impl Version {
         })
     }
 
+    /// The first release of the next minor.
+    pub fn next_minor(self) -> Self {
+        let (minor, patch) = (self.minor.saturating_add(1), 0);
+        Self {
+            minor,
+            patch,
+            ..self
+        }
+    }
+
     /// How many minor versions lie between `earlier` and this one; negative if this one is older.
     pub fn minors_after(&self, earlier: &Self) -> i64 {
         let position = |version: &Self| i64::from(version.major) * 1_000 + i64::from(version.minor);

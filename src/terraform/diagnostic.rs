@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Value;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     Error,
@@ -30,6 +32,14 @@ impl Path {
 
     pub fn index(&self, index: usize) -> Self {
         self.then(Step::Index(index))
+    }
+
+    /// What it leads to in `value`.
+    pub fn within<'a>(&self, value: &'a Value) -> &'a Value {
+        self.0.iter().fold(value, |value, step| match step {
+            Step::Attribute(name) | Step::Key(name) => value.get(name),
+            Step::Index(index) => value.at(*index),
+        })
     }
 
     fn then(&self, step: Step) -> Self {

@@ -11,18 +11,12 @@ pub(super) struct Edit {
     pub replacement: String,
 }
 
-/// Drops byte order marks, of which files joined with `---` lines each bring their own, and turns
-/// YAML 1.1's "next line" character into the line break that it stands for.
+/// Drops byte order marks, of which joined files each bring their own, and turns YAML 1.1's "next
+/// line" character into the line break that it stands for.
 pub(super) fn prepare(text: &str) -> String {
-    let mut prepared = String::with_capacity(text.len());
-    let mut starts_a_file = true;
-    for line in text.split_inclusive('\n') {
-        let unmarked = line.strip_prefix('\u{feff}').filter(|_| starts_a_file);
-        let line = unmarked.unwrap_or(line);
-        prepared.push_str(line);
-        starts_a_file = line.starts_with("---");
-    }
-    prepared.replace('\u{85}', "\n")
+    let lines = text.split_inclusive('\n');
+    let unmarked = String::from_iter(lines.map(|line| line.trim_start_matches('\u{feff}')));
+    unmarked.replace('\u{85}', "\n")
 }
 
 /// In `[fd00::]` the last colon belongs to the unquoted scalar at `span`, and marks no key.

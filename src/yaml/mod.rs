@@ -7,6 +7,7 @@
 
 mod dialect;
 mod emit;
+mod odd_space;
 mod reader;
 mod scalar;
 #[cfg(test)]
@@ -37,6 +38,10 @@ pub struct Document {
 
 /// Reads one document that is a mapping. Empty, comment-only or null text is an empty mapping.
 pub fn parse_mapping(text: &str) -> Result<Map<String, Json>, Error> {
+    one_mapping(text).map_err(|error| odd_space::blame(text, error))
+}
+
+fn one_mapping(text: &str) -> Result<Map<String, Json>, Error> {
     let mut documents = reader::read(text, LastLine::AsWritten)?.into_iter();
     let Some((start, value)) = documents.next() else {
         return Ok(Map::new());
@@ -57,9 +62,19 @@ pub fn parse_mapping(text: &str) -> Result<Map<String, Json>, Error> {
     }
 }
 
-/// Reads a stream of manifests as RKE2's deploy controller does, leaving out empty documents.
+/// Reads a stream of manifests, leaving out empty documents.
 pub fn parse_documents(text: &str) -> Result<Vec<Document>, Error> {
-    let documents = reader::read(text, LastLine::Terminated)?.into_iter();
+    // Kubernetes cuts a stream at `---#` before any parser sees it.
+    let lines = text.split_inclusive('\n');
+    let spaced = String::from_iter(lines.map(|line| match line.starts_with("---#") {
+        true if line.ends_with('\n') => "---\n",
+        true => "---",
+        false => line,
+    }));
+    let documents = reader::read(&spaced, LastLine::Terminated);
+    let documents = documents
+        .map_err(|error| odd_space::blame(text, error))?
+        .into_iter();
     let document = |(Position { line, .. }, value)| Document { line, value };
     Ok(documents.map(document).collect())
 }

@@ -276,9 +276,7 @@ fn syntax_error(error: &ScanError) -> Error {
         UnexpectedCharacter { character: '`' } => {
             "remove the Markdown code fence, or put the value in quotes"
         }
-        SimpleKeyExpected | InvalidSimpleKey => {
-            "expected a key, a colon and an ordinary (not a no-break) space"
-        }
+        SimpleKeyExpected | InvalidSimpleKey => "expected a key, a colon and a space",
         // The parser's own message quotes the character.
         UnexpectedCharacter { .. } => {
             "this character is not allowed here; put the value in double quotes"

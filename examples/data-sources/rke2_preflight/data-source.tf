@@ -2,7 +2,7 @@ check "prod_can_be_upgraded" {
   data "rke2_preflight" "prod" {
     cluster_id                 = "fleet-default/prod"
     kubernetes_version         = "v1.32.5+rke2r1"
-    ignored_disruption_budgets = ["longhorn-system/*"]
+    ignored_disruption_budgets = ["shop/*"]
   }
 
   assert {

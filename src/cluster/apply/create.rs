@@ -146,6 +146,17 @@ impl Mutation for CreateObject<'_> {
             members.retain(|key, _| !keys.contains(key));
             created = post(body).await;
         }
+        // Kubernetes answers for a kind that it lacks as an ingress does for a wrong host.
+        if let Err(failed) = &mut created
+            && matches!(failed.error, Error::Unreachable(_))
+            && object.is_machine_config()
+            && client.briefly().serves(object.reference.kind).await == Ok(false)
+        {
+            failed.error = Error::NotServed(format!(
+                "Rancher has no kind {}",
+                object.reference.kind.name
+            ));
+        }
         let noun = object.kind.noun();
         let written = conclude(created, noun, self.import_id, self.explain, recorder)?;
         match written.verify() {

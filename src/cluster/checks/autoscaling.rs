@@ -12,7 +12,7 @@ pub fn check(input: &Input) -> Vec<Finding> {
     Finding::warnings(warning)
 }
 
-/// A pool keeps the autoscaler's size through the change that takes autoscaling off.
+/// Only a plan that has not refreshed the pool's size leaves it as the autoscaler made it.
 fn outgrown_warning(what: &str, shown: &Change, live: &Change) -> Option<Diagnostic> {
     let outgrown = Pool::all(&live.after).into_iter().filter_map(|pool| {
         let was_autoscaled = Pool::find(&live.before, pool.name())?.is_autoscaled();

@@ -2,8 +2,9 @@
 
 use super::Finding;
 use super::preflight::Preflight;
+use super::webhook_rules::WebhookFacts;
 use crate::cluster::plan::effects::{Effect, RancherInfo};
-use crate::cluster::plan::{ApplyOptions, ClusterUpdate, UnsafeChange};
+use crate::cluster::plan::{ApplyOptions, ChartId, ClusterUpdate, UnsafeChange};
 use crate::cluster::spec::Change;
 use crate::cluster::state::ClusterState;
 use crate::rancher::Releases;
@@ -47,7 +48,8 @@ pub struct Reads {
     pub releases: Option<Result<Releases, Diagnostic>>,
     pub preflight: Option<Preflight>,
     /// The charts that get new values, and that the cluster lacks.
-    pub absent_charts: Vec<String>,
+    pub absent_charts: Vec<ChartId>,
+    pub webhook: WebhookFacts,
 }
 
 impl<'a> Input<'a> {
@@ -65,6 +67,17 @@ impl<'a> Input<'a> {
             Subject::Update(update) => update.planned,
             Subject::NewContent => &Value::Null,
         }
+    }
+
+    /// Whether the version and both kinds of config are known. Each can undo what another says.
+    pub fn has_known_settings(&self) -> bool {
+        let config = self.planned().block("rke_config");
+        let arguments = [
+            self.planned().get("kubernetes_version"),
+            config.get("machine_global_config"),
+            config.get("machine_selector_config"),
+        ];
+        !arguments.into_iter().any(Value::has_unknown)
     }
 
     /// The state of a cluster that may have machines to lose.

@@ -1,72 +1,145 @@
-//! Values that Rancher stores without complaint, and that fail later on a node or in Cluster API.
+//! `invalid_value`: values that Rancher stores without complaint, and that it drops or that fail
+//! later on a node or in Cluster API.
 
 use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-use super::{Finding, Input};
-use crate::cluster::spec::pointer::GLOBAL;
-use crate::cluster::spec::{ApiServerArgs, Change, in_rke_config};
+use super::settings::quotable;
+use super::{Finding, Input, Problem, Problems};
+use crate::cluster::plan::UnsafeChange;
+use crate::cluster::spec::pointer::{CHARTS, GLOBAL};
+use crate::cluster::spec::{ApiServerArgs, cron, in_rke_config};
 use crate::kube::{Object, items, label, text};
 use crate::rancher::Pool;
-use crate::terraform::{Diagnostic, Path};
+use crate::terraform::{Path, Value};
 
 pub fn check(input: &Input) -> Vec<Finding> {
-    Finding::warnings(warnings(input.change, input.what))
+    let of = |find: fn(&Object, &Value) -> Vec<Problem>| {
+        Problems::between(input.change.sides().map(|side| find(side, input.planned())))
+    };
+    let summary = "has a pool whose nodes do not start";
+    let mut findings = of(fatal).refuse(input, UnsafeChange::FatalSetting, summary);
+    let summary = "has a value that cannot work";
+    findings.extend(of(invalid).refuse(input, UnsafeChange::InvalidValue, summary));
+    findings.extend(of(doubtful).warn(input, "has a value that may not work"));
+    findings
 }
 
-/// A warning for each that the change brings. None quotes a variable's value.
-fn warnings(change: &Change, what: &str) -> Vec<Diagnostic> {
-    let known = find(&change.before);
-    let mut new = find(&change.after);
-    new.retain(|problem| !known.contains(problem));
-    let summary = format!("{what} has a value that will not work");
-    (new.into_iter())
-        .map(|(path, problem)| Diagnostic::warning(&summary, format!("{problem}.")).at(path))
-        .collect()
-}
-
-fn find(cluster: &Object) -> Vec<(Path, String)> {
-    let variables = items(cluster.at("/spec/agentEnvVars"))
-        .iter()
-        .filter_map(of_variable);
-    let pools = Pool::all(cluster).into_iter().flat_map(|pool| {
-        let problems = of_taints(items(&pool.0["taints"]))
+fn fatal(cluster: &Object, planned: &Value) -> Vec<Problem> {
+    let mut problems = of_pools(cluster, planned, "taints", |pool| {
+        of_taints(items(&pool["taints"]))
+    });
+    problems.extend(of_pools(cluster, planned, "machine_labels", |pool| {
+        let keys = pool["labels"]
+            .as_object()
             .into_iter()
-            .chain(of_pace(&pool.0["rollingUpdate"]));
-        problems.map(move |problem| format!("Pool {} {problem}", pool.name()))
+            .flat_map(|it| it.keys());
+        let problems = keys.filter_map(|key| label::check_for_kubelet(key).err());
+        problems
+            .map(|problem| format!("cannot start a node: {problem}"))
+            .collect()
+    }));
+    problems
+}
+
+/// None quotes a variable's or a chart's value.
+fn invalid(cluster: &Object, planned: &Value) -> Vec<Problem> {
+    let mut problems = of_pools(cluster, planned, "rolling_update", |pool| {
+        Vec::from_iter(of_pace(&pool["rollingUpdate"]))
     });
-    let cron = of_schedule(cluster.text("/spec/rkeConfig/etcd/snapshotScheduleCron"));
-    let arguments = cluster.at(GLOBAL)[ApiServerArgs::KEY].is_string().then(|| {
-        "kube-apiserver-arg is a string, which the webhook of Rancher before 2.11.7 and 2.12.3 \
-         drops or fails on. A list works on every version"
-            .to_owned()
+    if Pool::all(cluster).is_empty() {
+        problems.extend(variables(cluster).filter_map(of_variables_name));
+    }
+    let etcd = cluster.at("/spec/rkeConfig/etcd");
+    let schedule = text(&etcd["snapshotScheduleCron"]);
+    if !schedule.is_empty() && !cron::is_schedule(schedule) && etcd["disableSnapshots"] != true {
+        let path = in_rke_config("etcd")
+            .index(0)
+            .attribute("snapshot_schedule_cron");
+        let message = format!(
+            "{schedule:?} is not a valid cron schedule, so no snapshot is taken. Give five fields, \
+             as in \"0 */6 * * *\", or @daily."
+        );
+        problems.push(Problem::new(path, message));
+    }
+    let charts = cluster.at(CHARTS).as_object().into_iter().flatten();
+    let flat = charts.filter(|(name, values)| {
+        name.starts_with(char::is_whitespace) || !(values.is_object() || values.is_null())
     });
-    (variables.map(|problem| (Path::from("agent_env_vars"), problem)))
-        .chain(pools.map(|problem| (in_rke_config("machine_pools"), problem)))
-        .chain(cron.map(|problem| (in_rke_config("etcd"), problem)))
-        .chain(arguments.map(|problem| (in_rke_config("machine_global_config"), problem)))
-        .collect()
+    problems.extend(flat.map(|(name, _)| {
+        let message = format!(
+            "{} stands at the top level of chart_values, where Rancher keeps only a mapping under \
+             a chart's name. Indent it under its chart, with ordinary spaces.",
+            quotable(name.trim())
+        );
+        Problem::new(in_rke_config("chart_values"), message)
+    }));
+    problems
+}
+
+fn doubtful(cluster: &Object, _: &Value) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(variables(cluster).filter_map(of_variables_value));
+    // The machines of pools join without the node command.
+    if !Pool::all(cluster).is_empty() {
+        problems.extend(variables(cluster).filter_map(of_variables_name));
+    }
+    if cluster.at(GLOBAL)[ApiServerArgs::KEY].is_string() {
+        let message = "kube-apiserver-arg is a string, which the webhook of Rancher before 2.11.7 \
+                       and 2.12.3 drops or fails on. A list works on every version.";
+        problems.push(Problem::new(
+            in_rke_config("machine_global_config"),
+            message,
+        ));
+    }
+    problems
+}
+
+/// `find` gives clauses that complete "Pool a …".
+fn of_pools(
+    cluster: &Object,
+    planned: &Value,
+    argument: &str,
+    find: impl Fn(&Json) -> Vec<String>,
+) -> Vec<Problem> {
+    let configured = planned.block("rke_config").get("machine_pools").items();
+    let mut problems = Vec::new();
+    for pool in Pool::all(cluster) {
+        let (name, all) = (pool.name(), in_rke_config("machine_pools"));
+        let index = configured
+            .iter()
+            .position(|it| it.get("name").text() == name);
+        let path: Path = index.map_or(all.clone(), |it| all.index(it).attribute(argument));
+        let problem = |clause| Problem::new(path.clone(), format!("Pool {name} {clause}."));
+        problems.extend(find(pool.0).into_iter().map(problem));
+    }
+    problems
 }
 
 /// Rancher pastes each into the node command as `NAME="value"`, unescaped.
-fn of_variable(variable: &Json) -> Option<String> {
-    let name = text(&variable["name"]);
+fn variables(cluster: &Object) -> impl Iterator<Item = (&str, &str)> {
+    let all = items(cluster.at("/spec/agentEnvVars")).iter();
+    all.map(|variable| (text(&variable["name"]), text(&variable["value"])))
+}
+
+fn of_variables_name((name, _): (&str, &str)) -> Option<Problem> {
     let is_name = !name.starts_with(|c: char| c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_name {
-        Some(format!(
-            "{name:?} is not a valid name for a shell variable, so the node command fails. Use \
-             letters, digits and '_'"
-        ))
-    } else {
-        text(&variable["value"]).contains(['"', '$', '`', '\\', '\n']).then(|| {
-            format!(
-                "The value of {name} has a quote, a dollar sign, a backslash or a newline, which \
-                 the shell would interpret in the node command. In a URL, percent-encode it"
-            )
-        })
-    }
+    let message = format!(
+        "{} is not a valid name for a shell variable, so the node command fails. Use letters, \
+         digits and '_'.",
+        quotable(name)
+    );
+    (!is_name).then(|| Problem::new("agent_env_vars", message))
+}
+
+fn of_variables_value((name, value): (&str, &str)) -> Option<Problem> {
+    let message = format!(
+        "The value of {} has a quote, a dollar sign, a backslash or a newline, which the shell \
+         would interpret in the node command. In a URL, percent-encode it.",
+        quotable(name)
+    );
+    (value.contains(['"', '$', '`', '\\', '\n'])).then(|| Problem::new("agent_env_vars", message))
 }
 
 fn of_taints(taints: &[Json]) -> Vec<String> {
@@ -110,26 +183,14 @@ fn of_pace(rolling_update: &Json) -> Option<String> {
     }
 }
 
-fn of_schedule(cron: &str) -> Option<String> {
-    let parts = cron
-        .split_whitespace()
-        .skip_while(|part| part.contains("TZ="));
-    let parts = Vec::from_iter(parts);
-    let is_schedule = parts.len() == 5 || parts.first().is_none_or(|first| first.starts_with('@'));
-    (!is_schedule).then(|| {
-        format!(
-            "{cron:?} is not a valid cron schedule, so no snapshot is taken. Give five fields, as \
-             in \"0 */6 * * *\", or @daily"
-        )
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::spec::fixtures::{details, with_spec};
+    use crate::cluster::checks::tests::said;
+    use crate::cluster::spec::Change;
+    use crate::cluster::spec::fixtures::with_spec;
 
     #[test]
     fn each_is_named_once_and_no_variable_is_quoted() {
@@ -138,6 +199,7 @@ mod tests {
         let cron = |text| json!({"rkeConfig": {"etcd": {"snapshotScheduleCron": text}}});
         let arguments =
             |args| json!({"rkeConfig": {"machineGlobalConfig": {"kube-apiserver-arg": args}}});
+        let values = |values| json!({"rkeConfig": {"chartValues": values}});
         let taint = |key| json!({"key": key, "effect": "NoSchedule"});
         let taints =
             |keys: &[&'static str]| pool("taints", keys.iter().copied().map(taint).collect());
@@ -145,7 +207,7 @@ mod tests {
         for (spec, expected) in [
             (variable("HTTP_PROXY", "http://a:b@proxy.test"), ""),
             (variable("my-var", "secret"), "not a valid name"),
-            (variable("A", "$(secret)"), "the shell would interpret"),
+            (variable("A", "$(secret)"), "Warning: The value of A"),
             (taints(&["a", "b"]), ""),
             (taints(&["a b"]), "no node can register"),
             (taints(&["a", "a"]), "only one of each"),
@@ -156,15 +218,37 @@ mod tests {
             (cron("@every 6h"), ""),
             (cron("daily"), "cron schedule"),
             (arguments(json!(["v=2"])), ""),
-            (arguments(json!("v=2")), "is a string"),
+            (
+                arguments(json!("v=2")),
+                "Warning: kube-apiserver-arg is a string",
+            ),
+            (pool("labels", json!({"node.kubernetes.io/a": "b"})), ""),
+            (
+                pool("labels", json!({"node-role.kubernetes.io/storage": ""})),
+                "cannot start a node",
+            ),
+            (values(json!({"a": {"b": 1}, "c": null})), ""),
+            (
+                values(json!({"replicaCount": 3})),
+                "replicaCount stands at the top",
+            ),
+            (
+                values(json!({"\u{a0}\u{a0}image": {"b": 1}})),
+                "image stands",
+            ),
+            (values(json!({"token:secret next": "a"})), "token… stands"),
         ] {
             let after = with_spec(spec.clone());
-            let said = |before| details(warnings(&Change::new(before, after.clone()), "It"));
+            let said = |before| said(check, &Change::new(before, after.clone()), None);
             let first = said(Object::default());
             assert_eq!(first.is_empty(), expected.is_empty(), "{spec}: {first}");
             assert!(
                 first.contains(expected) && !first.contains("secret"),
                 "{first}"
+            );
+            assert_eq!(
+                first.starts_with("Warning"),
+                expected.starts_with("Warning")
             );
             assert_eq!(said(after.clone()), "");
         }

@@ -1,14 +1,15 @@
 //! A version, a setting or a value that the server's release list does not offer. Rancher checks
 //! none of them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
 use super::settings::quotable;
-use super::{Finding, Input, Reads};
+use super::{Finding, Input, Problem, Problems, Reads};
+use crate::cluster::plan::UnsafeChange;
 use crate::cluster::spec::node_config::{Filter, is_never_passed_on, is_passed_on, split_words};
 use crate::cluster::spec::pointer::{GLOBAL, SELECTED, VERSION};
 use crate::cluster::spec::{Change, in_rke_config};
@@ -17,7 +18,7 @@ use crate::rancher::{Connection, Distribution, Releases, SettingScope, Version};
 use crate::terraform::Diagnostic;
 use crate::wording::failure;
 
-/// A check that only warns must not delay a plan for long.
+/// Without the list a plan goes on with a warning, so it does not wait long for it.
 const RELEASES_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Reads {
@@ -41,26 +42,38 @@ impl Reads {
     }
 }
 
-/// Warns of what the list lacks.
+/// Refuses what is certain to be dropped or to stop a server, and warns of what else the list lacks.
 pub fn check(input: &Input) -> Vec<Finding> {
     let (change, what, reads) = (input.change, input.what, input.reads);
-    let mut warnings = match &reads.releases {
+    let mut findings = Finding::warnings(match &reads.releases {
         None => return Vec::new(),
-        Some(Ok(releases)) => unlisted(change, what, releases),
-        Some(Err(_)) if !changes_settings(change) => Vec::new(),
+        Some(Ok(releases)) => version_warning(change, what, releases),
+        Some(Err(_)) if !changes_settings(change) => None,
         Some(Err(unread)) => {
             let summary =
                 format!("{what}: its settings could not be checked against Rancher's release list");
             let warning = Diagnostic::warning(summary, &unread.detail);
-            vec![warning.advise("Rancher silently drops a key that it does not know.")]
+            Some(warning.advise("Rancher silently drops a key that it does not know."))
         }
-    };
+    });
+    let of = |find: &dyn Fn(&Object) -> Vec<Problem>| Problems::between(change.sides().map(find));
+    if let Some(Ok(releases)) = &reads.releases {
+        let summary = "has a value that Rancher's release list does not offer";
+        let fatal = of(&|cluster| unlisted(cluster, releases, true));
+        findings.extend(fatal.refuse(input, UnsafeChange::FatalSetting, summary));
+        findings.extend(of(&|cluster| unlisted(cluster, releases, false)).warn(input, summary));
+    }
+    // With the version unknown, the list is that of another.
+    let is_certain = !input.planned().get("kubernetes_version").is_unknown();
     let known = match &reads.rancher_info.filter {
-        Filter::Listed(known) => Some(known),
-        Filter::Typical => None,
+        Filter::Listed(known) if is_certain => Some(known),
+        _ => None,
     };
-    warnings.extend(dropped_settings(change, what, known));
-    Finding::warnings(warnings)
+    let summary = "has settings that Rancher drops silently";
+    let dropped = of(&|cluster| dropped(cluster, known));
+    findings.extend(dropped.refuse(input, UnsafeChange::InvalidValue, summary));
+    findings.extend(of(&empty).warn(input, "has settings without a value"));
+    findings
 }
 
 fn settings(cluster: &Object) -> Vec<(&'static str, &str, &Json)> {
@@ -75,34 +88,37 @@ fn settings(cluster: &Object) -> Vec<(&'static str, &str, &Json)> {
     all
 }
 
-fn new_settings(change: &Change) -> Vec<(&'static str, &str, &Json)> {
-    let before: HashSet<_> = settings(&change.before).into_iter().collect();
-    let mut after = settings(&change.after);
-    after.retain(|setting| !before.contains(setting));
-    after
-}
-
 /// Whether the release list has a say in what the change does.
 fn changes_settings(change: &Change) -> bool {
     let has_any = |cluster| !settings(cluster).is_empty();
     change.changes_configs() && change.sides().into_iter().any(has_any)
 }
 
-/// Warns of new settings that will never reach a node. `known` is from the server's release list.
-fn dropped_settings(
-    change: &Change,
-    what: &str,
-    known: Option<&BTreeMap<String, SettingScope>>,
-) -> Option<Diagnostic> {
-    let dropped = new_settings(change)
-        .into_iter()
-        .filter_map(|(argument, key, value)| {
-            let (key, reason) = (quotable(key), why_dropped(key, value, known)?);
-            Some((argument, format!("{key} in {argument} {reason}.")))
-        });
-    let (arguments, lines): (Vec<_>, Vec<_>) = dropped.unzip();
-    let summary = format!("{what} has settings that Rancher drops silently");
-    Some(Diagnostic::warning(summary, lines.join("\n")).at(in_rke_config(arguments.first()?)))
+/// The settings that never reach a node. `known` is from the server's release list.
+fn dropped(cluster: &Object, known: Option<&BTreeMap<String, SettingScope>>) -> Vec<Problem> {
+    let given = settings(cluster).into_iter().filter(|it| !it.2.is_null());
+    let problem = |(argument, key, value): (_, &str, &Json)| {
+        let message = format!(
+            "{} in {argument} {}.",
+            quotable(key),
+            why_dropped(key, value, known)?
+        );
+        Some(Problem::new(in_rke_config(argument), message).with_id(format!("{argument} {key}")))
+    };
+    given.filter_map(problem).collect()
+}
+
+/// Modules write null for what they leave unset, so it is no fault.
+fn empty(cluster: &Object) -> Vec<Problem> {
+    let empty = settings(cluster).into_iter().filter(|it| it.2.is_null());
+    let problem = |(argument, key, _)| {
+        let message = format!(
+            "{} in {argument} is empty, so nodes do not get it.",
+            quotable(key)
+        );
+        Problem::new(in_rke_config(argument), message)
+    };
+    empty.map(problem).collect()
 }
 
 fn why_dropped(
@@ -133,7 +149,7 @@ fn why_dropped(
                 .into(),
         ),
         _ if !is_passed_on(value) => {
-            Some("is empty or a map, and only strings, booleans and lists are passed on".into())
+            Some("is a map, and only strings, booleans and lists are passed on".into())
         }
         _ if key.ends_with("-arg") && items(value).iter().any(Json::is_object) => {
             Some("has an item that YAML reads as a map; write key=value".into())
@@ -163,27 +179,16 @@ fn also_valid(distribution: Distribution, key: &str) -> &'static str {
         (_, "cni") => "none flannel",
         (_, "flannel-backend") => "none wireguard-native",
         (_, "ingress-controller") => "none ingress-nginx traefik",
-        (_, "profile") => "etcd",
         _ => "",
     }
 }
 
-/// A warning for each that the change brings. None quotes a setting's value.
-fn unlisted(change: &Change, what: &str, releases: &Releases) -> Vec<Diagnostic> {
-    let version = Version::parse(change.after.text(VERSION))
-        .filter(|version| change.changes(VERSION) && releases.get(version).is_none())
-        .and_then(|version| version_warning(&version, what, releases));
-    let known =
-        BTreeSet::from_iter(unlisted_in(&change.before, releases).map(|(setting, _)| setting));
-    let new = unlisted_in(&change.after, releases).filter(|(setting, _)| !known.contains(setting));
-    let values = new.map(|((argument, ..), detail)| {
-        let summary = format!("{what} has a value that Rancher's release list does not offer");
-        Diagnostic::warning(summary, detail).at(in_rke_config(argument))
-    });
-    version.into_iter().chain(values).collect()
-}
+/// RKE2 exits on any other value of these than its own. `fatal_settings` has `profile`.
+const CLOSED: [&str; 2] = ["cni", "ingress-controller"];
 
-fn version_warning(version: &Version, what: &str, releases: &Releases) -> Option<Diagnostic> {
+fn version_warning(change: &Change, what: &str, releases: &Releases) -> Option<Diagnostic> {
+    let version = &Version::parse(change.after.text(VERSION))
+        .filter(|version| change.changes(VERSION) && releases.get(version).is_none())?;
     let offered = releases.0.iter().rev().map(|release| release.version);
     let nearest = offered.min_by_key(|offered| {
         let minors = offered.minors_after(version).abs();
@@ -200,20 +205,15 @@ fn version_warning(version: &Version, what: &str, releases: &Releases) -> Option
     Some(warning.advise(advice).at("kubernetes_version"))
 }
 
-/// The argument, key and word of a value.
-type Setting<'a> = (&'static str, &'a str, &'a str);
-
-/// Each value that the cluster's own version does not take, with what to say of it.
-fn unlisted_in<'a>(
-    cluster: &'a Object,
-    releases: &'a Releases,
-) -> impl Iterator<Item = (Setting<'a>, String)> {
+/// Each value that the cluster's own version does not take, of the keys that are or are not
+/// [`CLOSED`]. None is quoted.
+fn unlisted<'a>(cluster: &'a Object, releases: &'a Releases, is_closed: bool) -> Vec<Problem> {
     let version = Version::parse(cluster.text(VERSION));
     let of_setting = move |(argument, key, value): (&'static str, &'a str, &'a Json)| {
         let version = version?;
         let listed = releases.options(&version, key);
         let mut valid = BTreeSet::from_iter(listed.into_iter().flat_map(split_words));
-        if valid.is_empty() {
+        if valid.is_empty() || key == "profile" || CLOSED.contains(&key) != is_closed {
             return None;
         }
         valid.extend(also_valid(version.distribution, key).split_whitespace());
@@ -228,11 +228,11 @@ fn unlisted_in<'a>(
             };
             let detail =
                 format!("{subject} of {key} in {argument} is unknown to {version}. {advice}");
-            Some(((argument, key, word), detail))
+            Some(Problem::new(in_rke_config(argument), detail).with_id(format!("{key} {word}")))
         }))
     };
     let settings = settings(cluster).into_iter();
-    settings.filter_map(of_setting).flatten()
+    settings.filter_map(of_setting).flatten().collect()
 }
 
 /// `None` if there is no reason to doubt the word.
@@ -271,120 +271,102 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::spec::fixtures::{change, with_version};
+    use crate::cluster::checks::tests::said_after;
+    use crate::cluster::spec::fixtures::with_version;
     use crate::rancher::Release;
 
     const OLD: &str = "v1.30.5+rke2r1";
     const NEW: &str = "v1.31.1+rke2r1";
 
-    fn warnings(before: &Object, after: &Object) -> Vec<Diagnostic> {
-        let releases = [(OLD, ["cis", "cis-1.23"].as_slice()), (NEW, &["cis"])];
-        let releases = releases.map(|(version, profiles)| {
+    fn said(before: &Object, after: &Object) -> String {
+        let releases = [(OLD, ["aws", "azure"].as_slice()), (NEW, &["aws"])];
+        let releases = releases.map(|(version, clouds)| {
             let entry = json!({
                 "version": version,
                 "serverArgs": {
                     "cni": {"options": ["canal", "cilium", "multus,canal"]},
                     "disable": {"options": ["rke2-coredns", "rke2-ingress-nginx"]},
-                    "tls-san": {"type": "array"},
                 },
-                "agentArgs": {"profile": {"options": profiles}},
+                "agentArgs": {"cloud-provider-name": {"options": clouds}, "kubelet-arg": {}, "profile": {}},
             });
             Release::parse(&entry).unwrap()
         });
-        let change = Change::new(before.clone(), after.clone());
-        unlisted(&change, "It", &Releases(releases.into()))
+        let (releases, mut reads) = (Releases(releases.into()), Reads::default());
+        let version = Version::parse(after.text(VERSION)).unwrap();
+        reads.rancher_info.filter = Filter::Listed(releases.settings(&version));
+        reads.releases = Some(Ok(releases));
+        said_after(
+            &reads,
+            check,
+            &Change::new(before.clone(), after.clone()),
+            None,
+        )
     }
 
     #[test]
-    fn an_unlisted_value_is_warned_of_once_at_its_argument_and_never_quoted() {
+    fn what_is_certain_is_refused_and_the_rest_warned_of_and_no_value_is_quoted() {
+        let (refused, warned) = (true, false);
         #[rustfmt::skip]
         let cases = [
-            (json!({"profile": "ciss"}), "Did you mean cis?"),
-            (json!({"profile": "CIS"}), "Did you mean cis?"),
-            (json!({"profile": "hunter2"}), "The known values are cis, etcd."),
-            (json!({"cni": "multus,cillium"}), "Item 2 of cni"),
-            (json!({"disable": ["rke2-coredns", "rke2-ingres-nginx"]}), "mean rke2-ingress-nginx?"),
-            (json!({"disable": ["rke2-nginx-ingress"]}), "mean rke2-ingress-nginx?"),
-            (json!({"disable": "metrics-server"}), "mean rke2-metrics-server?"),
-            (json!({"disable": ["rke2-snapshot-controller", "rke2-canal", "our-addon"]}), ""),
-            (json!({"cni": ["multus", "cilium"], "profile": "etcd"}), ""),
-            (json!({"cni": "none", "profile": "", "tls-san": ["a"], "other": "b"}), ""),
-            (json!({"cni": "multus, canal", "profile": null}), ""),
+            (json!({"profil": "cis"}), refused, "similar name is profile"),
+            (json!({"kubelet-arg+": ["v=2"]}), refused, "similar name is kubelet-arg"),
+            (json!({"write-kubeconfig-mode": "0644"}), refused, "Rancher does not pass it on"),
+            (json!({"etcd-s3-bucket": "hunter2"}), refused, "Rancher does not pass it on"),
+            (json!({"cni": 1}), refused, "is a number"),
+            (json!({"cni": {"a": "b"}}), refused, "is a map"),
+            (json!({"kubelet-arg": [{"v": 2}]}), refused, "write key=value"),
+            (json!({"cni": "multus,cillium"}), refused, "Item 2 of cni"),
+            (json!({"cni": "hunter2"}), refused, "The known values are canal, cilium"),
+            (json!({"cni": null, "other": null}), warned, "is empty"),
+            (json!({"cloud-provider-name": "AWS"}), warned, "Did you mean aws?"),
+            (json!({"disable": ["rke2-coredns", "rke2-ingres-nginx"]}), warned, "mean rke2-ingress-nginx?"),
+            (json!({"disable": ["rke2-nginx-ingress"]}), warned, "mean rke2-ingress-nginx?"),
+            (json!({"disable": "metrics-server"}), warned, "mean rke2-metrics-server?"),
+            (json!({"disable": ["rke2-snapshot-controller", "rke2-canal", "our-addon"]}), warned, ""),
+            (json!({"cni": ["multus", "cilium"], "kubelet-arg": ["v=2"]}), warned, ""),
+            (json!({"cni": "none", "profile": ""}), warned, ""),
         ];
-        for (settings, expected) in cases {
+        for (settings, is_refused, expected) in cases {
             let global = json!({"machineGlobalConfig": settings});
             let selected = json!({"machineSelectorConfig": [{"config": settings}]});
-            for (argument, config) in [
-                ("machine_global_config", global),
-                ("machine_selector_config", selected),
-            ] {
+            for config in [global, selected] {
                 let after = with_version(NEW, &config);
-                let said = warnings(&Object::default(), &after);
-                assert_eq!(said.len(), usize::from(!expected.is_empty()), "{settings}");
-                for Diagnostic { detail, path, .. } in said {
-                    assert!(detail.contains(expected), "{detail}");
-                    assert!(!detail.contains("hunter2"));
-                    assert_eq!(path, in_rke_config(argument));
-                }
-                assert_eq!(warnings(&after, &after), []);
+                let first = said(&Object::default(), &after);
+                assert_eq!(first.is_empty(), expected.is_empty(), "{settings}: {first}");
+                assert!(
+                    first.contains(expected) && !first.contains("hunter2"),
+                    "{first}"
+                );
+                assert!(
+                    first.is_empty() || first.starts_with("Warning") != is_refused,
+                    "{first}"
+                );
+                assert_eq!(said(&after, &after), "");
             }
         }
     }
 
     #[test]
     fn an_upgrade_is_warned_of_a_value_that_it_leaves_behind() {
-        let config = json!({"machineGlobalConfig": {"profile": "cis-1.23"}});
+        let config = json!({"machineGlobalConfig": {"cloud-provider-name": "azure"}});
         let before = with_version(OLD, &config);
-        assert_eq!(warnings(&Object::default(), &before), []);
-        assert_eq!(warnings(&before, &with_version(NEW, &config)).len(), 1);
+        assert_eq!(said(&Object::default(), &before), "");
+        assert!(said(&before, &with_version(NEW, &config)).starts_with("Warning"));
     }
 
     #[test]
     fn a_version_that_is_not_offered_is_warned_of_once() {
         // For such a version, what any release takes is valid.
-        let config = json!({"machineGlobalConfig": {"profile": "cis-1.23"}});
+        let config = json!({"machineGlobalConfig": {"cloud-provider-name": "azure"}});
         for (version, nearest) in [
             ("v1.30.55+rke2r1", OLD),
             ("v1.31.1+rke2r9", NEW),
             ("v1.41.5+rke2r1", NEW),
         ] {
             let after = with_version(version, &config);
-            let [warning] = warnings(&Object::default(), &after).try_into().unwrap();
-            assert!(warning.detail.contains(&format!("mean {nearest}?")));
-            assert_eq!(warnings(&after, &after), []);
-        }
-    }
-
-    #[test]
-    fn dropped_settings_are_warned_of_once() {
-        let known =
-            BTreeMap::from(["cni", "kubelet-arg"].map(|key| (key.into(), SettingScope::AllNodes)));
-        #[rustfmt::skip]
-        let cases = [
-            (json!({"kubelet-args": ["v=2"]}), "similar name is kubelet-arg"),
-            (json!({"kubelet-arg+": ["v=2"]}), "similar name is kubelet-arg"),
-            (json!({"write-kubeconfig-mode": "0644"}), "Rancher does not pass it on"),
-            (json!({"etcd-s3-bucket": "b"}), "Rancher does not pass it on"),
-            (json!({"cni": 1}), "is a number"),
-            (json!({"cni": {"a": "b"}}), "is empty or a map"),
-            (json!({"kubelet-arg": [{"v": 2}]}), "write key=value"),
-            (json!({"kubelet-arg": ["v=2"], "cni": "calico"}), ""),
-        ];
-        for (settings, expected) in cases {
-            for edit in [
-                ("machineGlobalConfig", settings.clone()),
-                ("machineSelectorConfig", json!([{"config": settings}])),
-            ] {
-                let change = change(&[edit]);
-                let warning = dropped_settings(&change, "It", Some(&known));
-                assert_eq!(warning.is_none(), expected.is_empty(), "{settings}");
-                if let Some(warning) = warning {
-                    assert!(warning.detail.contains(expected), "{warning:?}");
-                }
-                assert!(
-                    dropped_settings(&Change::none(&change.after), "It", Some(&known)).is_none()
-                );
-            }
+            let warning = said(&Object::default(), &after);
+            assert!(warning.contains(&format!("mean {nearest}?")) && !warning.contains("cloud-"));
+            assert_eq!(said(&after, &after), "");
         }
     }
 }

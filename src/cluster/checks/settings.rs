@@ -5,12 +5,12 @@ use serde_json::Value as Json;
 
 use super::{Finding, Input};
 use crate::cluster::spec::pointer::{CHARTS, MANIFEST, VERSION};
-use crate::cluster::spec::{Change, in_rke_config, manifest, node_config, nulls};
+use crate::cluster::spec::{Change, in_rke_config, node_config, nulls};
 use crate::cluster::state::ClusterState;
 use crate::kube::is_blank;
 use crate::rancher::Version;
 use crate::terraform::{Diagnostic, Path};
-use crate::wording::{listed, listed_if_any};
+use crate::wording::listed;
 
 /// A node's plan, which holds the manifest three times over, must fit in one Secret.
 const LARGE_MANIFEST: usize = 200 << 10;
@@ -61,29 +61,6 @@ fn setting_warnings(change: &Change, what: &str, has_nodes: bool) -> Vec<Diagnos
             after.len() >> 10
         );
         warn("has a large additional_manifest", detail, &in_manifest);
-    }
-    if before != after
-        && let Some(problem) = manifest::hidden(after)
-    {
-        let detail = format!("additional_manifest {problem}.");
-        warn("loses an object of its manifest", detail, &in_manifest);
-    }
-    let charts = change.after.at(CHARTS).as_object().into_iter().flatten();
-    let flat = charts.filter(|(name, values)| {
-        let is_indented = name.starts_with(char::is_whitespace);
-        (is_indented || !(values.is_object() || values.is_null()))
-            && change.before.at(CHARTS)[name] != **values
-    });
-    if let Some(flat) = listed_if_any(flat.map(|(name, _)| quotable(name.trim()))) {
-        let detail = format!(
-            "Rancher keeps only a mapping under each chart's name, and these stand at the top \
-             level: {flat}. Indent them under their chart, with ordinary spaces."
-        );
-        warn(
-            "has chart_values that belong to no chart",
-            detail,
-            &in_charts,
-        );
     }
     // A create keeps its nulls.
     let lost = nulls::lost(change.before.at(CHARTS), change.after.at(CHARTS));
@@ -155,22 +132,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::spec::fixtures::{change, details};
-
-    #[test]
-    fn chart_values_outside_a_chart_are_pointed_out_without_their_values() {
-        let warned = |values| {
-            details(setting_warnings(
-                &change(&[("chartValues", values)]),
-                "It",
-                true,
-            ))
-        };
-        assert_eq!(warned(json!({"a": {"b": 1}})), "");
-        assert!(warned(json!({"replicaCount": 3})).contains("level: replicaCount."));
-        assert!(warned(json!({"\u{a0}\u{a0}image": {"b": 1}})).contains("level: image."));
-        assert!(warned(json!({"token:secret next": "a"})).contains("level: token…."));
-    }
+    use crate::cluster::spec::fixtures::change;
 
     #[test]
     fn risky_values_are_warned_of_once() {

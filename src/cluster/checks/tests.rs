@@ -84,6 +84,38 @@ fn run_with(
     Ok(warnings)
 }
 
+/// What one check says, a line for each finding, where a warning starts with "Warning: ".
+pub(super) fn said(
+    check: fn(&Input) -> Vec<Finding>,
+    change: &Change,
+    state: Option<&ClusterState>,
+) -> String {
+    said_after(&Reads::default(), check, change, state)
+}
+
+pub(super) fn said_after(
+    reads: &Reads,
+    check: fn(&Input) -> Vec<Finding>,
+    change: &Change,
+    state: Option<&ClusterState>,
+) -> String {
+    let input = Input {
+        phase: Phase::Plan,
+        what: "It",
+        change,
+        effects: &[],
+        options: &ApplyOptions::default(),
+        subject: Subject::NewContent,
+        state,
+        reads,
+    };
+    let line = |finding| match finding {
+        Finding::Warning(warning) => format!("Warning: {}", warning.detail),
+        Finding::Refusal(refusal, _) => refusal.detail,
+    };
+    Vec::from_iter(check(&input).into_iter().map(line)).join("\n")
+}
+
 /// An empty `expected` stands for no refusal.
 #[track_caller]
 fn assert_check(change: &Change, state: &ClusterState, expected: &str) {

@@ -29,6 +29,7 @@ pub async fn check_new_cluster(
 ) -> Result<(), Diagnostic> {
     let mut reads = Reads::default();
     reads.read_releases(connection, change).await;
+    reads.read_for_webhook(connection, change).await;
     let input = Input {
         phase: Phase::Plan,
         what,
@@ -58,6 +59,7 @@ pub async fn check_plan(
         run.reads.rancher_info.version = rancher.briefly().version().await.ok().cloned();
         steps = run.steps(planned_change);
     }
+    run.reads.read_for_webhook(connection, planned_change).await;
     let is_certain = !needs_version || run.reads.rancher_info.version.is_some();
     let used = match steps.iter().any(Step::reaches_nodes) {
         true => run.on_live_cluster(connection, warnings).await?,

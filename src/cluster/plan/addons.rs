@@ -48,9 +48,13 @@ pub fn values_secrets<'a>(chart: &Object, contents: &'a Contents) -> Vec<&'a Obj
 
 impl Addons {
     pub fn awaited(change: &Change, options: &ApplyOptions) -> Self {
-        if options.skips_addons {
-            return Self::default();
+        match options.skips_addons {
+            true => Self::default(),
+            false => Self::of(change),
         }
+    }
+
+    pub fn of(change: &Change) -> Self {
         let valued = effects::changed_charts(change);
         let mut charts =
             BTreeSet::from_iter(valued.iter().filter_map(|name| ChartId::new(SYSTEM, name)));

@@ -1,4 +1,4 @@
-//! `ignored_disruption_budgets`, for budgets like Longhorn's that relax once a node is cordoned.
+//! `ignored_disruption_budgets`, for budgets that something unseen loosens once a node is cordoned.
 
 use crate::kube::label;
 use crate::terraform::{Attribute, Diagnostic, Diagnostics, Type, Value};
@@ -15,7 +15,7 @@ impl IgnoredBudgets {
             Self::ATTRIBUTE,
             Type::set(Type::String),
             "PodDisruptionBudgets that the pre-flight check ignores, each as `namespace/name`. A \
-             name may end in `*`, as in `longhorn-system/*`. The drain itself still honours them.",
+             name may end in `*`, as in `shop/*`. The drain itself still honours them.",
         )
     }
 

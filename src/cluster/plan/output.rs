@@ -17,6 +17,7 @@ pub struct EffectRow(pub EffectKind, pub String);
 pub enum EffectKind {
     Reconfigure,
     Restart,
+    Upgrade,
     AddMachines,
     Rebuild,
     DeleteMachines,
@@ -77,6 +78,7 @@ fn of_effect(effect: &Effect, change: Option<&Change>) -> Vec<EffectRow> {
         Effect::Restart(Nodes::With(role)) => one(Restart, &format!("{role} nodes")),
         Effect::Restart(Nodes::InPool(pool)) => one(Restart, &format!("pool {pool}")),
         Effect::Restart(Nodes::Selected) => one(Restart, "selected nodes"),
+        Effect::Upgrade { from, to } => one(Upgrade, &format!("{from} to {to}")),
         Effect::Reconfigure => one(Reconfigure, "nodes"),
         Effect::Pool(pool, change) => {
             let kind = match change {

@@ -17,6 +17,10 @@ pub enum UnsafeChange {
     RestoreWithDeadNodes,
     /// Nodes whose certificates have expired look dead, and do answer.
     RotateWithDeadNodes,
+    FatalSetting,
+    TokenLoss,
+    InvalidValue,
+    InvalidManifest,
     /// Only a node group has it.
     RoleLoss,
 }
@@ -24,7 +28,7 @@ pub enum UnsafeChange {
 impl UnsafeChange {
     pub const ATTRIBUTE: &str = "allow_unsafe_changes";
     /// Those of a cluster.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 11] = [
         Self::EtcdLoss,
         Self::NetworkChange,
         Self::VersionSkew,
@@ -32,6 +36,10 @@ impl UnsafeChange {
         Self::DataLoss,
         Self::RestoreWithDeadNodes,
         Self::RotateWithDeadNodes,
+        Self::FatalSetting,
+        Self::TokenLoss,
+        Self::InvalidValue,
+        Self::InvalidManifest,
     ];
 
     pub fn name(self) -> &'static str {

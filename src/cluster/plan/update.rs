@@ -1,5 +1,8 @@
 //! Everything that one update asks of a cluster. The plan checks it, and the apply makes it.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use serde_json::Value as Json;
 
 use super::effects::{Effect, PoolChange, RancherInfo, pool_changes};
@@ -9,6 +12,7 @@ use crate::cluster::spec::{self, Change, FIELDS, Impact, Operation, Request, inj
 use crate::cluster::state::ClusterState;
 use crate::fields::{self, Owned, Removals, untracked};
 use crate::kube::{Object, ObjectRef};
+use crate::rancher::Pool;
 use crate::terraform::Value;
 
 pub struct ClusterUpdate<'a> {
@@ -28,6 +32,11 @@ impl ClusterUpdate<'_> {
         self.requests.iter().any(|one| one.operation.is_rotation())
     }
 
+    pub fn restores(&self) -> bool {
+        (self.requests.iter()).any(|one| one.operation == Operation::Restore)
+            || blocks::of(self.planned, Operation::Restore).has_unknown()
+    }
+
     /// What the pre-flight check is to look at. A restore replaces all that it would read, and must
     /// never be held back.
     pub fn drain_plan(
@@ -42,9 +51,7 @@ impl ClusterUpdate<'_> {
         let disrupts = effects
             .iter()
             .any(|effect| !effect.is_side_effect() && effect.impact() >= Impact::Restart);
-        let restores =
-            has(Operation::Restore) || blocks::of(self.planned, Operation::Restore).has_unknown();
-        (disrupts && !restores && state.may_have_machines()).then(|| DrainPlan {
+        (disrupts && !self.restores() && state.may_have_machines()).then(|| DrainPlan {
             takes_snapshot: self.options.snapshots_before(change) || has(Operation::Snapshot),
             ..DrainPlan::of_edit(change, effects, state, rancher_info)
         })
@@ -53,7 +60,7 @@ impl ClusterUpdate<'_> {
 
 /// A planned change of arguments, as something that can be made to any copy of the cluster.
 pub struct SpecEdit<'a> {
-    state: &'a Value,
+    state: Cow<'a, Value>,
     planned: &'a Value,
     was_owned: &'a Owned,
     prior: Value,
@@ -68,13 +75,15 @@ impl<'a> SpecEdit<'a> {
     pub fn new(
         state: &'a Value,
         others: &Json,
+        autoscaled_sizes: &BTreeMap<String, i64>,
         planned: &'a Value,
         was_owned: &'a Owned,
         is_owned: &Owned,
     ) -> Self {
         let mut desired = fields::intent(FIELDS, state, planned, was_owned);
         keep_manifest_if_unknown(&mut desired, state, planned);
-        let mut others = others.clone();
+        let sized = with_sizes_of_freed_pools(state, &desired, autoscaled_sizes);
+        let (state, mut others) = (sized.as_ref(), others.clone());
         if !others.is_null() {
             let known = [state, &desired].map(|value| spec::encode(value).0);
             sealed::open(&mut others, state.get("name").text(), known);
@@ -83,7 +92,7 @@ impl<'a> SpecEdit<'a> {
         let prior = untracked::reveal_replaced(FIELDS, state, planned, &whole, is_owned);
         let planned_change = made_to(spec::encode(&whole), &prior, &desired);
         Self {
-            state,
+            state: sized,
             planned,
             was_owned,
             prior,
@@ -113,7 +122,7 @@ impl<'a> SpecEdit<'a> {
     /// The arguments that the plan showed as going, and that are still in `stored`.
     pub fn surviving_in(&self, stored: &Object) -> Vec<String> {
         let removals = Removals {
-            prior: self.state,
+            prior: &self.state,
             planned: self.planned,
             intent: &self.desired,
             owned: self.was_owned,
@@ -124,9 +133,33 @@ impl<'a> SpecEdit<'a> {
 
     /// What Terraform's diff says of the pools. There, one that state lacks looks new.
     pub fn pools_in_diff(&self) -> Vec<(String, PoolChange)> {
-        let in_state = spec::encode(self.state);
+        let in_state = spec::encode(&self.state);
         pool_changes(&made_to(in_state, &self.prior, &self.desired))
     }
+}
+
+/// A pool that stops being autoscaled goes from the autoscaler's size back to its `quantity`.
+fn with_sizes_of_freed_pools<'a>(
+    state: &'a Value,
+    desired: &Value,
+    sizes: &BTreeMap<String, i64>,
+) -> Cow<'a, Value> {
+    if sizes.is_empty() {
+        return Cow::Borrowed(state);
+    }
+    let (sides, mut state) = ([state, desired].map(spec::encode), state.clone());
+    let pools = state
+        .block_mut("rke_config")
+        .and_then(|it| it.get_mut("machine_pools"));
+    for pool in pools.into_iter().flat_map(Value::items_mut) {
+        let name = pool.get("name").text();
+        let is_autoscaled = |side| Pool::find(side, name).map(|pool| pool.is_autoscaled());
+        let is_freed = sides.each_ref().map(is_autoscaled) == [Some(true), Some(false)];
+        if let Some(size) = sizes.get(name).filter(|_| is_freed) {
+            pool.set("quantity", Value::Int(*size));
+        }
+    }
+    Cow::Owned(state)
 }
 
 fn made_to(before: Object, prior: &Value, desired: &Value) -> Change {

@@ -46,6 +46,12 @@ pub fn is_vital(chart: &str) -> bool {
     chart == DNS || (chart.strip_prefix("rke2-")).is_some_and(|name| PLUGINS.contains(&name))
 }
 
+/// Whether the `chart` of a HelmChart, which is a name or a URL, is that of a network plugin.
+pub fn is_a_network(chart: &str) -> bool {
+    let name = chart.rsplit('/').next().unwrap_or(chart);
+    PLUGINS.contains(&name) || name == "tigera-operator" || is_vital(name)
+}
+
 /// Whether RKE2 uninstalls a bundled chart whose upgrade has failed, before it tries again.
 pub fn reinstalls_on_failure(version: Version) -> bool {
     let first_to_retry = match version.minor {

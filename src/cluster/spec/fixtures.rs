@@ -6,7 +6,6 @@ use super::Change;
 use crate::kube::Object;
 use crate::rancher::machine::fixtures::{machines, parse};
 use crate::rancher::{Machine, Machines, Pool};
-use crate::terraform::Diagnostics;
 
 const POOL_LABEL: &str = "rke.cattle.io/rke-machine-pool-name";
 
@@ -97,8 +96,4 @@ pub fn all_machines(codes: &str) -> Machines {
         all: machines(codes),
         may_be_incomplete: false,
     }
-}
-
-pub fn details(diagnostics: Diagnostics) -> String {
-    diagnostics.into_iter().map(|one| one.detail).collect()
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value as Json, json};
 
-use crate::kube::{Object, text};
+use crate::kube::{Object, is_cluster_scoped, text};
 use crate::yaml;
 
 /// The checks read the old and the new manifest many times, on two threads at once.
@@ -19,7 +19,7 @@ pub struct ObjectId {
     is_ordinary: bool,
     pub kind: String,
     group: String,
-    /// Empty for `default` too.
+    /// Empty for `default` too, and for a kind that has none.
     pub namespace: String,
     pub name: String,
 }
@@ -35,6 +35,11 @@ const DATA_KINDS: [(&str, &str); 4] = [
 impl ObjectId {
     pub fn holds_data(&self) -> bool {
         DATA_KINDS.contains(&(&self.group, &self.kind))
+    }
+
+    /// Whether it is a HelmChart or a HelmChartConfig.
+    pub fn is_of_a_chart(&self) -> bool {
+        self.group == "helm.cattle.io"
     }
 }
 
@@ -128,25 +133,21 @@ pub fn objects(manifest: &str) -> Result<Vec<ObjectId>, String> {
     Ok(read(manifest)?.contents.keys().cloned().collect())
 }
 
-/// Why the cluster will lack something that the manifest's text has. It completes
-/// "additional_manifest …".
-pub fn hidden(manifest: &str) -> Option<String> {
-    let parsed = read(manifest).ok()?;
+/// Whether some objects have no `---` between them, so that the later one hides the earlier.
+pub fn has_merged_objects(manifest: &str) -> bool {
     let kinds = manifest.lines().filter(|line| line.starts_with("kind:"));
-    if kinds.count() > parsed.documents {
-        return Some(
-            "has objects with no --- between them, and the later one hides the earlier".into(),
-        );
-    }
-    let twice = parsed.repeated?;
-    (!twice.name.is_empty()).then(|| format!("has {twice} twice, and only one of them counts"))
+    read(manifest).is_ok_and(|parsed| kinds.count() > parsed.documents)
+}
+
+/// The first object that is there more than once. Only one of them counts.
+pub fn repeated(manifest: &str) -> Option<ObjectId> {
+    (read(manifest).ok()?.repeated).filter(|twice| !twice.name.is_empty())
 }
 
 #[derive(Clone)]
 struct Parsed {
     contents: Contents,
     documents: usize,
-    /// The first object that is there more than once.
     repeated: Option<ObjectId>,
 }
 
@@ -207,12 +208,14 @@ pub fn outline(manifest: &str) -> String {
 
 fn identify(object: &Json) -> (ObjectId, Declared) {
     let kind = text(&object["kind"]);
-    let namespace = Some(text(&object["metadata"]["namespace"])).filter(|it| *it != "default");
     let group = text(&object["apiVersion"]).rsplit_once('/');
+    let group = group.unwrap_or_default().0;
+    let namespace = Some(text(&object["metadata"]["namespace"]))
+        .filter(|it| *it != "default" && !is_cluster_scoped(group, kind));
     let id = ObjectId {
         is_ordinary: !matches!(kind, "Namespace" | "CustomResourceDefinition"),
         kind: kind.into(),
-        group: group.unwrap_or_default().0.into(),
+        group: group.into(),
         namespace: namespace.unwrap_or_default().into(),
         name: text(&object["metadata"]["name"]).into(),
     };
@@ -237,10 +240,29 @@ mod tests {
     #[test]
     fn an_object_that_another_hides_is_found() {
         let [a, b] = ["a", "b"].map(|name| format!("kind: App\nmetadata: {{name: {name}}}\n"));
-        assert_eq!(hidden(&format!("{a}---\n{b}")), None);
-        let problem = |text: String| hidden(&text).unwrap();
-        assert!(problem(format!("{a}{b}")).contains("no --- between"));
-        assert!(problem(format!("{a}---\n{b}---\n{a}")).contains("App a twice"));
+        let found = |text: String| (has_merged_objects(&text), repeated(&text).map(|it| it.name));
+        assert_eq!(found(format!("{a}---\n{b}")), (false, None));
+        assert_eq!(found(format!("{a}{b}")), (true, None));
+        assert_eq!(
+            found(format!("{a}---\n{b}---\n{a}")),
+            (false, Some("a".into()))
+        );
+    }
+
+    #[test]
+    fn only_an_object_that_has_a_namespace_is_another_in_another() {
+        for (version, kind, is_another) in [
+            ("v1", "Namespace", false),
+            ("rbac.authorization.k8s.io/v1", "ClusterRole", false),
+            ("apiextensions.k8s.io/v1", "CustomResourceDefinition", false),
+            ("rbac.authorization.k8s.io/v1", "Role", true),
+            ("longhorn.io/v1beta2", "Node", true),
+        ] {
+            let text =
+                |more| format!("apiVersion: {version}\nkind: {kind}\nmetadata: {{name: a{more}}}");
+            let gone = removed(&text(", namespace: shop"), &text(""));
+            assert_eq!(!gone.is_empty(), is_another, "{kind}");
+        }
     }
 
     #[test]

@@ -6,6 +6,8 @@ mod arguments;
 pub mod bundled;
 mod change;
 pub mod charts;
+pub mod components;
+pub mod cron;
 #[cfg(test)]
 pub mod fixtures;
 mod impact;
@@ -34,6 +36,6 @@ pub use impact::Impact;
 pub use operations::{Operation, Record, Request, RestoredSpec, Trigger};
 pub use pools::POOL;
 pub use redactor::Redactor;
-pub use references::{ReferencedKind, ReferencedObject, Use};
+pub use references::{ReferencedKind, ReferencedObject, Use, takes_global_login};
 pub use rke_config::in_rke_config;
 pub use upgrades::drain_options;

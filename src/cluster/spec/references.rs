@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::pointer::{FILES, GLOBAL, SELECTED};
 use super::sealed::each_text;
@@ -123,6 +123,19 @@ fn mentions(cluster: &Cluster) -> Vec<Mention> {
     found
 }
 
+/// Whether Rancher gives its nodes the global login of the default `registry`: it names no registry
+/// of its own, and has no entry for that one.
+pub fn takes_global_login(cluster: &Cluster, registry: &str) -> bool {
+    let selected = items(cluster.at(SELECTED)).iter();
+    let unlabelled = selected.filter(|entry| entry["machineLabelSelector"].is_null());
+    let mut configs = unlabelled
+        .map(|it| &it["config"])
+        .chain([cluster.at(GLOBAL)]);
+    cluster.is_provisioned_by_rancher()
+        && cluster.at("/spec/rkeConfig/registries/configs")[registry].is_null()
+        && !configs.any(|config| config["system-default-registry"].is_string())
+}
+
 impl ReferencedObject {
     /// Each object that the cluster's spec names, once. A credential is a Secret too.
     pub fn all_of(cluster: &Cluster) -> Vec<Self> {
@@ -172,6 +185,12 @@ impl ReferencedObject {
                 each_text(part, &mut rename);
             }
         }
+        // A global pull secret, which no spec names, acts as a registry's login does.
+        if self.mentions_in(cluster).next().is_none() {
+            let path = ["spec", "rkeConfig", "registries", "configs", "default"];
+            let login = json!({"authConfigSecretName": self.reference.name});
+            change.after.set(&path, Some(login));
+        }
         change
     }
 
@@ -199,10 +218,28 @@ impl fmt::Display for ReferencedObject {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::kube::Object;
+
+    #[test]
+    fn only_a_cluster_on_the_default_registry_takes_its_global_login() {
+        let own = json!({"system-default-registry": ""});
+        for (config, expected) in [
+            (json!({}), true),
+            (json!({"registries": {"configs": {"other.test": {}}}}), true),
+            (
+                json!({"machineSelectorConfig": [{"config": own, "machineLabelSelector": {}}]}),
+                true,
+            ),
+            (json!({"registries": {"configs": {"r.test": {}}}}), false),
+            (json!({"machineGlobalConfig": own}), false),
+            (json!({"machineSelectorConfig": [{"config": own}]}), false),
+            (Json::Null, false),
+        ] {
+            let cluster = Cluster(Object(json!({"spec": {"rkeConfig": config}})));
+            assert_eq!(takes_global_login(&cluster, "r.test"), expected, "{config}");
+        }
+    }
 
     #[test]
     fn finds_each_way_in_which_a_cluster_uses_an_object() {

@@ -297,6 +297,13 @@ pub const AUTH_ENDPOINT: &[Field] = &[
         "/caCerts",
         "The PEM certificates that clients need to trust `fqdn`.",
     ),
+    Field::flag(
+        "use_internal_ca_certs",
+        "/useInternalCaCerts",
+        "Fill `ca_certs` with the cluster's own CA, for an `fqdn` that is in `tls-san` and passes \
+         TLS through. A cluster has no CA until it is up, so the first plan after that adds it.",
+    )
+    .unsent(),
 ];
 
 /// The place of an argument of the block.

@@ -23,6 +23,7 @@ fn mismatches(fields: &[Field], schema: &Json, parent: &str, map_key: Option<&st
     let stored = fields.iter().filter(|field| {
         !field.pointer.is_empty()
             && !field.pointer.starts_with("/metadata")
+            && !field.unsent
             && map_key != Some(field.name)
     });
     let mut found = Vec::new();

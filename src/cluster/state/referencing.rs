@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::spec::{Impact, ReferencedKind, ReferencedObject, Use};
+use crate::cluster::spec::{Impact, ReferencedKind, ReferencedObject, Use, takes_global_login};
 use crate::kube::{Error, LOCAL, items, text};
 use crate::rancher::{CLUSTER, Cluster, Pool, Rancher};
 use crate::wording::{listed, listed_if_any};
@@ -36,8 +36,21 @@ pub async fn find(
             }
         }
     };
-    let user = |cluster| ReferencingCluster::on(object, cluster);
+    let registry = pulled_registry(rancher, object).await?;
+    let user = |cluster| ReferencingCluster::on(object, registry.as_deref(), cluster);
     Ok(clusters.into_iter().filter_map(user).collect())
+}
+
+/// The default registry, if the object is one of Rancher's global pull secrets. No spec names those.
+async fn pulled_registry(
+    rancher: &Rancher,
+    object: &ReferencedObject,
+) -> Result<Option<String>, Error> {
+    let reference = &object.reference;
+    match reference.cluster == LOCAL && reference.namespace == "cattle-system" {
+        true => rancher.registry_pulled_with(&reference.name).await,
+        false => Ok(None),
+    }
 }
 
 /// Like [`find`], for a decision to take the object away. A standard user's list comes from a cache,
@@ -46,11 +59,11 @@ pub async fn current(
     rancher: &Rancher,
     object: &ReferencedObject,
 ) -> Result<Vec<ReferencingCluster>, Error> {
-    let mut referencing = Vec::new();
+    let (mut referencing, registry) = (Vec::new(), pulled_registry(rancher, object).await?);
+    let user = |cluster| ReferencingCluster::on(object, registry.as_deref(), Cluster(cluster));
     for listed in find(rancher, object).await? {
         let found = rancher.find(&listed.cluster.reference()).await?.certain()?;
-        referencing
-            .extend(found.and_then(|cluster| ReferencingCluster::on(object, Cluster(cluster))));
+        referencing.extend(found.and_then(user));
     }
     Ok(referencing)
 }
@@ -66,8 +79,10 @@ pub async fn reached(
 }
 
 impl ReferencingCluster {
-    fn on(object: &ReferencedObject, cluster: Cluster) -> Option<Self> {
-        let uses = object.uses_in(&cluster);
+    fn on(object: &ReferencedObject, registry: Option<&str>, cluster: Cluster) -> Option<Self> {
+        let mut uses = object.uses_in(&cluster);
+        let pulls = registry.is_some_and(|registry| takes_global_login(&cluster, registry));
+        uses.extend(pulls.then_some(Use::EveryNode));
         (!uses.is_empty()).then_some(Self { cluster, uses })
     }
 

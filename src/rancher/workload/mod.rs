@@ -13,5 +13,5 @@ pub use client::{EVENT, Workload};
 pub use controller::{Controller, DAEMON_SET, DEPLOYMENT, STATEFUL_SET, WorkloadKind};
 pub use node::{LabelsAndTaints, NODE, node_of};
 pub use node_summary::NodeSummary;
-pub use pod::{POD, Pod};
+pub use pod::{Owner, POD, Pod};
 pub use release::{HELM_CHART, Revision};

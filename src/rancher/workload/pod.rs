@@ -14,6 +14,13 @@ pub const POD: Kind = Kind::new("", "v1", "pods", "Pod");
 /// A container that ran for longer than this before it ended is not in a loop of crashes.
 const SHORT_RUN: SignedDuration = SignedDuration::from_mins(3);
 
+/// The groups and kinds whose pods run to an end.
+const TASKS: [(&str, &str); 3] = [
+    ("batch", "Job"),
+    ("argoproj.io", "Workflow"),
+    ("tekton.dev", "TaskRun"),
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {
@@ -37,18 +44,29 @@ struct Metadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Owner {
+pub struct Owner {
     api_version: String,
-    kind: String,
-    name: String,
+    pub kind: String,
+    pub name: String,
     controller: bool,
+}
+
+impl Owner {
+    /// Whether its kind is an operator's own, and not one of Kubernetes'.
+    pub fn is_custom(&self) -> bool {
+        self.group().contains('.') && !self.group().ends_with(".k8s.io")
+    }
+
+    fn group(&self) -> &str {
+        self.api_version.rsplit_once('/').unwrap_or_default().0
+    }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     node_name: String,
-    restart_policy: String,
+    active_deadline_seconds: Option<IgnoredAny>,
     volumes: Vec<Volume>,
 }
 
@@ -204,9 +222,13 @@ impl Pod {
         self.metadata.deletion_timestamp.is_some()
     }
 
-    /// Whether it goes away by itself, as a job's does.
+    /// Whether it goes away by itself. Its restart policy does not tell: virtual machines and
+    /// storage managers have `Never` too.
     pub fn will_end(&self) -> bool {
-        self.is_terminating() || matches!(self.spec.restart_policy.as_str(), "Never" | "OnFailure")
+        let is_of_a_task = |owner: &Owner| TASKS.contains(&(owner.group(), &owner.kind));
+        self.is_terminating()
+            || self.spec.active_deadline_seconds.is_some()
+            || self.controller().is_some_and(is_of_a_task)
     }
 
     /// Whether it stands for one that the kubelet runs from a file.
@@ -260,7 +282,7 @@ impl Pod {
         (self.status.init_container_statuses.iter()).chain(&self.status.container_statuses)
     }
 
-    fn controller(&self) -> Option<&Owner> {
+    pub fn controller(&self) -> Option<&Owner> {
         self.metadata
             .owner_references
             .iter()

@@ -101,7 +101,7 @@ fn errors_give_the_place_and_the_cause_but_not_the_text() {
         ("a: &s3cret [*s3cret]", "line 1, column 13", "inside"),
         ("a: @s3cret", "line 1, column 4", "quotes"),
         ("```yaml\na: s3cret", "line 1, column 1", "code fence"),
-        ("a: 1\nb:\u{a0}s3cret\n", "line 2, column 1", "no-break"),
+        ("a: 1\nb:\u{a0}s3cret\n", "line 2, column 3", "no-break"),
         ("a: 's3cret", "line 1, column 4", "unclosed quote"),
         ("a: {{ s3cret }}", "line 1, column 5", "quotes"),
         ("~: s3cret", "line 1, column 1", "null"),

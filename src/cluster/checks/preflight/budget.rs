@@ -1,8 +1,10 @@
 //! A PodDisruptionBudget, and whether the eviction API would let one of its pods go.
 
+use serde::Deserialize;
+
 use crate::cluster::spec::selectors::Requirement;
 use crate::kube::{Kind, Object};
-use crate::rancher::workload::Pod;
+use crate::rancher::workload::{Owner, Pod};
 
 pub const BUDGET: Kind = Kind::new(
     "policy",
@@ -15,6 +17,8 @@ pub struct Budget<'a> {
     pub object: &'a Object,
     /// `namespace/name`.
     pub id: String,
+    /// The operator's object that it belongs to.
+    operator: Option<Owner>,
     selector: Vec<Requirement<'a>>,
     allowed: i64,
     healthy: i64,
@@ -34,8 +38,10 @@ impl<'a> Budget<'a> {
     pub fn new(object: &'a Object) -> Option<Self> {
         let selector = object.at("/spec/selector");
         let count = |pointer| object.at(pointer).as_i64().unwrap_or_default();
+        let owners = Vec::<Owner>::deserialize(object.at("/metadata/ownerReferences"));
         Some(Self {
             object,
+            operator: owners.into_iter().flatten().find(Owner::is_custom),
             id: format!("{}/{}", object.namespace(), object.name()),
             selector: Requirement::all(selector).filter(|_| selector.is_object())?,
             allowed: count("/status/disruptionsAllowed"),
@@ -50,6 +56,22 @@ impl<'a> Budget<'a> {
         self.selector
             .iter()
             .all(|one| one.holds(pod.label(one.key)))
+    }
+
+    /// Whether an operator manages it or the pod, and so may loosen it once the node is cordoned.
+    /// CloudNativePG and Rook own their budgets, and Longhorn only its pods.
+    pub fn is_managed(&self, pod: &Pod) -> bool {
+        self.operator.is_some() || pod.controller().is_some_and(Owner::is_custom)
+    }
+
+    /// Whether the pod is an instance of what the budget's operator runs, such as a database. If it
+    /// is the only one, the operator has nowhere to move its work.
+    pub fn has_instance(&self, pod: &Pod) -> bool {
+        let both = self.operator.as_ref().zip(pod.controller());
+        both.is_some_and(|(operator, controller)| {
+            (controller.kind == operator.kind && controller.name == operator.name)
+                || (controller.kind == "StatefulSet" && self.possible <= 1)
+        })
     }
 
     /// With a plain number as its minimum, a budget expects even the pods that have finished.

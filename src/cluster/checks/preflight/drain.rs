@@ -68,6 +68,17 @@ pub struct DrainSimulation<'a> {
     budgets: Vec<Budget<'a>>,
     by_namespace: HashMap<&'a str, Vec<usize>>,
     obstacles: BTreeMap<(Obstacle, BlockDuration), BlockedPods>,
+    /// How many pods each controller has, in the namespaces that have budgets. `None` unless every
+    /// pod of the cluster is taken.
+    instances: Option<HashMap<ControllerId, usize>>,
+}
+
+/// Its namespace, kind and name.
+type ControllerId = [String; 3];
+
+fn controller_of(pod: &Pod) -> Option<ControllerId> {
+    let controller = pod.controller()?;
+    Some([pod.namespace(), &controller.kind, &controller.name].map(str::to_owned))
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +100,10 @@ enum BlockDuration {
 struct BlockedPods {
     pods: Vec<String>,
     nodes: BTreeSet<String>,
+    /// Whether an operator manages a budget that is in the way.
+    is_managed: bool,
+    /// Those of the pods that are instances of what that operator runs.
+    controllers: BTreeSet<ControllerId>,
 }
 
 impl<'a> DrainSimulation<'a> {
@@ -114,7 +129,13 @@ impl<'a> DrainSimulation<'a> {
             budgets,
             by_namespace,
             obstacles: BTreeMap::new(),
+            instances: None,
         }
+    }
+
+    pub fn of_every_pod(self) -> Self {
+        let instances = Some(HashMap::new());
+        Self { instances, ..self }
     }
 
     pub fn take(&mut self, pod: &Pod) {
@@ -122,6 +143,11 @@ impl<'a> DrainSimulation<'a> {
             for index in self.budgets_of(pod) {
                 self.budgets[index].discount_finished_pod();
             }
+        } else if let Some(instances) = &mut self.instances
+            && self.by_namespace.contains_key(pod.namespace())
+            && let Some(controller) = controller_of(pod)
+        {
+            *instances.entry(controller).or_default() += 1;
         }
         let Some(drain) = self.drains.get(pod.node_name()) else {
             return;
@@ -146,7 +172,15 @@ impl<'a> DrainSimulation<'a> {
             (false, true) => BlockDuration::Lasting,
             (false, false) => BlockDuration::UncertainDrain,
         };
+        let budgets = match &obstacle {
+            Obstacle::Budgets(indices) => indices.iter().map(|it| &self.budgets[*it]).collect(),
+            Obstacle::Options(_) => Vec::new(),
+        };
         let blocked = self.obstacles.entry((obstacle, duration)).or_default();
+        blocked.is_managed |= budgets.iter().any(|budget| budget.is_managed(pod));
+        if budgets.iter().any(|budget| budget.has_instance(pod)) {
+            blocked.controllers.extend(controller_of(pod));
+        }
         blocked
             .pods
             .push(format!("{}/{}", pod.namespace(), pod.name()));
@@ -173,6 +207,8 @@ impl<'a> DrainSimulation<'a> {
         blocked: &BlockedPods,
     ) -> PreflightFinding {
         let (pods, nodes) = (listed(&blocked.pods), listed(&blocked.nodes));
+        let count = |controller| self.instances.as_ref()?.get(controller);
+        let is_alone = blocked.controllers.iter().any(|it| count(it) == Some(&1));
         let (id, subject, cause) = match obstacle {
             Obstacle::Options(rejection) => {
                 let (which, option) = rejection.words();
@@ -182,6 +218,13 @@ impl<'a> DrainSimulation<'a> {
             Obstacle::Budgets(indices) => {
                 let names = listed(indices.iter().map(|index| &self.budgets[*index].id));
                 let (id, cause) = match indices[..] {
+                    _ if blocked.is_managed && !is_alone => (
+                        CheckId::BudgetShortage,
+                        format!(
+                            "PodDisruptionBudget {names} allows no eviction until its operator \
+                             loosens it or moves the work, and the drain waits for that. It holds"
+                        ),
+                    ),
                     [only] => {
                         let (id, reason) = match self.budgets[only].refusal() {
                             Refusal::ForEver(reason) => (CheckId::DisruptionBudget, reason),

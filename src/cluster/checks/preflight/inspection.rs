@@ -216,7 +216,8 @@ async fn drains(workload: &Workload, drain_plan: &DrainPlan, ignored: &IgnoredBu
     }
     let all = |kind| workload.list(kind, None, None);
     let (budgets, daemon_sets) = tokio::try_join!(all(BUDGET), all(DAEMON_SET))?;
-    let mut simulation = DrainSimulation::new(&drain_plan.drains, ignored, &budgets, &daemon_sets);
+    let mut simulation =
+        DrainSimulation::new(&drain_plan.drains, ignored, &budgets, &daemon_sets).of_every_pod();
     workload
         .scan(POD, None, None, |pod| simulation.take(&pod))
         .await?;

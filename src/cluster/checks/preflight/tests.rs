@@ -54,7 +54,8 @@ fn budget(name: &str, [needed, healthy, expected]: [i64; 3]) -> Object {
 
 fn findings(drain_plan: &DrainPlan, budgets: &[Object], pods: &[&Json]) -> Vec<PreflightFinding> {
     let ignored = IgnoredBudgets(vec!["shop/ignored".into()]);
-    let mut simulation = DrainSimulation::new(&drain_plan.drains, &ignored, budgets, &[]);
+    let mut simulation =
+        DrainSimulation::new(&drain_plan.drains, &ignored, budgets, &[]).of_every_pod();
     for &pod in pods {
         simulation.take(&serde_json::from_value(pod.clone()).unwrap());
     }
@@ -90,7 +91,9 @@ fn only_a_budget_that_can_never_allow_an_eviction_blocks() {
         (&[full("a")], &[&pod(json!({"spec": {"nodeName": "ec"}}))], ""),
         (&[full("a")], &[&pod(json!({"metadata": {"namespace": "other"}}))], ""),
         (&[full("a")], &[&pod(json!({"status": {"conditions": []}}))], ""),
-        (&[full("a")], &[&pod(json!({"spec": {"restartPolicy": "Never"}}))], "disruption_budget"),
+        (&[full("a")], &[&pod(json!({"spec": {"restartPolicy": "Never"}}))], "disruption_budget!"),
+        (&[full("a")], &[&pod(json!({"spec": {"activeDeadlineSeconds": 60}}))], "disruption_budget"),
+        (&[full("a")], &[&pod(owned_by("batch/v1", "Job"))], "disruption_budget"),
     ];
     for (row, (budgets, pods, expected)) in cases.into_iter().enumerate() {
         assert_eq!(outcome(json!({}), budgets, pods), expected, "row {row}");
@@ -98,6 +101,50 @@ fn only_a_budget_that_can_never_allow_an_eviction_blocks() {
     assert_eq!(
         outcome(json!({"disableEviction": true}), &[full("a")], &[&running]),
         ""
+    );
+}
+
+fn owned_by(api_version: &str, kind: &str) -> Json {
+    let owner = json!({"apiVersion": api_version, "kind": kind, "name": "db", "controller": true});
+    json!({"metadata": {"ownerReferences": [owner]}})
+}
+
+#[test]
+fn an_operators_budget_blocks_only_a_database_of_one_instance() {
+    let postgres = owned_by("postgresql.cnpg.io/v1", "Cluster");
+    let ceph = owned_by("ceph.rook.io/v1", "CephCluster");
+    let zalando = owned_by("acid.zalan.do/v1", "postgresql");
+    let longhorn = owned_by("longhorn.io/v1beta2", "InstanceManager");
+    let [of_set, of_replicas] = ["StatefulSet", "ReplicaSet"].map(|it| owned_by("apps/v1", it));
+    let nobodys = json!({});
+    for (of_budget, of_pods, instances, expected) in [
+        (&postgres, &postgres, 3, "budget_shortage"),
+        (&postgres, &postgres, 1, "disruption_budget!"),
+        (&zalando, &of_set, 2, "budget_shortage"),
+        (&zalando, &of_set, 1, "disruption_budget!"),
+        (&ceph, &of_replicas, 1, "budget_shortage"),
+        (&nobodys, &longhorn, 1, "budget_shortage"),
+        (&of_set, &of_set, 3, "disruption_budget!"),
+    ] {
+        let mut strict = budget("primary", [1, 1, 1]);
+        json_patch::merge(&mut strict.0, of_budget);
+        let mut pods = vec![pod(of_pods.clone()); instances];
+        for replica in &mut pods[1..] {
+            replica["metadata"]["labels"] = json!({});
+            replica["spec"]["nodeName"] = "elsewhere".into();
+        }
+        let found = outcome(json!({}), &[strict], &Vec::from_iter(&pods));
+        assert_eq!(found, expected, "{instances} of {of_pods}");
+    }
+}
+
+#[test]
+fn a_pod_that_never_restarts_and_never_ends_blocks_for_its_empty_dir() {
+    let mut launcher = owned_by("kubevirt.io/v1", "VirtualMachineInstance");
+    launcher["spec"] = json!({"restartPolicy": "Never", "volumes": [{"emptyDir": {}}]});
+    assert_eq!(
+        outcome(json!({}), &[], &[&pod(launcher)]),
+        "undrainable_pod!"
     );
 }
 

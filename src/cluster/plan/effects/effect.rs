@@ -10,6 +10,11 @@ use crate::rancher::{Behaviour, Pool, Role, ServerVersion};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Operation(Operation),
+    /// The cluster goes from one version to another, which restarts its nodes too.
+    Upgrade {
+        from: String,
+        to: String,
+    },
     Restart(Nodes),
     /// Some nodes get a new plan, and none restarts for it.
     Reconfigure,

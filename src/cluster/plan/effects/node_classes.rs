@@ -89,6 +89,20 @@ impl<'a> Selectors<'a> {
         Some(classes)
     }
 
+    /// Where there are too many kinds: for each selector, a node of all roles that only it picks.
+    pub fn one_class_each(&self) -> Vec<NodeClass> {
+        let mut unconditional = vec![true; self.places.len()];
+        for (Selector(place), _) in self.by_label.values().flatten() {
+            unconditional[*place] = false;
+        }
+        let class = |place| {
+            let (roles, mut picked) = (Roles::those(|_| true), unconditional.clone());
+            picked[place] = true;
+            NodeClass { roles, picked }
+        };
+        (0..self.places.len()).map(class).collect()
+    }
+
     /// The machine's values of the labels that matter. Machines that agree in these and in their
     /// roles are of one kind.
     pub fn labels_of<'m>(&self, machine: &'m Machine) -> Vec<Option<&'m str>> {

@@ -13,7 +13,7 @@ use super::node_plan::{Drain, NodeEffect, PlannerInput};
 use super::pools::{self, Rejoin};
 use super::{Effect, Nodes, PoolChange, RancherInfo, pool_changes};
 use crate::cluster::spec::pointer::{
-    AUTH_ENDPOINT, CHARTS, FILES, GLOBAL, MANIFEST, SELECTED, STACK,
+    AUTH_ENDPOINT, CHARTS, FILES, GLOBAL, MANIFEST, SELECTED, STACK, VERSION,
 };
 use crate::cluster::spec::{Change, injected, nulls};
 use crate::kube::{Object, items};
@@ -34,7 +34,8 @@ pub fn depends_on_version(change: &Change) -> bool {
 
 /// Like [`effects_of`], without those that this server is known not to have.
 pub fn effects_on(change: &Change, rancher_info: &RancherInfo) -> Vec<Effect> {
-    let mut effects = Vec::from_iter(effect_on_plans(change, rancher_info));
+    let mut effects = Vec::from_iter(upgrade(change));
+    effects.extend(effect_on_plans(change, rancher_info));
     effects.extend(change.changes(MANIFEST).then_some(Effect::Prune));
     let charts = changed_charts(change);
     effects.extend((!charts.is_empty()).then_some(Effect::UpgradeCharts(charts)));
@@ -53,6 +54,11 @@ pub fn effects_on(change: &Change, rancher_info: &RancherInfo) -> Vec<Effect> {
     }
     effects.extend(rejoins.into_iter().map(Effect::Rejoin));
     effects
+}
+
+fn upgrade(change: &Change) -> Option<Effect> {
+    let [from, to] = change.sides().map(|side| side.text(VERSION).to_owned());
+    (from != to && !from.is_empty() && !to.is_empty()).then_some(Effect::Upgrade { from, to })
 }
 
 fn effect_on_plans(change: &Change, rancher_info: &RancherInfo) -> Option<Effect> {

@@ -96,6 +96,9 @@ impl EffectFormatter<'_> {
                 Some(pool_clause(pool, *change, size.unwrap_or_default()))
             }
             Effect::Rejoin(rejoin) => self.rejoin_clause(*rejoin),
+            Effect::Upgrade { from, to } if has_nodes => {
+                Some(format!("moves the cluster from {from} to {to}"))
+            }
             Effect::Prune => manifest_clause(self.change),
             Effect::UpgradeCharts(charts) if has_nodes => Some(format!(
                 "upgrades the charts {}, which can restart their pods",

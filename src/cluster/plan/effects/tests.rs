@@ -56,7 +56,7 @@ fn each_field_has_its_impact_and_its_sentence() {
     let cases: &[(&str, Json, Impact, &str)] = &[
         ("/metadata/labels/team", json!("a"), Impact::None, ""),
         ("/metadata/annotations/note", json!("a"), Impact::None, ""),
-        ("/spec/kubernetesVersion", json!("v1.31.1+rke2r1"), Restart, all),
+        ("/spec/kubernetesVersion", json!("v1.31.1+rke2r1"), Restart, "moves the cluster from v1.30.5+rke2r1 to v1.31.1+rke2r1; restarts rke2 on 3 servers"),
         ("/spec/agentEnvVars", variable("https_proxy"), Restart, all),
         ("/spec/agentEnvVars", variable("CONTAINERD_LOG_LEVEL"), Restart, all),
         ("/spec/agentEnvVars", json!([{"name": "RKE2_X", "value": ""}]), Reconfigure, SERVERS_REFRESH),

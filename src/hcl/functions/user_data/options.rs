@@ -79,21 +79,6 @@ const ROLES: [(&str, &str); 3] = [
 
 const NAME_SOURCES: [&str; 3] = ["instance-id", "private-dns", "hostname"];
 
-/// The labels in Kubernetes' own namespaces that a kubelet may give itself, besides those under
-/// `node.kubernetes.io` and `kubelet.kubernetes.io`.
-const KUBELET_LABELS: [&str; 10] = [
-    "beta.kubernetes.io/arch",
-    "beta.kubernetes.io/instance-type",
-    "beta.kubernetes.io/os",
-    "failure-domain.beta.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone",
-    "kubernetes.io/arch",
-    "kubernetes.io/hostname",
-    "kubernetes.io/os",
-    "topology.kubernetes.io/region",
-    "topology.kubernetes.io/zone",
-];
-
 /// By this a node group knows its Machines.
 pub const INSTANCE_LABEL: &str = "terraform-provider-rke2/instance-id";
 
@@ -251,24 +236,10 @@ fn labels(given: &Value) -> Result<BTreeMap<&str, String>, String> {
             _ => return Err(format!("the value of label {key:?} must be a string")),
         };
         label::check(key, &value).map_err(|rule| format!("label {key:?} is invalid: {rule}"))?;
-        if stops_the_kubelet(key) {
-            return Err(format!(
-                "a kubelet refuses to start with label {key:?}, whose prefix Kubernetes reserves; \
-                 use a prefix of your own or `node.kubernetes.io/`"
-            ));
-        }
+        label::check_for_kubelet(key)?;
         labels.insert(key, value);
     }
     Ok(labels)
-}
-
-fn stops_the_kubelet(key: &str) -> bool {
-    let prefix = key.split_once('/').map_or("", |(prefix, _)| prefix);
-    let under = |domain: &str| prefix == domain || prefix.ends_with(&format!(".{domain}"));
-    (under("kubernetes.io") || under("k8s.io"))
-        && !under("node.kubernetes.io")
-        && !under("kubelet.kubernetes.io")
-        && !KUBELET_LABELS.contains(&key)
 }
 
 fn taints(given: BTreeSet<&str>) -> Result<BTreeSet<String>, String> {

@@ -4,6 +4,7 @@ mod adopt;
 mod create;
 mod delete;
 mod drains;
+mod internal_ca;
 mod model;
 mod outputs;
 mod plan;

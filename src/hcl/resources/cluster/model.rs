@@ -1,5 +1,7 @@
 //! A cluster as state knows it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -11,7 +13,7 @@ use crate::fields::{self, Owned};
 use crate::hcl::change_outputs;
 use crate::hcl::private::{ObjectMatch, Tracking, decode_private, state_of};
 use crate::kube::{Object, ObjectRef};
-use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE};
+use crate::rancher::{CLUSTER, Cluster, DEFAULT_NAMESPACE, Pool};
 use crate::terraform::{Result, State, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -38,6 +40,9 @@ pub struct Private {
     /// Of the cluster as a refresh last changed state from it. `resource_version` is the last write's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refreshed_version: Option<u64>,
+    /// The pools that the autoscaler has resized. In state, its work would move a plan's outputs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub autoscaled_sizes: BTreeMap<String, i64>,
 }
 
 impl ClusterModel {
@@ -75,6 +80,7 @@ impl ClusterModel {
             edit: SpecEdit::new(
                 &self.value,
                 &private.untracked,
+                &private.autoscaled_sizes,
                 planned,
                 was_owned,
                 is_owned,
@@ -116,6 +122,15 @@ impl ClusterModel {
             blocks => spec::encode(&blocks).0,
         };
         spec::sealed::seal(&mut self.private.untracked, self.value.get("name").text());
+    }
+
+    pub fn note_autoscaled_sizes(&mut self, live: &Object) {
+        let resized = |pool: &Value| {
+            let live = Pool::find(live, pool.get("name").text()).filter(Pool::is_autoscaled)?;
+            let size = i64::try_from(live.quantity()).ok()?;
+            (pool.get("quantity").as_int() != Some(size)).then(|| (live.name().to_owned(), size))
+        };
+        self.private.autoscaled_sizes = pools(&self.value).iter().filter_map(resized).collect();
     }
 
     pub fn identify(&self, cluster: &Object) -> ObjectMatch {

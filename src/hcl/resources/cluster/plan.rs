@@ -3,7 +3,7 @@
 
 use super::model::{self, ClusterModel, pools, pools_mut};
 use super::schema::SET_BY_OTHERS;
-use super::{drains, outputs};
+use super::{drains, internal_ca, outputs};
 use crate::cluster::checks::{check_new_cluster, check_plan};
 use crate::cluster::plan::{ApplyOptions, effects};
 use crate::cluster::spec::{self, Change, Impact};
@@ -48,6 +48,7 @@ pub async fn create(session: &Session, config: &Value, diagnostics: &mut Diagnos
     let connection = &session.briefly();
     let checked = check_new_cluster(connection, &what, &change, &value, diagnostics).await;
     diagnostics.extend(checked.err());
+    diagnostics.extend(internal_ca::creation_warning(config, &what));
     diagnostics.extend(webhook::warn_of_loss(connection, config, &value, &what).await);
 
     // Even `id`, which could be known: what refers to a replaced cluster must be replaced too.
@@ -74,9 +75,11 @@ pub async fn update(
     let Planned {
         mut value,
         replace,
-        left_alone,
+        mut left_alone,
         ..
     } = fields::plan(spec::FIELDS, &prior.value, config, owned);
+    internal_ca::plan(connection, &prior.value, config, &mut value).await?;
+    left_alone.retain(|path| !internal_ca::is_filled_in(path, &prior.value, config));
     let has_unknown_input = value.has_unknown();
     value.copy_from(&prior.value, OUTPUTS);
     if !replace.is_empty() {

@@ -67,6 +67,7 @@ pub async fn refresh(
     model.value = value;
     let untracked = model.private.untracked.clone();
     model.note_untracked(&live);
+    model.note_autoscaled_sizes(&cluster);
     // Rancher's own writes of the status raise the version too, and must not change state.
     if model.value != prior.value || model.private.untracked != untracked {
         model.private.refreshed_version = cluster.resource_version().parse().ok();

@@ -147,6 +147,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     UnsafeChange::validate(&UnsafeChange::ALL, config, diagnostics);
     IgnoredBudgets::validate(config, diagnostics);
     HealthCheck::validate(config, diagnostics);
+    super::internal_ca::validate(config, diagnostics);
 }
 
 fn cluster_name(name: &str) -> Result<(), String> {

@@ -26,6 +26,7 @@ impl ObjectKind for MachineConfig {
     const UNSAFE_CHANGES: &[UnsafeChange] = &[UnsafeChange::EtcdLoss, UnsafeChange::BlockedDrain];
     const UPSTREAM: &str = "rancher2_machine_config_v2";
     const IDENTITY: &[&str] = &["kind", "fleet_namespace", "name"];
+    const RECORDS_IMPORTS: bool = false;
     const GENERATED_FROM: Option<&[&str]> = Some(&["generate_name"]);
 
     fn fields() -> &'static [Field] {
@@ -152,16 +153,24 @@ impl ObjectKind for MachineConfig {
 
     fn config(state: &Value) -> Option<Value> {
         let mut config = fields::to_config(&FIELDS, state);
-        let given = state.get("generate_name").as_str();
-        config.set("generate_name", given.or(state.get("name").as_str()));
+        config.copy_from(state, ["generate_name"]);
         Some(config)
     }
 
+    async fn creation_warning(&self, rancher: &Rancher) -> Option<Diagnostic> {
+        let summary = format!("Rancher's {} node driver is not active", self.0.title);
+        let detail = "Rancher takes a machine config only for an active driver, so the apply will \
+                      fail unless it activates the driver first. An administrator can do so under \
+                      Cluster Management, Drivers, Node Drivers.";
+        let warning = Diagnostic::warning(summary, detail).at(self.0.block);
+        (rancher.serves(self.0.kind).await == Ok(false)).then_some(warning)
+    }
+
     fn advice(&self, verb: Verb, error: &Error) -> Option<String> {
-        let is_unserved = matches!(error, Error::NotServed(_) | Error::Unreachable(_));
-        (verb == Verb::Create && is_unserved).then(|| {
+        (verb == Verb::Create && matches!(error, Error::NotServed(_))).then(|| {
             format!(
-                "Rancher serves this kind only while its {} node driver is active.",
+                "Rancher serves this kind only while its {} node driver is active. Activate the \
+                 driver, and apply again.",
                 self.0.title
             )
         })

@@ -40,7 +40,8 @@ pub fn for_update(
 
     // An imported config that was not named this way takes whatever it is given.
     let named_by = prior.get("generate_name");
-    if !named_by.is_null() && named_by != config.get("generate_name") {
+    let was_generated = !named_by.is_null() && named_by != prior.get("name");
+    if was_generated && named_by != config.get("generate_name") {
         replace.push("generate_name".into());
     }
     if config.block(driver.block).is_null() {

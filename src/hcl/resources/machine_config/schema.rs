@@ -113,14 +113,15 @@ pub fn refresh(driver: &Driver, prior: &Value, object: &Object) -> Value {
     value
 }
 
-/// The state of an imported object. `generate_name` stays null unless the object says what it was.
+/// The state of an imported object. If it does not say what its `generate_name` was, its name stands in.
 pub fn read_all(driver: &Driver, object: &Object) -> Value {
     let mut value = refresh(driver, &fields::read_all(METADATA, &object.0), object);
     let prefix = object.text("/metadata/generateName");
     let rest = prefix.strip_prefix("nc-");
     value.set(
         "generate_name",
-        rest.and_then(|rest| rest.strip_suffix('-')),
+        rest.and_then(|rest| rest.strip_suffix('-'))
+            .unwrap_or(object.name()),
     );
     value
 }

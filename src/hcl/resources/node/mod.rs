@@ -182,7 +182,7 @@ impl Resource for NodeResource {
         let mut node =
             health::await_healthy_node(applier, &cluster, &name, check, warnings).await?;
         let applier = &applier.lasting(applier.patience());
-        node.count_members(applier).await?;
+        node.count_lasting_members(applier).await?;
         outcome.state = Some(edit(applier, &node, &Value::Null, planned).await?);
         Ok(())
     }

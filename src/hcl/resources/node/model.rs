@@ -128,10 +128,20 @@ impl NodeModel {
     }
 
     pub async fn count_members(&mut self, rancher: &Rancher) -> Result {
+        self.count_among(rancher, |_| true).await
+    }
+
+    /// For a new resource. The other resources' servers may be the ones that this apply replaces, so
+    /// they count only once a refresh finds them still there.
+    pub async fn count_lasting_members(&mut self, rancher: &Rancher) -> Result {
+        self.count_among(rancher, |other| !other.is_held()).await
+    }
+
+    async fn count_among(&mut self, rancher: &Rancher, counts: fn(&Machine) -> bool) -> Result {
         if self.machine.is_etcd_member() && self.private.most_members < Some(Etcd::REDUNDANT) {
             let machines = rancher.machines(&self.cluster).await;
             let machines = machines.or_cannot(format!("read node {}", self.id()))?;
-            let members = Etcd::of(&machines.all).members;
+            let members = Etcd::of(machines.all.iter().filter(|one| counts(one))).members;
             self.private.most_members = self.private.most_members.max(Some(members));
         }
         Ok(())

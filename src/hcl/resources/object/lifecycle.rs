@@ -281,6 +281,7 @@ impl<B: ObjectKind> Resource for ObjectResource<B> {
         tracked.value = B::imported(target, &reference, &found)?;
         tracked.value.set("id", B::id(&reference));
         drop_bookkeeping(&mut tracked.value);
+        tracked.tracking.imported = !B::RECORDS_IMPORTS;
         Ok(tracked.state())
     }
 

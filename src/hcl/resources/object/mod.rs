@@ -37,7 +37,16 @@ pub trait ObjectKind: Sized + Send + Sync {
     /// For an object that gets a random name: the argument that the user knows it by.
     const GENERATED_FROM: Option<&[&str]> = None;
 
+    /// Whether an import plans an update, to record what the configuration sets, even if that
+    /// sets all that the object has. Without the record, a block that is taken out would stay.
+    const RECORDS_IMPORTS: bool = true;
+
     fn fields() -> &'static [Field];
+
+    /// What stands in the way of creating the object, and may be gone by the apply.
+    async fn creation_warning(&self, _: &Rancher) -> Option<Diagnostic> {
+        None
+    }
 
     fn block() -> Block;
 

@@ -36,7 +36,8 @@ pub async fn plan<B: ObjectKind>(
         left_alone,
     } = B::plan(before, config, tracking.owned.as_ref())?;
     let is_changed = plan.value != *before;
-    let is_unrecorded = prior.is_some() && tracking.owned.is_none();
+    let is_exempt = tracking.imported && !is_changed && left_alone.is_empty();
+    let is_unrecorded = prior.is_some() && tracking.owned.is_none() && !is_exempt;
     let options = tracking.options(&plan.value);
 
     let located = if prior.is_some() { before } else { &plan.value };
@@ -45,6 +46,9 @@ pub async fn plan<B: ObjectKind>(
         kind: B::KIND,
         reference: kind.locate(located),
     });
+    if let (None, Some(kind), Ok(rancher)) = (prior, &kind, connection) {
+        diagnostics.extend(kind.creation_warning(rancher).await);
+    }
     let mut effects = Vec::new();
     if let Some(object) = &object.filter(|object| !object.reference.name.is_empty()) {
         if let Some(content_change) = &content_change {
