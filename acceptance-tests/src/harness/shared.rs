@@ -77,6 +77,19 @@ pub fn sample(number: &str, provider: Provider) -> String {
     }
 }
 
+/// Like [`sample`], for creating its cluster. Sample 14 has a setting that Rancher drops.
+pub fn creatable_sample(number: &str) -> String {
+    const CLUSTER: &str = "resource \"rke2_cluster_v2\" \"this\" {\n";
+    let hcl = sample(number, Provider::Ours);
+    match number.starts_with("14") {
+        true => hcl.replace(
+            CLUSTER,
+            &format!("{CLUSTER}  allow_unsafe_changes = [\"invalid_value\"]\n"),
+        ),
+        false => hcl,
+    }
+}
+
 fn literals(hcl: &str) -> impl Iterator<Item = &str> {
     hcl.lines()
         .flat_map(|line| line.split('"').skip(1).step_by(2))

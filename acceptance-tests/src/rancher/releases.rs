@@ -60,6 +60,8 @@ pub fn own_release() -> Value {
             ("bool", "debug selinux"),
         ]),
     });
+    release["serverArgs"]["disable"]["options"] =
+        json!(["rke2-coredns", "rke2-ingress-nginx", "rke2-metrics-server"]);
     release["agentArgs"]["profile"]["options"] = json!(["cis", "cis-1.23"]);
     release
 }

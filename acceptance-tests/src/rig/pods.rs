@@ -55,6 +55,11 @@ impl Pod {
         self
     }
 
+    pub fn never_restarting(mut self) -> Self {
+        self.0["spec"]["restartPolicy"] = "Never".into();
+        self
+    }
+
     /// A static pod's mirror, which must be [`on`](Self::on) a node.
     pub fn mirror(self) -> Self {
         self.annotated("kubernetes.io/config.mirror", "static")

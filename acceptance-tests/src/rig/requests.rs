@@ -88,6 +88,12 @@ impl Rancher {
         self.state.webhook.fail_next(writes);
     }
 
+    /// Switches on the feature that `scheduling_customization` needs.
+    pub fn enable_agent_scheduling(&self) {
+        let feature = &self.state.webhook.is_scheduling_on;
+        feature.store(true, std::sync::atomic::Ordering::SeqCst);
+    }
+
     /// Removes every fault and hook, and ends a webhook outage.
     pub fn clear_faults(&self) {
         lock(&self.state.rules).clear();

@@ -38,6 +38,14 @@ pub(super) async fn reconcile(kube: &Kube, controller: HelmController) -> Outcom
         let is_current = old.as_ref().is_some_and(|old| hash(old) == hash(&job));
         let is_complete =
             (old.as_ref()).is_some_and(|old| condition(old, "Complete")["status"] == "True");
+        if let Some(old) = old.as_ref().filter(|_| is_current)
+            && condition(old, "Suspended")["status"] == "True"
+        {
+            let Key { namespace, name } = Key::of(old);
+            let path = format!("/apis/batch/v1/namespaces/{namespace}/jobs/{name}");
+            kube.write("PATCH", &path, &json!({"spec": {"suspend": false}}))
+                .await?;
+        }
         if is_current && !(is_complete && controller == HelmController::AwaitsOne) {
             continue;
         }
@@ -58,6 +66,8 @@ pub(super) async fn reconcile(kube: &Kube, controller: HelmController) -> Outcom
             HelmController::ExpectsOne if !newest.is_null() => vec![revision],
             _ => Vec::new(),
         };
+        // It is resumed once the job controller has seen it.
+        job["spec"]["suspend"] = (controller == HelmController::AwaitsOne).into();
         if let Value::Array(env) = &mut job["spec"]["template"]["spec"]["containers"][0]["env"] {
             env.extend(
                 variables

@@ -14,21 +14,28 @@ pub(crate) fn to_objects(content: &str) -> Result<Vec<Value>, String> {
             line.strip_prefix("---").map(str::trim),
             documents.last_mut(),
         ) {
-            (Some(rest), _) if rest.is_empty() || rest.starts_with('#') => {
-                documents.push(String::new())
+            // With nothing before it, a separator stays in its document.
+            (Some(rest), Some(document)) if rest.is_empty() || rest.starts_with('#') => {
+                match document.is_empty() {
+                    true => document.push_str("---\n"),
+                    false => documents.push(String::new()),
+                }
             }
             (Some(rest), _) => return Err(format!("invalid Yaml document separator: {rest}")),
             (None, document) => document.expect("a first document").push_str(line),
         }
     }
-    let has_content = |line: &str| !line.trim().is_empty() && !line.trim().starts_with('#');
+    let has_content =
+        |line: &str| !["", "---"].contains(&line.trim()) && !line.trim().starts_with('#');
     let mut objects = Vec::new();
     for document in documents
         .iter()
         .filter(|document| document.lines().any(has_content))
     {
-        let object: Value =
-            serde_yaml_ng::from_str(document).map_err(|error| format!("yaml: {error}"))?;
+        let object: Value = match document.trim_start().starts_with('{') {
+            true => serde_json::from_str(document).map_err(|error| format!("json: {error}"))?,
+            false => serde_yaml_ng::from_str(document).map_err(|error| format!("yaml: {error}"))?,
+        };
         match &object["items"] {
             _ if object["kind"].text().is_empty() => {
                 return Err(format!("Object 'Kind' is missing in '{object}'"));

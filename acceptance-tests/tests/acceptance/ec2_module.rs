@@ -209,7 +209,10 @@ impl<'a> Life<'a> {
 
         let state = self.terraform.state();
         for resource in state["resources"].as_array().unwrap() {
-            if ["rke2_cluster_v2", "rke2_node_group"].map(Value::from).contains(&resource["type"]) {
+            if ["rke2_cluster_v2", "rke2_node_group"]
+                .map(Value::from)
+                .contains(&resource["type"])
+            {
                 let check = &resource["instances"][0]["attributes"]["health_check"];
                 assert_eq!(check["namespaces"], json!(["shop"]));
             }

@@ -28,7 +28,7 @@ fn apply_samples(samples: &[String]) -> Rig {
     let mut modules = String::new();
     for sample in samples {
         rig.seed_sample(sample);
-        workspace.write_module(sample, &shared::sample(sample, Provider::Ours));
+        workspace.write_module(sample, &shared::creatable_sample(sample));
         // Outputs that moved would make the second plan non-empty.
         modules += &format!("module \"m{sample}\" {{ source = \"./{sample}\" }}\n");
         modules += &format!(
@@ -286,6 +286,7 @@ resource "rke2_cluster_v2" "this" {
 fn what_the_samples_leave_out_is_stored_too_and_respelling_is_no_drift() {
     let rig = Rig::new();
     rig.seed_machine_config("nc-web");
+    rig.enable_agent_scheduling();
     let tofu = rig.tofu();
     tofu.write(EVERYTHING_ELSE).apply().succeeds();
     rig.settle("demo");

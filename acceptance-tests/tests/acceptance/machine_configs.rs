@@ -223,12 +223,20 @@ fn a_config_made_elsewhere_is_imported_without_a_write() {
         .fails_with("was not found. The id is kind/namespace/name");
 
     terraform.write(format!("provider \"rke2\" {{}}\nimport {{\nto = {ADDRESS}\nidentity = {{ kind = \"Amazonec2Config\", name = \"by-hand\" }}\n}}\n"));
-    terraform
-        .plan_with(&["-generate-config-out=generated.tf"])
-        .succeeds();
-    assert!(terraform.read_file("generated.tf").contains("m5.large"));
-    terraform.apply().succeeds().says("1 imported, 0 added");
-    terraform.assert_empty_plan();
+    let by_id = format!(
+        "provider \"rke2\" {{}}\nimport {{\nto = {ADDRESS}\nid = \"Amazonec2Config/by-hand\"\n}}\n"
+    );
+    for workspace in [&terraform, rig.tofu().write(by_id)] {
+        workspace
+            .run(&["plan", "-generate-config-out=generated.tf"])
+            .succeeds();
+        assert!(workspace.read_file("generated.tf").contains("m5.large"));
+        workspace
+            .apply()
+            .succeeds()
+            .says("1 imported, 0 added, 0 changed");
+        workspace.plan().assert_empty().has_no_warnings();
+    }
     rig.assert_no_writes_since(mark);
 }
 

@@ -7,6 +7,7 @@ mod cluster_sync;
 mod credentials;
 mod ec2_module;
 mod examples;
+mod fatal_settings;
 mod fleet_refresh;
 mod health;
 mod import;

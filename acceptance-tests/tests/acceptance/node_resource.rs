@@ -81,6 +81,21 @@ fn servers_go_in_turn_down_to_the_floor_wherever_the_apply_is_killed() {
 }
 
 #[test]
+fn two_servers_can_be_replaced_again_and_again() {
+    let stage = Stage::default();
+    let rack = Rack::new(&stage);
+    rack.create_before_destroy();
+    for nodes in [
+        ["s1a", "s2a", "w1a"],
+        ["s1b", "s2b", "w1a"],
+        ["s1c", "s2c", "w1a"],
+    ] {
+        rack.declare(&nodes).apply().succeeds();
+        assert_eq!(rack.machine_nodes(), nodes);
+    }
+}
+
+#[test]
 fn a_dead_node_goes_and_one_that_is_removed_elsewhere_leaves_state() {
     let stage = Stage::default();
     let rack = applied(&stage, &["s1a", "s2a", "s3a", "w1a", "w2a"]);

@@ -1,6 +1,7 @@
 //! The plan names what would block or endanger a rollout. Each test starts a workload cluster.
 
 mod drains;
+mod operators;
 mod oracle;
 mod removals;
 mod risks;

@@ -92,11 +92,11 @@ fn settings_that_are_unknown_at_plan_time_still_create_a_cluster() {
 fn what_the_release_list_lacks_is_warned_of_only_while_it_is_new() {
     let rig = Rig::new();
     let terraform = rig.terraform();
-    let misspelt = CLUSTER.replace("selinux: true", "profile: ciss");
+    let misspelt = CLUSTER.replace("selinux: true", "disable: [rke2-corednss]");
     terraform
         .write(&misspelt)
         .apply()
-        .warns("Did you mean cis?");
+        .warns("Did you mean rke2-coredns?");
 
     let mark = rig.mark();
     terraform.plan().succeeds().has_no_warnings();
@@ -107,7 +107,7 @@ fn what_the_release_list_lacks_is_warned_of_only_while_it_is_new() {
         .write(misspelt.replace("v1.30.5", "v1.30.55"))
         .plan()
         .warns("Did you mean v1.30.5+rke2r1?")
-        .never_says("Did you mean cis?");
+        .never_says("Did you mean rke2-coredns?");
 }
 
 #[test]

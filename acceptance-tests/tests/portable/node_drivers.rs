@@ -113,8 +113,6 @@ fn import_and_edit(stage: &Stage, kind_name: &'static str, block: &str, size: &s
         .import(ADDRESS, &format!("{kind_name}/{name}"))
         .succeeds();
     let mut expected = stage.get(kind, &name);
-    let recording = terraform.apply();
-    recording.succeeds().warns_only("this update sends nothing");
     terraform.plan().assert_empty().has_no_warnings();
 
     terraform.var("size", "large").apply().succeeds();

@@ -1,6 +1,6 @@
 //! Configurations as users write them: each gets nodes, takes a change, and is destroyed.
 
-use acceptance_tests::{Behaviour, Cli, Kind, Provider, Role, Stage, condition, scenarios, shared};
+use acceptance_tests::{Behaviour, Cli, Kind, Role, Stage, condition, scenarios, shared};
 use serde_json::{Value, json};
 
 macro_rules! samples {
@@ -108,7 +108,7 @@ fn lives_and_changes(stage: &Stage, number: &str, cli: Cli) {
 
 /// The sample, with this test's own names for its cluster, credentials and machine configs.
 fn renamed(stage: &Stage, number: &str, name: &str) -> String {
-    let hcl = shared::sample(number, Provider::Ours)
+    let hcl = shared::creatable_sample(number)
         .replace(&shared::cluster_name(number), name)
         .replace(":cc-", &format!(":{}-", stage.name("cc")))
         .replace("\"nc-", &format!("\"{}-", stage.name("nc")));

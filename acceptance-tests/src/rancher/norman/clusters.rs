@@ -49,7 +49,10 @@ impl Norman<'_> {
         flat["state"] = state.into();
         flat["transitioning"] = if state == "active" { "no" } else { "yes" }.into();
         flat["transitioningMessage"] = message.into();
-        flat["caCert"] = to_base64(ca_certificates(self.state)).into();
+        // The cluster's agent reports it.
+        if ready["status"] == "True" {
+            flat["caCert"] = to_base64(ca_certificates(self.state)).into();
+        }
         flat["actions"] = json!({"generateKubeconfig": format!("{}?action=generateKubeconfig", flat["links"]["self"].text())});
         flat
     }

@@ -10,12 +10,15 @@ mod registration_tokens;
 pub(super) mod tokens;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 
 use super::accounts::is_standard_user;
 use super::http::{Call, Outcome, Reply};
 use super::json::Json;
+use super::profile::Behaviour;
+use super::webhook::SCHEDULING_FEATURE;
 use super::{State, management, steve};
 use crate::harness::lock;
 
@@ -68,6 +71,16 @@ pub(super) async fn handle(
                 .iter()
                 .map(|(name, value)| setting_object(name, value)),
         )),
+        ("feature", "GET", Some(SCHEDULING_FEATURE))
+            if state.profile.has(Behaviour::AgentScheduling) =>
+        {
+            let value = state.webhook.is_scheduling_on.load(SeqCst).then_some(true);
+            let status = json!({"default": false, "lockedValue": null});
+            Ok(Reply::object(
+                200,
+                &json!({"id": id, "value": value, "status": status}),
+            ))
+        }
         ("user", "GET", None) => Ok(norman.list([norman.me()])),
         ("nodedriver" | "kontainerdriver", "GET", Some(id)) => Ok(Reply::object(
             200,

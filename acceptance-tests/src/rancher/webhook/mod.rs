@@ -2,6 +2,7 @@
 //!
 //! Follows `pkg/admission/admission.go` in rancher/webhook.
 
+mod agents;
 mod arguments;
 mod mutate;
 mod patch;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
+pub(crate) use self::agents::SCHEDULING_FEATURE;
 use self::review::{Refusal, Review};
 use super::http::{self, Call, Outcome, Reply, reason};
 use super::json::{Json, to_base64};
@@ -25,6 +27,7 @@ pub(crate) struct Webhook {
     kube: Kube,
     outage: AtomicBool,
     failures: AtomicUsize,
+    pub is_scheduling_on: AtomicBool,
 }
 
 impl Webhook {
@@ -34,6 +37,7 @@ impl Webhook {
             kube: kube.clone(),
             outage: AtomicBool::new(false),
             failures: AtomicUsize::new(0),
+            is_scheduling_on: AtomicBool::new(false),
         });
         let (listener, url) = http::listen().await;
         let served = webhook.clone();
@@ -43,10 +47,12 @@ impl Webhook {
 
         for (stage, side_effects) in [("mutating", "NoneOnDryRun"), ("validating", "None")] {
             let hook = |name: &str, group: &str, resource: &str| {
+                let deletes = (resource == "clusters").then_some("DELETE");
+                let operations = Vec::from_iter(["CREATE", "UPDATE"].into_iter().chain(deletes));
                 json!({
                     "name": format!("rancher.cattle.io.{name}"),
                     "clientConfig": {"url": format!("{url}/{stage}"), "caBundle": to_base64(&PKI.ca_pem)},
-                    "rules": [{"operations": ["CREATE", "UPDATE"], "apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}],
+                    "rules": [{"operations": operations, "apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}],
                     "failurePolicy": "Fail", "sideEffects": side_effects, "timeoutSeconds": 30,
                     "admissionReviewVersions": ["v1"],
                 })
@@ -86,6 +92,7 @@ impl Webhook {
             is_cluster: request["kind"]["kind"] == "Cluster",
             is_create: request["operation"] == "CREATE",
             dry_run: request["dryRun"] == true,
+            is_scheduling_on: self.is_scheduling_on.load(SeqCst),
             old: &request["oldObject"],
             new: &request["object"],
         };
@@ -101,6 +108,10 @@ impl Webhook {
             _ if review.user != SYSTEM_USER && self.take_failure() => {
                 Err(Refusal(500, "failed to get secret: not found".into()))
             }
+            path if request["operation"] == "DELETE" => match path {
+                "/mutating" => psact::delete_secret(&review).await.map(|()| Vec::new()),
+                _ => Ok(Vec::new()),
+            },
             "/mutating" => mutate::patch(&review).await,
             _ => validate::check(&review).await.map(|()| Vec::new()),
         };

@@ -48,6 +48,15 @@ pub(super) async fn apply(review: &Review<'_>, cluster: &mut Value) -> Admission
     Ok(())
 }
 
+/// For a cluster that is being deleted. The validator then looks for the Secret in its cache, and
+/// fails if that is behind, as [`crate::Rancher::fail_in_webhook`] makes it.
+pub(super) async fn delete_secret(review: &Review<'_>) -> Admission {
+    match review.dry_run {
+        true => Ok(()),
+        false => store_secret(review, &secret_key(review.old), None).await,
+    }
+}
+
 /// The validator expects the mutator's work, which a dry run never gets.
 pub(super) fn check(review: &Review) -> Admission {
     let (spec, config) = (&review.new["spec"], &review.new["spec"]["rkeConfig"]);

@@ -15,6 +15,8 @@ pub(super) struct Review<'a> {
     pub is_cluster: bool,
     pub is_create: bool,
     pub dry_run: bool,
+    /// The feature for an agent's priority class and disruption budget.
+    pub is_scheduling_on: bool,
     pub old: &'a Value,
     pub new: &'a Value,
 }

@@ -1,13 +1,14 @@
 //! What the webhook refuses. It says nothing about versions, networks or the loss of nodes.
 //!
 //! Follows `pkg/resources/provisioning.cattle.io/v1/cluster/validator.go` and
-//! `pkg/resources/common/{validation,deployment_customization}.go` in rancher/webhook. It takes the
-//! feature for an agent's scheduling to be on, and does not look into affinities.
+//! `pkg/resources/common/validation.go` in rancher/webhook.
+
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::psact;
 use super::review::{Admission, Refusal, Review, require};
+use super::{agents, psact};
 use crate::rancher::accounts::is_standard_user;
 use crate::rancher::json::{CREATOR, Json, embedded_spec};
 use crate::rancher::kind::{Key, Kind};
@@ -32,12 +33,15 @@ pub(super) async fn check(review: &Review<'_>) -> Admission {
         && !endpoint["caCerts"].text().is_empty()
         && endpoint["fqdn"].text().is_empty();
     require(!lacks_fqdn, 422, "CACerts defined but FQDN is not defined")?;
-    tolerations(review)?;
+    agents::placement(review)?;
     credential_access(review).await?;
     if review.has(Behaviour::WebhookChecksNoProxy) {
         no_proxy(review)?;
     }
-    data_directories(review)?;
+    if review.has(Behaviour::DataDirectories) {
+        data_directories(review)?;
+    }
+    agents::scheduling(review)?;
     if review.has(Behaviour::WebhookChecksS3Credential) {
         s3_credential(review).await?;
     }
@@ -115,31 +119,6 @@ fn pool_names(review: &Review) -> Admission {
     require(short, 422, "pool name must be 63 characters or fewer")
 }
 
-/// A key must be a label's name, so the empty one that tolerates every taint is refused.
-fn tolerations(review: &Review) -> Admission {
-    for agent in ["cluster", "fleet"].map(|agent| format!("{agent}AgentDeploymentCustomization")) {
-        let tolerations = review.new["spec"][&agent]["appendTolerations"].items();
-        for (index, toleration) in tolerations.iter().enumerate() {
-            let key = toleration["key"].text();
-            let name = key.split_once('/').map_or(key, |(_, name)| name);
-            let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-            let is_name = (1..=63).contains(&name.len())
-                && name.chars().all(is_inner)
-                && name.trim_matches(['-', '_', '.']) == name;
-            let rule = if name.is_empty() {
-                "be non-empty"
-            } else {
-                "consist of alphanumeric characters"
-            };
-            let message = format!(
-                "* spec.{agent}.appendTolerations[{index}]: Invalid value: {key:?}: name part must {rule}"
-            );
-            require(is_name, 422, message)?;
-        }
-    }
-    Ok(())
-}
-
 fn rke_config(review: &Review) -> Admission {
     let (old, new) = (
         &review.old["spec"]["rkeConfig"],
@@ -158,27 +137,42 @@ fn rke_config(review: &Review) -> Admission {
 }
 
 fn data_directories(review: &Review) -> Admission {
-    let directory = |cluster: &Value, field: &str| {
-        cluster["spec"]["rkeConfig"]["dataDirectories"][field]
-            .text()
-            .to_owned()
-    };
+    const VAR_DIR: &str = "CATTLE_AGENT_VAR_DIR";
+    let [old, new] = [review.old, review.new].map(|it| &it["spec"]["rkeConfig"]["dataDirectories"]);
+    let [old_variable, new_variable] = [review.old, review.new].map(|cluster| {
+        let mut variables = cluster["spec"]["agentEnvVars"].items().iter();
+        variables
+            .find(|one| one["name"] == VAR_DIR)
+            .map_or("", |one| one["value"].text())
+    });
+    let migrates =
+        !old_variable.is_empty() && new_variable.is_empty() && new["systemAgent"] == old_variable;
+    let message = format!("\"{VAR_DIR}\" cannot be set or changed");
+    require(migrates || old_variable == new_variable, 400, message)?;
     for (field, title) in [
         ("systemAgent", "System Agent"),
         ("provisioning", "Provisioning"),
         ("k8sDistro", "Distro"),
     ] {
-        let path = directory(review.new, field);
-        if review.is_create {
-            require(
-                path.is_empty() || path.starts_with('/'),
-                400,
-                format!("{title} data directory must be an absolute path"),
-            )?;
-        } else {
-            let message =
-                format!("{title} data directory cannot be changed after cluster creation");
-            require(path == directory(review.old, field), 400, message)?;
+        let path = new[field].text();
+        let rule =
+            |holds, rule: &str| require(holds, 400, format!("{title} data directory {rule}"));
+        if !review.is_create {
+            let is_kept = path == old[field].text() || (migrates && field == "systemAgent");
+            rule(is_kept, "cannot be changed after cluster creation")?;
+        } else if !path.is_empty() {
+            rule(path.starts_with('/'), "must be an absolute path")?;
+            let is_plain = !path.contains(|c| "\"'`*?#~=%$|&;<>{}[]()".contains(c));
+            rule(is_plain, "cannot contain shell expressions")?;
+            let is_unclean = ["//", "/./", "/../"]
+                .iter()
+                .any(|it| format!("{path}/").contains(it));
+            rule(path == "/" || !is_unclean, "is not clean")?;
+            for (_, other) in new.fields().filter(|(name, _)| *name != field) {
+                rule(other != path, "cannot be equal to another data directory")?;
+                let is_nested = Path::new(path).parent() == Some(Path::new(other.text()));
+                rule(!is_nested, "cannot be nested inside another data directory")?;
+            }
         }
     }
     Ok(())

@@ -21,6 +21,7 @@ fn shapes() -> Fleet {
 #[test]
 fn other_configurations_switch_without_a_write() {
     let (rig, mut fleet) = (Rig::new(), shapes());
+    rig.enable_agent_scheduling();
     rig.seed_credential("cc-shared");
     rig.seed_machine_config("nc-servers");
     rig.seed_machine_config("nc-web");

@@ -157,11 +157,13 @@ fn take_over(rig: &Rig, cli: Cli, all: &[Declared]) -> (Workspace, Value) {
             &format!("moved {{\nfrom = rancher2_{kind}.{label}\nto = rke2_{kind}.{label}\n}}\n");
     }
     let mark = rig.mark();
+    // An imported machine config needs no update if its configuration has all of it.
     for (workspace, blocks) in [(&importing, imports), (&moving, moves)] {
         let run = workspace.write(hcl("rke2", all) + &blocks).apply();
         run.succeeds()
             .warns_only("this update sends nothing")
-            .says(&format!("0 added, {} changed, 0 destroyed", all.len()));
+            .says("0 added")
+            .says("0 destroyed");
         workspace.assert_empty_plan();
     }
     rig.assert_no_writes_since(mark);

@@ -80,7 +80,7 @@ fn the_plan_says_what_happens_to_which_nodes() {
 }
 
 #[test]
-fn the_plan_warns_of_new_values_that_will_not_work() {
+fn the_plan_names_values_that_will_not_work() {
     let rig = Rig::new();
     let terraform = custom_cluster(&rig, 1, 0);
     let worker = rig.join_nodes(DEMO, 0, 1).remove(0);
@@ -89,13 +89,16 @@ fn the_plan_warns_of_new_values_that_will_not_work() {
         "kubelet-args: [v=2]\nwrite-kubeconfig-group: 1000\nwrite-kubeconfig-mode: '0644'\n";
     terraform.var("settings", dropped).var("concurrency", "0");
     let plan = terraform.plan();
-    plan.warns("kubelet-args in machine_global_config is not a setting")
-        .warns("similar name is kubelet-arg.")
-        .warns("write-kubeconfig-group in machine_global_config is a number")
-        .warns("write-kubeconfig-mode in machine_global_config is valid in RKE2, but Rancher")
+    plan.fails_with("kubelet-args in machine_global_config is not a setting")
+        .fails_with("similar name is kubelet-arg.")
+        .fails_with("write-kubeconfig-group in machine_global_config is a number")
+        .fails_with("write-kubeconfig-mode in machine_global_config is valid in RKE2, but Rancher");
+    let plan = terraform.var("allow", ["invalid_value"]).plan();
+    plan.warns("drops silently")
         .warns("A worker_concurrency of \"0\" means no limit")
         .never_says("restarts rke2");
     plan.apply().succeeds();
+    terraform.var("allow", Value::Null).apply().succeeds();
 
     rig.set_health(DEMO, &worker, Health::Unhealthy);
     terraform.plan().assert_empty().has_no_warnings();
@@ -105,7 +108,7 @@ fn the_plan_warns_of_new_values_that_will_not_work() {
         .warns("has machines that are not ready, which can stall the rollout")
         .warns(&worker)
         .warns("restarts rke2 on 1 worker, all at once")
-        .never_says("drops silently")
+        .warns("Rancher holds this already")
         .never_says("no limit");
 
     rig.inject(On::get("-release/"), Fault::Status(403));

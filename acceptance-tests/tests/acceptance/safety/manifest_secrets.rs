@@ -47,7 +47,9 @@ fn no_plan_prints_a_secret_of_the_manifest() {
         // Without its `---`, the Secret's data becomes the ConfigMap's.
         let merged = "kind: Secret\ndata: {word: hunter4}\napiVersion: v1\nkind: ConfigMap\n\
                       metadata: {name: merged}\n";
-        importer.var("sensitive_manifest", false);
+        importer
+            .var("sensitive_manifest", false)
+            .var("allow", ["invalid_manifest"]);
         let run = importer.var("manifest", merged).run(&["plan"]);
         run.says("ConfigMap merged").never_says("hunter");
 

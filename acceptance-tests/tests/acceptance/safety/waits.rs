@@ -275,7 +275,8 @@ fn an_interrupt_does_not_wait_for_a_hung_request() {
     let hung = rig.inject(On::get(DEMO_PATH), Fault::Hang);
     hung.wait_for_hit();
     let run = apply.interrupt();
-    run.fails_with("The run was interrupted").fails_with("could not be diagnosed");
+    run.fails_with("The run was interrupted")
+        .fails_with("could not be diagnosed");
     assert_eq!(hung.hits(), 2, "the wait's, and the diagnosis'");
     assert_max_pods(&rig, &terraform, 101);
 }

@@ -70,6 +70,7 @@ pub const GROUPS: History = History {
 };
 pub const DUE: History = history("due", find_work_for_the_next_apply);
 pub const DEFERRABLE: History = history("deferrable", wait_for_a_dead_node);
+pub const AUTOSCALED: History = history("autoscaled", meet_the_autoscaler);
 
 /// What another writer has put in Rancher, in [`SEALED`].
 pub const THEIR_KEY: &str = "their-secret-key";
@@ -92,6 +93,7 @@ pub const ALL: &[History] = &[
     GROUPS,
     DUE,
     DEFERRABLE,
+    AUTOSCALED,
 ];
 
 /// Every resource. A snapshot ran at generation 3, which was then lowered.
@@ -101,6 +103,19 @@ fn settle(rig: &Rig, terraform: &Workspace) {
         terraform.var("snapshot", generation).apply().succeeds();
     }
     assert_eq!(rig.runs(NAME, Snapshot), 1);
+}
+
+/// Another writer also changes a value that state has.
+fn meet_the_autoscaler(rig: &Rig, terraform: &Workspace) {
+    let autoscaled = "worker_role = true\nautoscaling_min_size = 1\nautoscaling_max_size = 3";
+    terraform.write(configuration("main.tf").replace("worker_role        = true", autoscaled));
+    terraform.apply().succeeds();
+    rig.update(Kind::Cluster, NAME, |cluster| {
+        cluster["spec"]["rkeConfig"]["machinePools"][0]["quantity"] = 3.into();
+        cluster["spec"]["rkeConfig"]["machinePools"][0]["autoscalingMaxSize"] = 5.into();
+    });
+    let refresh = terraform.run(&["apply", "-auto-approve", "-refresh-only"]);
+    refresh.succeeds();
 }
 
 fn renew_the_token(rig: &Rig, terraform: &Workspace) {

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::fixture::{Fixture, INSTANCE_LABEL};
 use super::histories::{
-    AWAITING_ADDONS, BROKEN_MANIFEST, DEFERRABLE, DUE, GROUPS, IMPORTED, MANIFESTS, MOVED, NODES,
-    OPERATIONS, RENEWED, ROLLING_OUT, SEALED, SETTLED, UNCONFIRMED, UNTRACKED,
+    AUTOSCALED, AWAITING_ADDONS, BROKEN_MANIFEST, DEFERRABLE, DUE, GROUPS, IMPORTED, MANIFESTS,
+    MOVED, NODES, OPERATIONS, RENEWED, ROLLING_OUT, SEALED, SETTLED, UNCONFIRMED, UNTRACKED,
 };
 use super::{CLUSTER, MACHINE_CONFIG, MARKER, OBJECTS, RECORD, SECRET, private};
 
@@ -95,6 +95,14 @@ fn the_other_histories_write_the_newer_members() {
     for (history, members) in [
         (DUE, &due[..]),
         (DEFERRABLE, &[(CLUSTER, "deferrable")]),
+        (
+            AUTOSCALED,
+            &[
+                (CLUSTER, "autoscaled_sizes"),
+                (CLUSTER, "refreshed_version"),
+            ],
+        ),
+        (IMPORTED, &[(MACHINE_CONFIG, "imported")]),
         (BROKEN_MANIFEST, &[(CLUSTER, "readable_manifest")]),
     ] {
         let rig = Rig::new();
