@@ -15,6 +15,7 @@ use crate::cluster::spec::pointer::{GLOBAL, SELECTED, VERSION};
 use crate::cluster::spec::{Change, in_rke_config};
 use crate::kube::{Object, items};
 use crate::rancher::{Connection, Distribution, Releases, SettingScope, Version};
+use crate::seal;
 use crate::terraform::Diagnostic;
 use crate::wording::failure;
 
@@ -218,6 +219,7 @@ fn unlisted<'a>(cluster: &'a Object, releases: &'a Releases, is_closed: bool) ->
         }
         valid.extend(also_valid(version.distribution, key).split_whitespace());
         let texts = items(value).iter().chain([value]).filter_map(Json::as_str);
+        let texts = texts.filter(|text| !seal::is_sealed(text));
         let given = Vec::from_iter(texts.flat_map(split_words));
         let is_alone = given.len() == 1;
         Some((1..).zip(given).filter_map(move |(position, word)| {

@@ -147,7 +147,7 @@ impl DrainPlan {
     }
 
     fn shrink(&mut self, state: &ClusterState, pool: Pool, outcome: PoolChange) {
-        if !outcome.deletes_machines() || !pool.drains_before_delete() {
+        if !outcome.deletes_machines() {
             return;
         }
         let mut members =
@@ -158,9 +158,16 @@ impl DrainPlan {
             PoolChange::Rebuilt => (members.len(), !pool.is_paused()),
             _ => (members.len(), matches!(outcome, PoolChange::Removed { .. })),
         };
-        let is_certain = is_certain && !pool.has_drain_timeout();
         for machine in members.into_iter().take(leaving) {
-            self.drain(machine, DrainRules::DELETION, is_certain);
+            // Up to Rancher 2.13, the machines that a rebuild replaces keep the pool's old settings.
+            let goes_by_its_own = outcome == PoolChange::Rebuilt && !machine.skips_drain();
+            let has_timeout = match goes_by_its_own {
+                true => machine.has_drain_timeout(),
+                false => pool.has_drain_timeout(),
+            };
+            if goes_by_its_own || pool.drains_before_delete() {
+                self.drain(machine, DrainRules::DELETION, is_certain && !has_timeout);
+            }
         }
     }
 

@@ -5,13 +5,15 @@ use crate::cluster::plan::effects::NodeSettings;
 use crate::cluster::spec::pointer::TEMPLATE;
 use crate::kube::text;
 use crate::rancher::{Distribution, Version};
+use crate::seal;
 
 const KEY: &str = "profile";
 const PROFILES: [&str; 5] = ["cis", "etcd", "cis-1.23", "cis-1.6", "cis-1.5"];
 
 pub fn fatal(node: &NodeSettings, version: Version) -> Vec<Problem> {
     let profile = text(node.get(KEY));
-    if profile.is_empty() || version.distribution != Distribution::Rke2 {
+    if profile.is_empty() || seal::is_sealed(profile) || version.distribution != Distribution::Rke2
+    {
         return Vec::new();
     }
     let mut problems = Vec::new();

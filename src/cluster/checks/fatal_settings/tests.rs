@@ -263,6 +263,16 @@ fn only_what_some_kind_of_node_gets_counts() {
 }
 
 #[test]
+fn what_state_has_sealed_is_not_judged() {
+    let sealed = crate::seal::seal("demo", "max-pods=150");
+    assert_create(
+        "31.1",
+        json!({"kubelet-arg": [sealed], "profile": sealed}),
+        "",
+    );
+}
+
+#[test]
 fn a_long_list_of_faults_is_cut_short() {
     let entries = Vec::from_iter((0..5000).map(|number| format!("no-flag-{number}=1")));
     assert_create(

@@ -92,7 +92,7 @@ impl Preflight {
         };
         let or_options = match drain_plan.is_removal {
             true => "",
-            false => ", or change the drain options",
+            false => ", or change the drain options. A pool's must be changed before its rebuild",
         };
         let what = (drain_plan.group.as_ref()).map_or(what, |name| format!("Node group {name}"));
         let refusal = Diagnostic::error(format!("{what} would get stuck draining"), obstacles);

@@ -9,10 +9,11 @@ use crate::cluster::plan::effects::{RancherInfo, effects_of};
 use crate::cluster::plan::{
     AllowedChanges, ApplyOptions, DrainPlan, IgnoredBudgets, UnsafeChange, Upgrade,
 };
-use crate::cluster::spec::fixtures::{edited, with_version};
+use crate::cluster::spec::fixtures::{change, edited, pool_machines, with_version};
 use crate::cluster::spec::{Change, manifest};
 use crate::cluster::state::ClusterState;
 use crate::kube::Object;
+use crate::rancher::machine::EXCLUDE_DRAINING;
 use crate::rancher::machine::fixtures::machines;
 use crate::rancher::{Cluster, Machines};
 
@@ -188,6 +189,23 @@ fn only_nodes_that_restart_with_a_drain_are_drained() {
     assert_eq!(drained("ec w", "kubelet-arg"), "ec w");
     assert_eq!(drained("ec w", "kube-apiserver-arg"), "ec");
     assert_eq!(drained("ecw", "kubelet-arg"), "");
+}
+
+#[test]
+fn a_rebuild_drains_the_machines_that_would_drain_before_it_turned_that_off() {
+    let rebuild = change(&[("machinePools/1/machineConfigRef/name", json!("b"))]);
+    let drains = [false, true].map(|is_excluded| {
+        let mut machines = pool_machines(&rebuild.before);
+        for machine in machines.iter_mut().filter(|_| is_excluded) {
+            machine.edit(|json| json["metadata"]["annotations"][EXCLUDE_DRAINING] = "true".into());
+        }
+        let state = ClusterState::of_machines(Cluster(rebuild.before.clone()), machines);
+        let (effects, info) = (effects_of(&rebuild), RancherInfo::default());
+        !DrainPlan::of_edit(&rebuild, &effects, &state, &info)
+            .drains
+            .is_empty()
+    });
+    assert_eq!(drains, [true, false]);
 }
 
 #[test]

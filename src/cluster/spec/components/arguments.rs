@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::kube::items;
+use crate::seal;
 
 pub struct Argument<'a> {
     /// Its place in the list, from 1.
@@ -19,11 +20,12 @@ pub struct Argument<'a> {
 pub struct Arguments<'a>(pub Vec<Argument<'a>>);
 
 impl<'a> Arguments<'a> {
-    /// A lone text is a list of one.
+    /// A lone text is a list of one. Another writer's entries, which state has sealed, are left out.
     pub fn of(list: &'a Json) -> Self {
         let entries = (1..).zip(items(list).iter().chain([list]));
         let arguments = entries.filter_map(|(position, entry)| {
-            let entry = Some(entry.as_str()?.trim()).filter(|entry| !entry.is_empty())?;
+            let entry = Some(entry.as_str()?.trim())
+                .filter(|entry| !entry.is_empty() && !seal::is_sealed(entry))?;
             let bare = entry.strip_prefix("--").unwrap_or(entry);
             let (name, value) = bare.split_once('=').unwrap_or((bare, "true"));
             Some(Argument {
