@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::thread;
 
-use acceptance_tests::{Build, On, Pod, Rig, Running, Workload};
+use acceptance_tests::{Build, On, Pod, Rig, Running, Workload, condition, eventually};
 use serde_json::Value;
 
 use crate::preflight::pod;
@@ -75,7 +75,7 @@ pub fn measure(runs: usize) -> [(String, Usage); 2] {
         let run = terraform.var("concurrency", run + 2).apply();
         run.fails_with("are no longer healthy");
         workload.set_ready(&crashing, true);
-        workload.wait_for_ready_pods("agent-0", NODES);
+        wait_until_ready(&workload, "kube-system", "agent-0", NODES - 1);
         let plan = terraform.plan();
         measured(&|| plan.spawn_apply(&[]))
     }));
@@ -97,7 +97,6 @@ fn fill(workload: &Workload, nodes: &[String]) {
     for app in (0..DAEMON_SETS).map(|index| format!("agent-{index}")) {
         let owner = workload.add_daemon_set(&Pod::new(&format!("kube-system/{app}")), &[]);
         add_pods(&owner, &app, nodes);
-        workload.wait_for_ready_pods(&app, NODES);
     }
     let add_app = |index: usize| {
         let app = format!("app-{index}");
@@ -107,14 +106,24 @@ fn fill(workload: &Workload, nodes: &[String]) {
             &app,
             &nodes[index % (NODES - REPLICAS)..][..REPLICAS],
         );
-        app
     };
     thread::scope(|scope| {
         for first in 0..4 {
-            scope.spawn(move || {
-                let apps = Vec::from_iter((first..APPS).step_by(4).map(add_app));
-                (apps.iter()).for_each(|app| workload.wait_for_ready_pods(app, REPLICAS));
-            });
+            scope.spawn(move || (first..APPS).step_by(4).for_each(add_app));
         }
+    });
+    for app in (0..APPS).map(|index| format!("app-{index}")) {
+        wait_until_ready(workload, "default", &app, REPLICAS - 1);
+    }
+    for app in (0..DAEMON_SETS).map(|index| format!("agent-{index}")) {
+        workload.wait_for_ready_pods(&app, NODES);
+    }
+}
+
+/// By name, since a list with a selector makes the API server read every pod.
+fn wait_until_ready(workload: &Workload, namespace: &str, app: &str, replica: usize) {
+    let path = format!("/api/v1/namespaces/{namespace}/pods/{app}-{replica}");
+    eventually("a pod is ready", || {
+        condition(&workload.get(&path), "Ready")["status"] == "True"
     });
 }
