@@ -46,7 +46,7 @@ pub fn own_release() -> Value {
         "featureVersions": {"encryption-key-rotation": "2.0.0"},
         "serverArgs": typed(&[
             ("string", "audit-policy-file cluster-cidr cluster-dns cluster-domain service-cidr"),
-            ("string", "service-node-port-range write-kubeconfig-group"),
+            ("string", "datastore-endpoint service-node-port-range write-kubeconfig-group"),
             ("array", "cni disable tls-san etcd-arg kube-apiserver-arg kube-controller-manager-arg"),
             ("array", "kube-proxy-arg kube-scheduler-arg"),
             ("boolean", "disable-kube-proxy etcd-expose-metrics"),
