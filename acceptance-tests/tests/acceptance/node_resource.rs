@@ -69,7 +69,9 @@ fn servers_go_in_turn_down_to_the_floor_wherever_the_apply_is_killed() {
     rack.want(Tier::Servers, 3);
     rack.declare(&["s1a", "s2a", "s3a", "w1a"]);
     rack.apply_with_kills(|_| None).succeeds();
-    assert!(rack.kills().contains(&Step::Delete("s5a".into())));
+    // A delete that arrives while another write is being killed goes through.
+    let deletes = ["s4a", "s5a"].map(|node| Step::Delete(node.into()));
+    assert!(deletes.iter().any(|step| rack.kills().contains(step)));
     assert_eq!(rack.hosts(), rack.machine_nodes());
 
     // A destroy goes by the floor in state.
