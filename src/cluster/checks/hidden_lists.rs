@@ -27,10 +27,11 @@ fn hidden(node: &NodeSettings) -> Vec<Problem> {
         let earlier = lists.filter(|list| list.is_array() || is_of_flags);
         let all = BTreeSet::from_iter(earlier.flat_map(|list| entries(list, is_of_flags)));
         let lost = &all - &entries(last, is_of_flags);
-        let named = match is_of_flags {
-            true => listed(lost.iter().map(|flag| quotable(flag))),
-            false => counted(lost.len(), "item"),
-        };
+        // A bare word in a list of flags may be a stray value, and so a secret.
+        let (flags, others): (Vec<_>, Vec<_>) = lost.iter().partition(|(_, is_flag)| *is_flag);
+        let flags = flags.iter().map(|(flag, _)| quotable(flag));
+        let others = (!others.is_empty()).then(|| counted(others.len(), "item"));
+        let named = listed(flags.chain(others));
         let message = format!(
             "A {} in machine_selector_config replaces the earlier list whole, so the nodes that it \
              picks lose {named}. To keep them, repeat them in the selector's list.",
@@ -41,12 +42,14 @@ fn hidden(node: &NodeSettings) -> Vec<Problem> {
     node.values.iter().filter_map(problem).collect()
 }
 
-/// A flag that is given again with another value is replaced on purpose.
-fn entries(list: &Json, is_of_flags: bool) -> BTreeSet<String> {
+/// Each with whether it is a flag. One that is given again with another value is replaced on purpose.
+fn entries(list: &Json, is_of_flags: bool) -> BTreeSet<(String, bool)> {
     match is_of_flags {
-        true => (Arguments::of(list).0.into_iter().map(|it| it.flag)).collect(),
+        true => (Arguments::of(list).0.into_iter())
+            .map(|it| (it.flag, it.looks_like_a_flag))
+            .collect(),
         false => (items(list).iter().chain([list]))
-            .filter_map(|item| Some(item.as_str()?.to_owned()))
+            .filter_map(|item| Some((item.as_str()?.to_owned(), false)))
             .collect(),
     }
 }
@@ -66,6 +69,7 @@ mod tests {
         let cases = [
             ("kubelet-arg", json!(["a=secret", "b=1"]), json!(["c=1"]), "lose a and b."),
             ("kubelet-arg", json!("a=secret"), json!("c=1"), "lose a."),
+            ("kubelet-arg", json!(["--a", "secret"]), json!(["c=1"]), "lose a and 1 item."),
             ("tls-san", json!(["secret", "b"]), json!(["b"]), "lose 1 item."),
             ("kubelet-arg", json!(["a=1"]), json!(["--a=2", "c=1"]), ""),
             ("profile", json!("cis"), json!("etcd"), ""),
