@@ -26,28 +26,29 @@ pub fn check(input: &Input) -> Vec<Finding> {
     if !input.has_known_settings() || !change.changes_configs() {
         return Vec::new();
     }
-    let warnings = |find: fn(&[Tokens; 2]) -> Option<Problem>, summary| {
-        let found = servers(change).iter().filter_map(find).collect();
-        Problems::between([Vec::new(), found]).warn(input, summary)
-    };
     let Some(state) = input.running() else {
-        return match input.update().is_none() || input.state.is_some() {
-            true => warnings(unsigned_secrets, "may lock Rancher out"),
-            false => Vec::new(),
-        };
+        if input.update().is_some() && input.state.is_none() {
+            return Vec::new();
+        }
+        let found = servers(change)
+            .iter()
+            .filter_map(unsigned_secrets)
+            .collect();
+        return Problems::between([Vec::new(), found]).warn(input, "may lock Rancher out");
     };
     let mut losses = losses(change);
+    // A lone server has no peer that could be behind.
+    let servers_seen = state
+        .seen()
+        .filter(|one| one.roles().has(Role::ControlPlane));
+    if servers_seen.count() > 1 || state.may_be_incomplete() {
+        losses.extend(servers(change).iter().filter_map(hasty_issuer));
+    }
     if is_a_repair(state, change, &losses) {
         losses.clear();
     }
     let summary = "would reject the service account tokens that are in use";
-    let mut findings =
-        Problems::between([Vec::new(), losses]).refuse(input, UnsafeChange::TokenLoss, summary);
-    findings.extend(warnings(
-        hasty_issuer,
-        "will reject some new tokens until its rollout ends",
-    ));
-    findings
+    Problems::between([Vec::new(), losses]).refuse(input, UnsafeChange::TokenLoss, summary)
 }
 
 pub(super) fn own_issuer(node: &NodeSettings) -> String {
@@ -181,7 +182,9 @@ fn is_a_repair(state: &ClusterState, change: &Change, found: &[Problem]) -> bool
     let applied = state.plane().map(|plane| plane.applied_spec());
     let undoes_a_rollout = applied.filter(|spec| spec.is_object()).is_some_and(|spec| {
         let applied = Object(json!({"spec": {"rkeConfig": spec}}));
-        let since_then = losses(&Change::new(applied, change.after.clone()));
+        let change = Change::new(applied, change.after.clone());
+        let mut since_then = losses(&change);
+        since_then.extend(servers(&change).iter().filter_map(hasty_issuer));
         !(found.iter()).any(|one| since_then.iter().any(|other| other.id == one.id))
     });
     let regains_its_own = |[before, after]: &[Tokens; 2]| {
@@ -201,7 +204,8 @@ fn hasty_issuer([before, after]: &[Tokens; 2]) -> Option<Problem> {
     let keeps_the_old = before.issuers.iter().all(|it| after.issuers.contains(it));
     let message = format!(
         "The new {ISSUER} comes first, so it signs tokens that servers reject until they have \
-         restarted. Add it last, and move it to the front in a second apply."
+         restarted. Add it last, and move it to the front in a second apply. In modules/ec2, apply \
+         service_accounts.sign = false first."
     );
     (is_new && keeps_the_old).then(|| Problem::new(after.path.clone(), message))
 }
@@ -234,7 +238,7 @@ mod tests {
     }
 
     fn cut_off(applied: &[&str]) -> ClusterState {
-        ClusterState::of_machines(Cluster::default(), machines("ecw"))
+        ClusterState::of_machines(Cluster::default(), machines("ecw ecw"))
             .with_plane(json!({"status": {"appliedSpec": config(applied)}}))
     }
 
@@ -254,7 +258,7 @@ mod tests {
             (&[], &["api-audiences=sts,rke2"], "=sts,rke2,https://kubernetes.default.svc.cluster.local"),
             (&[], &[NEW_SIGNER], "signs with a key that it does not accept"),
             (&[NEW_ISSUER, OWN_ISSUER], &[], "drops the issuer https://new"),
-            (&[], &[NEW_ISSUER, OWN_ISSUER], "Warning: The new service-account-issuer comes first"),
+            (&[], &[NEW_ISSUER, OWN_ISSUER], "The new service-account-issuer comes first"),
             (&[], &[OWN_ISSUER, NEW_ISSUER, OWN_KEY, NEW_KEY], ""),
             (&[OWN_ISSUER, NEW_ISSUER, OWN_KEY, NEW_KEY], &[NEW_ISSUER, OWN_ISSUER, OWN_KEY, NEW_KEY, NEW_SIGNER], ""),
             (&[], &["service-account-issuer+=https://new", "api-audiences+=sts"], ""),
@@ -267,7 +271,7 @@ mod tests {
             let said = said(check, &change, Some(&running(before)));
             assert_eq!(said.is_empty(), expected.is_empty(), "{after:?}: {said}");
             assert!(said.contains(expected), "{after:?}: {said}");
-            assert_eq!(said.starts_with("Warning"), expected.starts_with("Warning"));
+            assert!(!said.starts_with("Warning"), "{said}");
         }
     }
 
