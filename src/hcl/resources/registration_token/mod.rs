@@ -28,8 +28,9 @@ const DESCRIPTION: &str = "A token that joins nodes to a cluster, with a lifetim
     it in launch templates: from Rancher 2.15 the cluster's own token rotates every 30 days, \
     after which instances that boot with it cannot join.\n\n\
     Its commands stay known and unchanged through changes of the cluster, except that they follow \
-    `agent_env_vars` at the next refresh. Without `renew_before`, plans warn in its last seven \
-    days. Destroying it revokes it, which does not affect nodes that have joined.";
+    `agent_env_vars` at the next refresh. Any apply in the last quarter of its life renews it. If \
+    user data holds the token, a renewal gives the launch template a new version, and so replaces \
+    the nodes. Destroying it revokes it, which does not affect nodes that have joined.";
 
 pub struct RegistrationTokenResource(pub Arc<Session>);
 
@@ -230,7 +231,7 @@ fn plan_update(prior: &State, config: &Value, diagnostics: &mut Diagnostics) -> 
     }
     if ttl::is_lost(&prior.value) {
         diagnostics.push(lost_ttl_warning(&prior.value));
-    } else if plan.replace.is_empty() && window.is_null() {
+    } else if plan.replace.is_empty() && renewal::length(&prior.value, window).is_zero() {
         diagnostics.extend(token_outputs::expiry_warning(
             &prior.value,
             &format!("Registration token {}", prior.value.get("id").text()),

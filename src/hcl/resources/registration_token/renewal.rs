@@ -9,17 +9,17 @@ use crate::terraform::{Diagnostic, Value};
 
 pub const ARGUMENT: &str = "renew_before";
 pub const DESCRIPTION: &str = "Plan a new token once this one has less than this long left, such \
-    as `2160h`. It must be shorter than `ttl`, and should be far longer than the time between your \
-    applies. A renewal is an update, so it needs no `create_before_destroy`. The old token works \
-    until its own `expires_at`, and a later renewal or the destroy deletes it. By default, and on \
-    a Rancher whose tokens do not expire, nothing is renewed.";
+    as `2160h`. Defaults to a quarter of `ttl`, and `0` renews nothing. It must be shorter than \
+    `ttl`, and should be far longer than the time between your applies. A renewal is an update, so \
+    it needs no `create_before_destroy`. The old token works until its own `expires_at`, and a \
+    later renewal or the destroy deletes it. A token that does not expire is not renewed.";
 
 /// Refuses a window that is no duration, or in which every new token would be due at once.
 pub fn check(window: &Value, ttl: &Value) -> Option<Diagnostic> {
-    let window = duration::parse(window.as_str()?).filter(|window| !window.is_zero());
+    let window = duration::parse(window.as_str()?);
     let problem = match (window, duration::parse(ttl.text())) {
         (None, _) => {
-            "renew_before must be a duration above zero, such as 2160h for 90 days.".into()
+            "renew_before must be a duration, such as 2160h for 90 days, or 0 for never.".into()
         }
         (Some(window), Some(lifetime)) if window >= lifetime => format!(
             "renew_before must be shorter than ttl, which is {}, or every apply would renew the \
@@ -39,7 +39,13 @@ pub fn is_due(token: &Value, window: &Value, read_at: Option<i64>) -> bool {
     };
     let left = expires_at.as_second().saturating_sub(read_at);
     let left = Duration::from_secs(left.try_into().unwrap_or_default());
-    window.is_unknown() || duration::parse(window.text()).is_some_and(|window| left < window)
+    window.is_unknown() || left < length(token, window)
+}
+
+/// Zero if the token is never renewed.
+pub fn length(token: &Value, window: &Value) -> Duration {
+    let quarter = || Some(duration::parse(token.get("ttl").text())? / 4);
+    (duration::parse(window.text()).or_else(quarter)).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -49,7 +55,7 @@ mod tests {
     #[test]
     fn a_window_must_fit_in_the_lifetime() {
         let is_refused = |window: Value, ttl: Value| check(&window, &ttl).is_some();
-        for window in ["", "0", "-1h", "90d", "120m", "3h"] {
+        for window in ["", "-1h", "90d", "120m", "3h"] {
             assert!(is_refused(window.into(), "2h".into()), "{window}");
         }
         assert!(!is_refused("119m".into(), "2h".into()));
@@ -60,14 +66,17 @@ mod tests {
 
     #[test]
     fn only_the_time_of_the_refresh_decides() {
-        let token = Value::object([("expires_at", "1970-01-01T02:00:00Z".into())]);
+        let expires_at = ("expires_at", "1970-01-01T02:00:00Z".into());
+        let token = Value::object([expires_at, ("ttl", "2h".into())]);
         let hour = Value::from("1h");
         assert_eq!(
             [None, Some(3600), Some(3601), Some(i64::MAX)].map(|at| is_due(&token, &hour, at)),
             [false, false, true, true]
         );
         assert!(is_due(&token, &Value::Unknown, Some(0)));
-        assert!(!is_due(&token, &Value::Null, Some(i64::MAX)));
+        assert!(!is_due(&token, &"0".into(), Some(i64::MAX)));
+        let by_default = [5400, 5401].map(|at| is_due(&token, &Value::Null, Some(at)));
+        assert_eq!(by_default, [false, true]);
         let lasting = Value::object([("expires_at", "".into())]);
         assert!(!is_due(&lasting, &Value::Unknown, Some(i64::MAX)));
     }
