@@ -20,8 +20,8 @@ const SYSTEMCTL: &str = r#"case $1 in
   *) echo "$*" >>"$RKE2_USER_DATA_ROOT/systemctl.log" ;;
 esac"#;
 
-/// A scratch root directory and a metadata service. Its `hostname` prints `etc/hostname`, and its
-/// `sync` does nothing. Its `systemctl` gives the state in `run/systemd/state`, and otherwise only
+/// A scratch root directory and a metadata service. Its `hostname` prints `etc/hostname`, its
+/// `sync` does nothing, and its `useradd` and `groupadd` add a name to its own files. Its `systemctl` gives the state in `run/systemd/state`, and otherwise only
 /// appends its arguments to `systemctl.log`.
 pub struct Instance {
     pub metadata: Metadata,
@@ -46,6 +46,12 @@ impl Instance {
         instance.install("bin/hostname", r#"cat "$RKE2_USER_DATA_ROOT/etc/hostname""#);
         instance.install("bin/sync", "");
         instance.install("bin/systemctl", SYSTEMCTL);
+        for (program, file) in [("groupadd", "group"), ("useradd", "passwd")] {
+            let add = format!(
+                r#"for name; do :; done; echo "$name:" >>"$RKE2_USER_DATA_ROOT/etc/{file}""#
+            );
+            instance.install(&format!("bin/{program}"), &add);
+        }
         instance
     }
 

@@ -27,7 +27,7 @@ struct Fixture {
 #[test]
 fn a_node_drains_itself_with_its_kubelets_identity() {
     let aws = Aws::start();
-    aws.create_group(GROUP, 3, Aws::IMAGES[0], "");
+    aws.create_group(GROUP, 4, Aws::IMAGES[0], "");
     aws.intercept(end_hook);
     let rig = rig_with_cluster();
     let fixture = Fixture {
@@ -41,6 +41,53 @@ fn a_node_drains_itself_with_its_kubelets_identity() {
     at_a_scale_in_budgets_hold_the_hook(&fixture, &instances[0].id);
     only_a_spot_termination_drains(&fixture, &instances[1].id);
     only_a_host_that_is_seen_to_be_no_node_ends_the_hook_at_once(&fixture, &instances[2].id);
+    a_launch_waits_for_the_node_and_a_drain_for_load_balancers(&fixture, &instances[3].id);
+}
+
+fn a_launch_waits_for_the_node_and_a_drain_for_load_balancers(fixture: &Fixture, node: &str) {
+    let options =
+        json!({"launch_hook": "ready", "deregistration_delay": "1h", "signer": "openssl"});
+    let instance = Instance::launch_in(&fixture.aws, node);
+    let script = worker_script(&node_command(&fixture.rig), options);
+    fixture.aws.intercept(|call| {
+        let held = format!("<AutoScalingGroupName>{GROUP}</A><LifecycleState>Pending:Wait</L>");
+        end_hook(call).or(Some(AwsFault::Body(held)))
+    });
+    let seen = fixture.aws.calls().len();
+    let completions = || {
+        let calls = fixture.aws.calls().split_off(seen);
+        let calls = calls.into_iter().filter(|call| call.action == COMPLETE);
+        Vec::from_iter(calls.map(|call| {
+            assert_eq!(call.parameters["AutoScalingGroupName"], GROUP);
+            call.parameters["LifecycleHookName"].clone()
+        }))
+    };
+    instance.boot(&script).succeeds();
+    fixture.rig.settle(CLUSTER);
+    instance.metadata.set(LIFECYCLE, "InService");
+    let _unit = instance.start_unit(LEAVING).unwrap();
+    wait_for_polls(&instance);
+    assert_eq!(completions(), [""; 0]);
+    fixture.inside.install_kubelet(node, &instance.path(DATA));
+    eventually("the launch is completed", || completions() == ["ready"]);
+    for state in ["Standby", "InService"] {
+        instance.metadata.set(LIFECYCLE, state);
+        wait_for_polls(&instance);
+    }
+    assert_eq!(completions(), ["ready", "ready"]);
+
+    fixture.inside.add_pod(&Pod::new("serving").on(node));
+    instance.metadata.set(LIFECYCLE, "Terminated");
+    let label = "node.kubernetes.io/exclude-from-external-load-balancers";
+    eventually("it leaves", || {
+        fixture.node(node)["metadata"]["labels"][label] == "true"
+    });
+    wait_for_polls(&instance);
+    assert_eq!(fixture.apps_on(node), ["serving"]);
+    instance.metadata.set(SPOT, r#"{"action": "terminate"}"#);
+    eventually("a spot notice ends the wait", || {
+        fixture.apps_on(node).is_empty()
+    });
 }
 
 fn at_a_scale_in_budgets_hold_the_hook(fixture: &Fixture, node: &str) {

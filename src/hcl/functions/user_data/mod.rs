@@ -9,6 +9,11 @@ mod script;
 #[cfg(test)]
 mod tests;
 
+use std::io;
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
+
 use crate::terraform::Presence::Required;
 use crate::terraform::{Attribute, Function, FunctionError, Type, Value};
 use node_command::NodeCommand;
@@ -29,8 +34,9 @@ impl Function for UserData {
          instance's name and address through IMDSv2. It verifies Rancher's CA before running \
          anything, and is safe to run twice. It first installs the systemd unit `rke2-user-data`, \
          which keeps trying after a failed step or a reboot. The script contains the registration \
-         token unless it fetches the token at boot, so treat it as a secret. It may take 16 KB, of \
-         which at least 4 KB are left for your options. The same arguments give the same script, \
+         token unless it fetches the token at boot, so treat it as a secret. It may take 16 KB. The \
+         hooks, the delay and `signer` can take nearly all of that, so use `will_be_gzipped` with \
+         them. The same arguments give the same script, \
          in every release of the provider."
     }
 
@@ -65,13 +71,23 @@ impl Function for UserData {
             .check_variables(&command, &options)
             .map_err(blame(NODE_COMMAND))?;
         let script = script.render(&command, &options);
-        if script.len() > MAX_BYTES {
+        let size = match options.will_be_gzipped {
+            true => gzipped_size(&script),
+            false => script.len(),
+        };
+        if size > MAX_BYTES {
             return Err(blame(OPTIONS)(format!(
-                "the script would take {} bytes, and EC2 allows {MAX_BYTES}; move long `before` \
-                 and `after` snippets into the image, or have them download the rest",
-                script.len()
+                "the script would take {size} bytes, and EC2 allows {MAX_BYTES}; move long `before` \
+                 and `after` snippets into the image, or have them download the rest"
             )));
         }
         Ok(script.into())
     }
+}
+
+/// Terraform's own compressor may do a little worse.
+fn gzipped_size(script: &str) -> usize {
+    let mut gzipped = GzEncoder::new(script.as_bytes(), Compression::default());
+    let size = io::copy(&mut gzipped, &mut io::sink()).unwrap_or(u64::MAX);
+    usize::try_from(size.saturating_add(size / 32)).unwrap_or(usize::MAX)
 }

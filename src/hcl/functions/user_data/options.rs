@@ -2,7 +2,9 @@
 //! checking to us.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use crate::fields::duration;
 use crate::kube::{Taint, label};
 use crate::terraform::Value;
 
@@ -29,7 +31,7 @@ by its `hostname`, and takes none of the options that need EC2. Run the script f
 API endpoints. Elsewhere the addresses are those of the interface with the default route.
 - `token_parameter`: the name or ARN of an SSM parameter that holds the token. It is read at each \
 attempt with the instance's role, which needs `ssm:GetParameter`, and `kms:Decrypt` for a key of \
-your own. It needs curl 7.75.
+your own.
 - `token_command`: commands that print the token and nothing else, run at each attempt as `before` \
 is. What they write to standard error is logged.
 - `drain_on_termination`: on EC2, `true` unless you turn it off. At a scale-in or a spot \
@@ -39,7 +41,20 @@ static pods and etcd alone. Spot allows two minutes. Scale-in allows the timeout
 termination hook, and no time without one.
 - `lifecycle_hook`: the name of that hook, which the node then completes once it is drained. The \
 role needs `autoscaling:DescribeAutoScalingInstances` and `autoscaling:CompleteLifecycleAction`. \
-It needs curl 7.75, and is not for etcd nodes, which should keep their vote while they can.
+It is not for etcd nodes, which should keep their vote while they can.
+- `deregistration_delay`: how long a scale-in waits between taking the node out of load balancers \
+and draining it, such as `3m`. A network load balancer goes on sending for two to three minutes. \
+Add this time to the termination hook's timeout. A spot notice ends the wait.
+- `launch_hook`: the name of a launch hook, which the node completes once it is ready. AWS then ends \
+no old instance for a rebalance before the new one works. It needs the rights of `lifecycle_hook`.
+- `signer`: what signs the calls to AWS. `curl` (the default) needs curl 7.75, which RHEL 8 and \
+Ubuntu 20.04 lack, and leaves two headers unsigned before 7.86. `openssl` works with any curl. Use it \
+in new configurations, and for `ipv6` in the sovereign and isolated partitions.
+- `prepare_for_cis`: `true` sets the kernel parameters, and adds the user and the group `etcd`, that \
+RKE2 needs for `profile: cis`. It does no harm without that profile.
+- `will_be_gzipped`: `true` applies EC2's limit to the compressed script. Wrap the result in \
+`base64gzip()` instead of `base64encode()`, and cloud-init unpacks it. That leaves about 10 KB of \
+compressed text for your snippets.
 
 Roles, labels, taints and the name are fixed when a node first registers. On EC2 the script adds the \
 label `terraform-provider-rke2/instance-id`.
@@ -53,7 +68,7 @@ const NEEDS_EDITION: &str = "add `edition = 2`. If nodes already run on this cal
     user_data_base64]`, or all of them are stopped or replaced at once. A launch template only \
     gets a new version, after which an rke2_node_group or an instance refresh replaces its nodes";
 
-const NAMES: [&str; 15] = [
+const NAMES: [&str; 20] = [
     "edition",
     "roles",
     "labels",
@@ -69,7 +84,15 @@ const NAMES: [&str; 15] = [
     "token_command",
     "drain_on_termination",
     "lifecycle_hook",
+    "deregistration_delay",
+    "launch_hook",
+    "signer",
+    "prepare_for_cis",
+    "will_be_gzipped",
 ];
+
+/// AWS holds an instance in a hook for two hours at most.
+const LONGEST_DELAY: Duration = Duration::from_hours(2);
 
 const ROLES: [(&str, &str); 3] = [
     ("etcd", "--etcd"),
@@ -114,6 +137,11 @@ pub struct Options<'a> {
     pub token: Token<'a>,
     pub drains: bool,
     pub lifecycle_hook: Option<&'a str>,
+    pub deregistration_delay: Duration,
+    pub launch_hook: Option<&'a str>,
+    pub signs_with_openssl: bool,
+    pub prepares_for_cis: bool,
+    pub will_be_gzipped: bool,
 }
 
 impl<'a> Options<'a> {
@@ -144,9 +172,15 @@ impl<'a> Options<'a> {
             token: token(options)?,
             drains: flag(options, "drain_on_termination", may_drain)?,
             lifecycle_hook: string(options, "lifecycle_hook")?,
+            deregistration_delay: delay(options)?,
+            launch_hook: string(options, "launch_hook")?,
+            signs_with_openssl: choice(options, "signer", &["curl", "openssl"])? == "openssl",
+            prepares_for_cis: flag(options, "prepare_for_cis", false)?,
+            will_be_gzipped: flag(options, "will_be_gzipped", false)?,
         };
         read.check_platform(options)?;
-        read.check_hook(options)?;
+        read.check_hooks(options)?;
+        read.check_signer()?;
         if is_set(options.get("labels"), INSTANCE_LABEL) {
             return Err(format!(
                 "the label {INSTANCE_LABEL:?} is set by the script; leave it out"
@@ -157,6 +191,11 @@ impl<'a> Options<'a> {
 
     pub fn fetches_token(&self) -> bool {
         !matches!(self.token, Token::InCommand)
+    }
+
+    pub fn calls_aws(&self) -> bool {
+        let hook = self.lifecycle_hook.or(self.launch_hook);
+        matches!(self.token, Token::Parameter { .. }) || hook.is_some()
     }
 
     fn check_platform(&self, options: &Value) -> Result<(), String> {
@@ -176,6 +215,7 @@ impl<'a> Options<'a> {
             ("token_parameter", is_set(options, "token_parameter")),
             ("drain_on_termination", self.drains),
             ("lifecycle_hook", self.lifecycle_hook.is_some()),
+            ("launch_hook", self.launch_hook.is_some()),
         ];
         match needs_aws.iter().find(|(_, needs_it)| *needs_it) {
             Some((name, _)) => Err(format!(
@@ -185,22 +225,58 @@ impl<'a> Options<'a> {
         }
     }
 
-    fn check_hook(&self, options: &Value) -> Result<(), String> {
-        let Some(hook) = self.lifecycle_hook else {
-            return Ok(());
-        };
-        let problem = if hook.len() > 255 || !is_made_of(hook, "-_/") {
-            "must be a hook's name: up to 255 letters, digits, '-', '_' and '/'"
-        } else if !self.drains {
-            "is completed after the drain; leave it out, or turn `drain_on_termination` on"
-        } else if options.get("roles").items().contains(&"etcd".into()) {
-            "would terminate an etcd member earlier than necessary; leave it out, and the hook \
-             times out"
-        } else {
-            return Ok(());
-        };
-        Err(format!("`lifecycle_hook` {problem}"))
+    fn check_hooks(&self, options: &Value) -> Result<(), String> {
+        let hooks = [
+            ("lifecycle_hook", self.lifecycle_hook),
+            ("launch_hook", self.launch_hook),
+        ];
+        let is_invalid = |hook: &str| hook.len() > 255 || !is_made_of(hook, "-_/");
+        let has_etcd = options.get("roles").items().contains(&"etcd".into());
+        for (name, hook) in hooks {
+            let problem = match hook {
+                Some(hook) if is_invalid(hook) => {
+                    "must be a hook's name: up to 255 letters, digits, '-', '_' and '/'"
+                }
+                Some(_) if !self.drains => {
+                    "is completed by the unit that drains; leave it out, or turn \
+                     `drain_on_termination` on"
+                }
+                Some(_) if has_etcd && name == "lifecycle_hook" => {
+                    "would terminate an etcd member earlier than necessary; leave it out, and the \
+                     hook times out"
+                }
+                _ => continue,
+            };
+            return Err(format!("`{name}` {problem}"));
+        }
+        match self.drains || self.deregistration_delay.is_zero() {
+            true => Ok(()),
+            false => Err(
+                "`deregistration_delay` comes before a drain; leave it out, or turn \
+                          `drain_on_termination` on"
+                    .into(),
+            ),
+        }
     }
+
+    /// curl's part knows the dual-stack domains of only the commercial and Chinese regions.
+    fn check_signer(&self) -> Result<(), String> {
+        let Token::Parameter { name, .. } = self.token else {
+            return Ok(());
+        };
+        let is_apart = name.starts_with("arn:aws-eusc:") || name.starts_with("arn:aws-iso");
+        match is_apart && self.family == Family::Ipv6 && !self.signs_with_openssl {
+            true => Err("`ipv6` in this partition needs `signer = \"openssl\"`".into()),
+            false => Ok(()),
+        }
+    }
+}
+
+fn delay(options: &Value) -> Result<Duration, String> {
+    let given = string(options, "deregistration_delay")?;
+    let delay = given.map_or(Some(Duration::ZERO), duration::parse);
+    (delay.filter(|delay| *delay <= LONGEST_DELAY))
+        .ok_or_else(|| "`deregistration_delay` must be a duration of up to 2h, such as 3m".into())
 }
 
 fn check_edition(edition: &Value) -> Result<(), String> {

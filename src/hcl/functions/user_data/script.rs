@@ -43,8 +43,12 @@ impl Script {
             add(include_str!("edition2/platform_none.sh"), &[]);
         }
 
-        if matches!(options.token, Token::Parameter { .. }) || options.lifecycle_hook.is_some() {
+        if options.calls_aws() {
             add(include_str!("edition2/aws_api.sh"), &[]);
+            match options.signs_with_openssl {
+                true => add(include_str!("edition2/sign_with_openssl.sh"), &[]),
+                false => add(include_str!("edition2/sign_with_curl.sh"), &[]),
+            }
         }
         match &options.token {
             Token::InCommand => {}
@@ -61,7 +65,7 @@ impl Script {
             ),
         }
 
-        if options.lifecycle_hook.is_some() {
+        if options.lifecycle_hook.or(options.launch_hook).is_some() {
             add(include_str!("edition2/lifecycle_hook.sh"), &[]);
         }
         if options.drains {
@@ -70,6 +74,19 @@ impl Script {
                 include_str!("edition2/leave.sh"),
                 &[("lifecycle_hook", hook)],
             );
+            let seconds = options.deregistration_delay.as_secs();
+            if options.launch_hook.is_some() || seconds > 0 {
+                add(include_str!("edition2/node.sh"), &[]);
+            }
+            if let Some(hook) = options.launch_hook {
+                let own = [("launch_hook", hook)];
+                add(include_str!("edition2/launch_hook.sh"), &own);
+            }
+            if seconds > 0 {
+                let own = [("deregistration_seconds", &*seconds.to_string())];
+                add(include_str!("edition2/deregistration.sh"), &own);
+            }
+            add(include_str!("edition2/leave_task.sh"), &[]);
         }
 
         let own = [
@@ -82,6 +99,10 @@ impl Script {
             ("after", &options.after),
         ];
         add(include_str!("edition2/join.sh"), &own);
+        if options.prepares_for_cis {
+            add(include_str!("edition2/cis.sh"), &[]);
+        }
+        add(include_str!("edition2/join_task.sh"), &[]);
         Self { settings, parts }
     }
 

@@ -240,8 +240,52 @@ fn spelling_out_the_defaults_changes_nothing() {
     );
 }
 
+fn with_every_part() -> Json {
+    worker(json!({
+        "token_parameter": ARN, "lifecycle_hook": "drain", "launch_hook": "ready",
+        "deregistration_delay": "3m", "signer": "openssl", "prepare_for_cis": true,
+    }))
+}
+
 #[test]
-fn the_largest_script_leaves_four_kilobytes_for_snippets() {
+fn the_parts_that_options_ask_for_never_change() {
+    let script = call(&without_token(""), &with_every_part()).unwrap();
+    assert_eq!(script, include_str!("edition2/golden_hooks.sh"));
+}
+
+#[test]
+fn the_limit_of_a_gzipped_script_is_on_its_compressed_size() {
+    let (mut options, mut rng) = (with_every_part(), fastrand::Rng::with_seed(1));
+    let mut with_snippet = |bytes, is_gzipped: bool| {
+        options["before"] = String::from_iter((0..bytes).map(|_| rng.alphanumeric())).into();
+        options["will_be_gzipped"] = is_gzipped.into();
+        call(&without_token(""), &options).is_ok()
+    };
+    assert!(!with_snippet(10_000, false));
+    assert!(with_snippet(10_000, true));
+    assert!(!with_snippet(16_000, true));
+}
+
+#[test]
+fn a_hook_a_delay_or_a_signer_that_cannot_work_is_refused() {
+    let sovereign = ARN.replace("arn:aws:", "arn:aws-eusc:");
+    #[rustfmt::skip]
+    let rows = [
+        (json!({"launch_hook": "a b"}), "`launch_hook` must be a hook's name"),
+        (json!({"launch_hook": "a", "drain_on_termination": false}), "the unit that drains"),
+        (json!({"launch_hook": "a", "platform": "none"}), "needs EC2's metadata"),
+        (json!({"deregistration_delay": "180"}), "such as 3m"),
+        (json!({"deregistration_delay": "3h"}), "up to 2h"),
+        (json!({"deregistration_delay": "1s", "platform": "none"}), "comes before a drain"),
+        (json!({"token_parameter": sovereign, "address_family": "ipv6"}), "signer"),
+    ];
+    for (options, cause) in rows {
+        refusal(&without_token(""), &worker(options), OPTIONS, cause);
+    }
+}
+
+#[test]
+fn a_token_parameter_and_a_hook_leave_four_kilobytes_for_snippets() {
     let mut options = largest();
     options["before"] = "x".repeat(4 * 1024).into();
     assert!(call(&without_token(""), &options).is_ok());
@@ -286,7 +330,7 @@ fn a_bad_edition_platform_or_token_is_named() {
         [{"token_command": " \n"}, "is empty"],
         [{"token_command": ["cat"]}, "must be a string"],
         [{"lifecycle_hook": "a b"}, "a hook's name"],
-        [{"lifecycle_hook": "a", "drain_on_termination": false}, "after the drain"],
+        [{"lifecycle_hook": "a", "drain_on_termination": false}, "the unit that drains"],
         [{"lifecycle_hook": "a", "roles": ["etcd", "worker"]}, "etcd member"],
         [{"platform": "none", "node_name": "instance-id"}, "`node_name` needs EC2"],
         [{"platform": "none", "provider_id": true}, "`provider_id` needs EC2"],

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 #
 # Registers the host. "$@" holds the installer's role, label and taint flags.
 
@@ -106,10 +106,3 @@ elif [ "$0" != "$state/node.sh" ]; then
   start_unit rke2-user-data join "ConditionPathExists=!$state/after.done"
   sync
 fi
-
-once before run_snippet before "$before"
-check_identity
-[ "$drains" = false ] || once watch start_unit rke2-drain leave
-once install register "$@"
-once after run_snippet after "$after"
-log "the Rancher agent is installed"
