@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aws_sdk_autoscaling::types::{Activity, ScalingActivityStatusCode};
+use aws_sdk_autoscaling::types::Activity;
+use aws_sdk_autoscaling::types::ScalingActivityStatusCode::{Cancelled, Failed};
 use jiff::Timestamp;
 
 use crate::kube::redact;
@@ -24,13 +25,23 @@ pub struct History {
 }
 
 impl History {
+    pub(super) fn of(activities: &[Activity]) -> Self {
+        let mut history = Self::default();
+        history.extend(activities);
+        history
+    }
+
     /// Takes them newest first, as AWS lists them.
     pub(super) fn extend(&mut self, activities: &[Activity]) {
         for activity in activities {
             let description = activity.description().unwrap_or_default();
+            // Such an instance is not the group's until it is launched from the pool.
+            if description.contains(" into warm pool") {
+                continue;
+            }
             let verb = description.split(' ').next().unwrap_or_default();
             if verb == "Launching" && !std::mem::replace(&mut self.has_seen_a_launch, true) {
-                self.failure = (activity.status_code() == Some(&ScalingActivityStatusCode::Failed))
+                self.failure = matches!(activity.status_code(), Some(Failed | Cancelled))
                     .then(|| redact(activity.status_message().unwrap_or_default()));
             }
             let mut words = description.split([' ', '.', ',']);
@@ -78,13 +89,13 @@ mod tests {
             Activity::builder()
                 .description(*description)
                 .start_time(DateTime::from_secs(60))
-                .set_status_code(failed.map(|_| ScalingActivityStatusCode::Failed))
+                .set_status_code(
+                    failed.map(|(_, why)| if why == "Gave up" { Cancelled } else { Failed }),
+                )
                 .set_status_message(failed.map(|(_, reason)| reason.into()))
                 .build()
         };
-        let mut history = History::default();
-        history.extend(&Vec::from_iter(newest_first.iter().map(activity)));
-        history
+        History::of(&Vec::from_iter(newest_first.iter().map(activity)))
     }
 
     #[test]
@@ -103,6 +114,8 @@ mod tests {
         assert_eq!(history.failure.as_deref(), Some("No capacity"));
         let recovered = self::history(&["Launching a new EC2 instance: i-1", failed]);
         assert_eq!(recovered.failure, None);
+        let cancelled = self::history(&["Launching a new EC2 instance.  Status Reason: Gave up"]);
+        assert_eq!(cancelled.failure.as_deref(), Some("Gave up"));
     }
 
     #[test]
@@ -115,7 +128,9 @@ mod tests {
             "Detaching EC2 instance: i-2",
             "Launching a new EC2 instance: i-2",
             "Launching a new EC2 instance from warm pool: i-3",
+            "Launching a new EC2 instance into warm pool: i-4",
         ]);
+        assert!(!history.has_had("i-4"));
         let launches = ["i-1", "i-2", "i-3", "i-4"].map(|id| history.launch(id).is_some());
         assert_eq!(launches, [true, false, false, false]);
         assert_eq!(Vec::from_iter(history.on_standby.keys()), ["i-1"]);

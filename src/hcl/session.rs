@@ -18,7 +18,7 @@ use crate::terraform::{Diagnostic, Diagnostics, Result};
 pub struct Session {
     applier: OnceLock<Applier>,
     stop: CancellationToken,
-    pub aws: aws::Clients,
+    pub aws: aws::Connections,
     pub deferred: DeferredRollouts,
 }
 

@@ -91,6 +91,9 @@ impl Client {
             if let Some(token) = &request.token {
                 builder = builder.bearer_auth(token);
             }
+            if let Some(media_type) = request.accepted {
+                builder = builder.header(ACCEPT, media_type);
+            }
             if let Some((content_type, body)) = &request.body {
                 builder = builder
                     .header(CONTENT_TYPE, *content_type)

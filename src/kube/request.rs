@@ -16,6 +16,8 @@ pub struct Request {
     pub(super) body: Option<(&'static str, Vec<u8>)>,
     pub(super) token: Option<String>,
     pub(super) optional: bool,
+    /// A media type other than JSON's.
+    pub(super) accepted: Option<&'static str>,
     unrepeatable: bool,
 }
 
@@ -64,6 +66,11 @@ impl Request {
     /// Marks one that is not sent again if it may have taken effect.
     pub fn unrepeatable(mut self) -> Self {
         self.unrepeatable = true;
+        self
+    }
+
+    pub fn accepting(mut self, media_type: &'static str) -> Self {
+        self.accepted = Some(media_type);
         self
     }
 

@@ -80,9 +80,11 @@ impl<'a> Poller<'a> {
         self
     }
 
-    /// For looks at AWS, which throttles a whole account.
-    pub fn slowly(mut self) -> Self {
-        self.shortest_pause = Duration::from_millis(200);
+    /// For looks at AWS, which throttles a whole account. A look at more instances costs more, and
+    /// is made less often.
+    pub fn slowly(mut self, instances: usize) -> Self {
+        let instances = u32::try_from(instances.clamp(20, 1_000)).unwrap_or_default();
+        self.shortest_pause = Duration::from_millis(10) * instances;
         self.longest_pause = Duration::from_secs(10);
         self
     }

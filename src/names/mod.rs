@@ -26,7 +26,7 @@ const EXCEPTIONS: &[&str] = &[
     "container_runtime_version control_plane kernel_version kube_proxy_version kubelet_version",
     "operating_system",
     // Kubernetes' own API, which the stand-in leaves to a real server.
-    "configmaps driver ignoreUpdates namespaceSelector valuesSecrets",
+    "configmaps driver ignoreUpdates ingress ip loadBalancer namespaceSelector valuesSecrets",
     "deletion details fieldValidation preconditions preferredVersion remainingItemCount running",
     "currentHealthy desiredHealthy disruptionsAllowed expectedPods fieldsV1 managedFields",
     "minAvailable nodeDrainTimeout nodeDrainTimeoutSeconds removed_release unhealthyPodEvictionPolicy",
@@ -36,7 +36,11 @@ const EXCEPTIONS: &[&str] = &[
     "nutanixcredentialConfig openstackcredentialConfig s3credentialConfig vmwarevspherecredentialConfig",
     // Drivers' options that are not spelt as their attributes are.
     "customAttribute floatingipPool tag vappIpallocationpolicy vappIpprotocol",
+    // EC2's replies, AWS's profiles, and a JSON Web Key Set.
+    "imageId launchTemplateData launchTemplateVersionSet tagSpecificationSet userData versionNumber",
+    "autoscaling ca_bundle ec2 endpoint_url kid",
     // Variables of the boot script, and members of a log line.
+    "deregistration_seconds",
     "ca_checksum instance_label metadata_service name_source parameter_region level timestamp",
     // Members of what `status --json` prints.
     "cause next_step problems progress seconds stuck",

@@ -7,11 +7,14 @@ use crate::cluster::state::Etcd;
 use crate::rancher::{Machine, Role, Roles};
 
 impl NodeGroupState {
-    /// Whether the desired capacity is there without this instance: all of it ready, with its
-    /// roles, and none of it a replacement that is outdated itself.
-    pub(super) fn can_spare(&self, instance: &GroupInstance) -> bool {
+    /// Whether the desired capacity is there without this instance and those that go `before` it:
+    /// all of it ready, with its roles, and none of it a replacement that is outdated itself.
+    pub(super) fn can_spare(&self, instance: &GroupInstance, before: &[&GroupInstance]) -> bool {
         let is_next = instance.aws.lifecycle == Lifecycle::Standby
             || (instance.is_in_service() && self.is_unfit_surge(instance));
+        if !is_next || instance.machine.is_none() {
+            return false;
+        }
         // Once it has a successor of its own, the roles of the older instances do not matter.
         let is_succeeded = self.is_succeeded(instance);
         let counts = |other: &GroupInstance| match other.is_rejected() {
@@ -19,10 +22,11 @@ impl NodeGroupState {
             true => instance.is_rejected() && self.has_roles_of(other, instance),
             false => is_succeeded || self.has_roles_of(other, instance),
         };
-        is_next
-            && instance.machine.is_some()
-            && self
-                .is_met_by(|other| other.id() != instance.id() && other.is_ready() && counts(other))
+        let stays = |other: &GroupInstance| {
+            let mut leaving = before.iter().copied().chain([instance]);
+            leaving.all(|one| one.id() != other.id())
+        };
+        self.is_met_by(|other| other.is_ready() && stays(other) && counts(other))
     }
 
     /// Whether it alone is on standby, and an instance with its roles has become ready since.
@@ -89,19 +93,44 @@ impl NodeGroupState {
         self.reading.group.template.as_ref()?.version
     }
 
-    /// Whether one more may go on standby. Until a new instance is ready, there is only the canary.
-    pub(super) fn has_room(&self) -> bool {
+    /// How many more may go on standby. Until a new instance is ready, there is only the canary.
+    pub(super) fn room(&self) -> usize {
         let is_new =
             |one: &GroupInstance| one.is_in_service() && one.is_ready() && !one.is_outdated;
-        match self.on_standby().count() {
-            0 => self.is_filled(),
-            _ if self.history.has_servers
-                || self.instances.iter().any(GroupInstance::is_rejected) =>
-            {
-                false
-            }
-            surge => surge < self.policy.max_surge && self.instances.iter().any(is_new),
+        let (mut all, on_standby) = (self.instances.iter(), self.on_standby().count());
+        if on_standby == 0 && !self.is_filled() {
+            return 0;
         }
+        let goes_alone = self.history.has_servers
+            || all.clone().any(GroupInstance::is_rejected)
+            || !all.any(is_new);
+        let most = if goes_alone { 1 } else { self.surge() };
+        most.saturating_sub(on_standby)
+    }
+
+    pub(super) fn surge(&self) -> usize {
+        let all = self.instances.iter();
+        let staying = all.filter(|one| !one.is_on_standby() && !one.is(Terminating));
+        self.policy.surge(staying.count() + self.unreplaced())
+    }
+
+    /// How many working instances Standby may take out of the group's load balancers.
+    pub(super) fn spare_targets(&self) -> usize {
+        if !self.reading.group.has_targets || self.policy.may_lose_targets {
+            return usize::MAX;
+        }
+        let targets = self.instances.iter().filter(|one| one.is_in_service());
+        targets
+            .filter(|one| one.is_ready())
+            .count()
+            .saturating_sub(1)
+    }
+
+    /// How many are on standby with no instance in their place.
+    pub(super) fn unreplaced(&self) -> usize {
+        let surge = self.instances.iter().filter(|one| one.is_surge);
+        let surge = surge.filter(|one| !one.is(Terminating)).count();
+        self.on_standby().count().saturating_sub(surge)
     }
 
     fn is_met_by(&self, counts: impl Fn(&GroupInstance) -> bool) -> bool {

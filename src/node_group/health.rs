@@ -19,7 +19,7 @@ const ALL_REPLACED: &str = "Every node has been replaced. Apply a working image 
 
 #[derive(Default)]
 pub(super) struct RollHealth {
-    baseline: Option<Baseline>,
+    pub baseline: Option<Baseline>,
     /// The nodes whose removal has just passed.
     passed: BTreeSet<String>,
 }
@@ -47,7 +47,7 @@ impl RollHealth {
                 return Ok(Some(Duration::ZERO));
             }
         };
-        if !matches!(step, RollStep::Remove(..)) || passed == leaving || baseline.is_empty() {
+        if matches!(step, RollStep::EnterStandby(_)) || passed == leaving || baseline.is_empty() {
             return Ok(None);
         }
         let change = change(state, baseline, &leaving);
@@ -84,8 +84,11 @@ impl RollHealth {
 /// that is outdated itself, may be the cure.
 fn gated(state: &NodeGroupState, step: &RollStep) -> BTreeSet<String> {
     let is_chosen = |one: &&GroupInstance| match step {
-        RollStep::EnterStandby(instance) => instance.id() == one.id(),
-        RollStep::Remove(machines, _) => one.machine.iter().any(|its| machines.contains(&its)),
+        RollStep::EnterStandby(instances) => instances.iter().any(|it| it.id() == one.id()),
+        RollStep::Remove(machines, _) | RollStep::RemoveInTurn(machines) => {
+            let is_its = |its: &Machine| machines.iter().any(|it| it.name() == its.name());
+            one.machine.iter().any(is_its)
+        }
         _ => false,
     };
     let works = |machine: &Machine| machine.is_up() && !machine.is_terminating();

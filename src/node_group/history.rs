@@ -1,6 +1,7 @@
 //! What a group's earlier readings have shown, as private state. AWS forgets after six weeks.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,9 @@ pub struct InstanceHistory {
     pub living: Vec<Living>,
     #[serde(skip_serializing_if = "PauseEffect::is_nothing")]
     pub pause: PauseEffect,
+    /// How many machines have outlived their instances.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub orphaned: Option<NonZeroUsize>,
 }
 
 /// Times are in seconds since 1970.
@@ -37,10 +41,13 @@ pub struct Seen {
     /// Another cluster whose node it is or was.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub other_cluster: String,
+    /// The `launch_template_hash` under which it was last up to date.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub hash: String,
 }
 
 /// An instance that is replaced only if it is outdated or on standby.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Living {
     /// Of the group's own template.
@@ -50,6 +57,9 @@ pub struct Living {
     pub is_on_standby: bool,
     /// Whether it came after another was put on standby.
     pub is_surge: bool,
+    /// As in [`Seen`].
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub hash: String,
 }
 
 impl InstanceHistory {
@@ -67,15 +77,8 @@ impl InstanceHistory {
 }
 
 impl Living {
-    pub fn at_version(self, wanted: i64) -> Self {
-        Self {
-            is_outdated: self.version.map_or(self.is_outdated, |its| its != wanted),
-            ..self
-        }
-    }
-
     /// What a roll has begun is finished, even if it may begin no more.
-    pub fn is_due(self, rolls: bool) -> bool {
+    pub fn is_due(&self, rolls: bool) -> bool {
         self.is_on_standby || (self.is_outdated && (rolls || self.is_surge))
     }
 }
@@ -88,12 +91,15 @@ mod tests {
 
     #[test]
     fn every_member_keeps_its_stored_name() {
-        let seen =
-            json!({"since": 1, "launched_at": 1, "has_joined": true, "other_cluster": "a/b"});
+        let seen = json!({
+            "since": 1, "launched_at": 1, "has_joined": true, "other_cluster": "a/b", "hash": "a",
+        });
+        let living = json!({
+            "version": 2, "is_outdated": true, "is_set_aside": true, "is_surge": true, "hash": "a",
+        });
         let stored = json!({
             "instances": {"i-1": seen}, "proven": "arn", "serves_since": 1, "has_servers": true,
-            "living": [{"version": 2, "is_outdated": true, "is_set_aside": true, "is_surge": true}],
-            "pause": "withdraw_rotation",
+            "living": [living], "pause": "withdraw_rotation", "orphaned": 1,
         });
         let history: InstanceHistory = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!(json!(history), stored);

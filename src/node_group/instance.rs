@@ -24,6 +24,8 @@ pub struct GroupInstance {
     pub machine: Option<Machine>,
     pub phase: InstancePhase,
     pub is_outdated: bool,
+    /// Worked out once, since each rule asks it of every instance.
+    pub has_ready_machine: bool,
     /// Whether it came after another was put on standby, and so is taken for that one's replacement.
     pub is_surge: bool,
 }
@@ -66,7 +68,17 @@ impl GroupInstance {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.is(Working) && self.machine.as_ref().is_some_and(Machine::is_ready)
+        self.is(Working) && self.has_ready_machine
+    }
+
+    /// Whether AWS is about to end it.
+    pub fn is_ending(&self) -> bool {
+        self.is(Terminating) && !self.aws.is_retained
+    }
+
+    /// Whether a roll has put it on standby, and has no cause to replace it any more.
+    pub fn may_return(&self) -> bool {
+        self.aws.lifecycle == Lifecycle::Standby && self.is(Working) && !self.is_outdated
     }
 
     pub fn marked_at(&self) -> Option<Timestamp> {

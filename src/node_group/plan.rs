@@ -1,6 +1,6 @@
 //! What a plan says of a roll.
 
-use super::history::InstanceHistory;
+use super::history::{InstanceHistory, Living};
 use super::instance::InstancePhase;
 use super::{InstanceCounts, NodeGroupState, ReplacementLimit, RollPolicy};
 use crate::cluster::checks::preflight::check_drains;
@@ -11,7 +11,7 @@ use crate::cluster::spec::Operation;
 use crate::cluster::state::PauseEffect;
 use crate::rancher::{Cluster, Machine, Rancher};
 use crate::terraform::{Diagnostic, Diagnostics};
-use crate::wording::listed;
+use crate::wording::{counted, listed};
 
 /// From state and configuration alone, so that the plan made at apply says the same.
 pub struct NodeGroupPlan<'a> {
@@ -19,8 +19,17 @@ pub struct NodeGroupPlan<'a> {
     pub policy: &'a RollPolicy,
     pub history: &'a InstanceHistory,
     pub counts: InstanceCounts,
-    /// Whether the plan has another version, which outdates instances that were not.
-    pub is_retargeted: bool,
+    pub change: TemplateChange,
+}
+
+/// What a plan can tell of the launch template.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TemplateChange {
+    None,
+    /// Another `launch_template_hash`.
+    Content,
+    /// Another number, whose content only the apply sees.
+    Version,
 }
 
 impl NodeGroupPlan<'_> {
@@ -30,20 +39,37 @@ impl NodeGroupPlan<'_> {
 
     /// How many outdated instances there are, or how many of those are replaced anyway.
     fn outdated(&self, rolls: bool) -> usize {
-        let living = self.history.living.iter();
-        let due = living.filter(|one| one.at_version(self.policy.version).is_due(rolls));
-        match (self.is_retargeted, rolls) {
-            (true, _) => due.count(),
-            (false, true) => self.counts.outdated,
-            (false, false) => due.count().min(self.counts.outdated),
+        let due = self.living().filter(|one| one.is_due(rolls));
+        match (self.change, rolls) {
+            (TemplateChange::None, true) => self.counts.outdated,
+            (TemplateChange::None, false) => due.count().min(self.counts.outdated),
+            _ => due.count(),
         }
+    }
+
+    /// As they will be held against the planned template. What cannot be told counts as outdated.
+    fn living(&self) -> impl Iterator<Item = Living> {
+        self.history.living.iter().map(|one| Living {
+            is_outdated: match self.change {
+                TemplateChange::None => one.is_outdated,
+                TemplateChange::Content => one.hash != self.policy.hash,
+                TemplateChange::Version => one.version != Some(self.policy.version),
+            },
+            ..one.clone()
+        })
     }
 
     /// All that the plan says comes from this, and the apply keeps within it.
     pub fn limit(&self) -> ReplacementLimit {
-        let shown = InstanceCounts {
-            outdated: self.outdated(self.may_roll()),
-            ..self.counts
+        let shown = match self.policy.is_paused {
+            true => InstanceCounts {
+                dead: (self.history.orphaned.map_or(0, usize::from)).min(self.counts.dead),
+                ..InstanceCounts::default()
+            },
+            false => InstanceCounts {
+                outdated: self.outdated(self.may_roll()),
+                ..self.counts
+            },
         };
         ReplacementLimit {
             shown,
@@ -90,13 +116,25 @@ impl NodeGroupPlan<'_> {
 
     pub fn warnings(&self) -> Diagnostics {
         let mut warnings = Diagnostics::from_iter(self.has_work().then(|| self.announcement()));
-        if self.outdated(true) > self.limit().shown.outdated {
-            warnings.push(Diagnostic::warning(
-                format!("Node group {} keeps its outdated servers", self.name),
-                "Only instances that are launched from now on get launch_template_version. Set \
-                 roll_servers to replace the others, one at a time, after a snapshot.",
-            ));
-        }
+        let (name, shown) = (self.name, self.limit().shown);
+        let kept = InstanceCounts {
+            outdated: self.outdated(true).saturating_sub(shown.outdated),
+            dead: self.counts.dead.saturating_sub(shown.dead),
+            never_joined: self.counts.never_joined.saturating_sub(shown.never_joined),
+        };
+        warnings.extend(match self.policy.is_paused {
+            _ if kept.is_empty() => None,
+            true => Some(Diagnostic::warning(
+                format!("Node group {name} is paused, and keeps {}", kept.describe()),
+                "Instances that are launched from now on still get launch_template_version, and \
+                 one that is on standby stays there. Take paused out to continue the roll.",
+            )),
+            false => Some(Diagnostic::warning(
+                format!("Node group {name} keeps its outdated servers"),
+                "Only instances that are launched from now on get launch_template_version. Take \
+                 roll_servers = false out to replace the others, one at a time, after a snapshot.",
+            )),
+        });
         warnings
     }
 
@@ -117,7 +155,8 @@ impl NodeGroupPlan<'_> {
             false => format!(
                 "Each instance stays until its replacement is ready, and is then drained, removed \
                  and terminated. The first is replaced alone, and the rest {} at a time.",
-                self.policy.max_surge
+                self.policy
+                    .surge(self.living().filter(|one| !one.is_on_standby).count())
             ),
         };
         let mut detail = vec![how];
@@ -127,9 +166,24 @@ impl NodeGroupPlan<'_> {
             "If an instance is terminated meanwhile, its machine is removed too.",
         );
         remark(
+            self.change == TemplateChange::Version && limit.shown.outdated > 0,
+            "An instance stays if its version has the same content as the new one, apart from \
+             tags. Set launch_template_hash, and the plan can tell that too.",
+        );
+        let returning = self
+            .living()
+            .filter(|one| one.is_on_standby && !one.is_outdated);
+        let returning = returning.count().min(limit.shown.outdated);
+        remark(
+            returning > 0,
+            "An instance on standby that is up to date returns to service, unless AWS has launched \
+             a working replacement for it. For that, the group's minimum size may be lowered for a \
+             moment.",
+        );
+        remark(
             limit.shown.outdated > 0 && !self.may_roll(),
-            "An earlier roll has left a server on standby. That server is replaced even without \
-             roll_servers.",
+            "An earlier roll has left a server on standby. That server is replaced even with \
+             roll_servers = false.",
         );
         remark(
             self.policy.may_lose_roles,
@@ -137,13 +191,28 @@ impl NodeGroupPlan<'_> {
         );
         detail.extend(limit.pause.announcement());
         let detail = detail.join(" ");
-        let (name, work) = (self.name, limit.shown.describe());
+        let going = InstanceCounts {
+            outdated: limit.shown.outdated - returning,
+            ..limit.shown
+        };
         // A dead instance may be terminated already, and then nothing is launched for it.
-        let verb = match limit.shown.outdated + limit.shown.never_joined {
+        let verb = match going.outdated + going.never_joined {
             0 => "removes",
+            _ if self.policy.version == 0 && self.change == TemplateChange::Version => {
+                "may replace"
+            }
             _ => "replaces",
         };
-        Diagnostic::warning(format!("Node group {name}: this {verb} {work}"), detail)
+        let work = [
+            (!going.is_empty()).then(|| format!("{verb} {}", going.describe())),
+            (returning > 0)
+                .then(|| format!("takes {} off standby", counted(returning, "instance"))),
+        ];
+        let (name, work) = (self.name, Vec::from_iter(work.into_iter().flatten()));
+        Diagnostic::warning(
+            format!("Node group {name}: this {}", work.join(", and ")),
+            detail,
+        )
     }
 }
 
@@ -168,7 +237,11 @@ impl NodeGroupState {
             )
         });
         let warnings = [on_standby, doubtful, self.spare_servers(name)];
-        warnings.into_iter().flatten().collect()
+        (warnings
+            .into_iter()
+            .flatten()
+            .chain(self.limit_warnings(name)))
+        .collect()
     }
 
     /// AWS leaves servers that are protected from scale-in, and a roll removes none for a count.

@@ -1,5 +1,7 @@
 //! Reading a group and its cluster.
 
+use std::collections::HashSet;
+
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
@@ -28,7 +30,7 @@ impl NodeGroupReader<'_> {
         policy: &RollPolicy,
         history: &InstanceHistory,
     ) -> Result<NodeGroupState, Error> {
-        let state = NodeGroupState::of(self.look(rancher).await?, policy, history);
+        let state = NodeGroupState::of(self.look(rancher, policy).await?, policy, history);
         self.with_other_clusters(rancher, state, |_| false).await
     }
 
@@ -49,11 +51,12 @@ impl NodeGroupReader<'_> {
     pub(super) fn look<'a>(
         &'a self,
         rancher: &'a Rancher,
+        policy: &'a RollPolicy,
     ) -> BoxFuture<'a, Result<NodeGroupReading, Error>> {
         Box::pin(async move {
             // Before the machines, so that an instance which joins in between has its machine.
             let (now, found) = (Timestamp::now(), self.group(rancher).await?);
-            let (exists, group) = (found.is_some(), found.unwrap_or_default());
+            let (exists, mut group) = (found.is_some(), found.unwrap_or_default());
             let cluster = rancher.reread(self.cluster).await?;
             let (state, nodes) = tokio::try_join!(
                 ClusterState::read(rancher, cluster.clone()),
@@ -67,7 +70,12 @@ impl NodeGroupReader<'_> {
             let plane = state.control_plane.certain()?;
             let in_doubt = in_doubt(&group, &machines);
             let activity = match exists {
-                true => self.aws.history(&in_doubt, &rancher.deadline).await?,
+                true => {
+                    (self
+                        .aws
+                        .complete(rancher, &mut group, policy.version, &in_doubt))
+                    .await?
+                }
                 false => History::default(),
             };
             Ok(NodeGroupReading {
@@ -87,7 +95,7 @@ impl NodeGroupReader<'_> {
     }
 
     async fn group(&self, rancher: &Rancher) -> Result<Option<Group>, Error> {
-        let group = match self.aws.group(&rancher.deadline).await {
+        let group = match self.aws.group(rancher).await {
             Err(Error::NotServed(_)) if self.may_be_gone => return Ok(None),
             found => found?,
         };
@@ -127,16 +135,13 @@ async fn with_fresh_marks(
 }
 
 /// The instances whose past matters: those without a node, and those that may have left one behind.
-fn in_doubt<'a>(group: &'a Group, machines: &'a [Machine]) -> Vec<&'a str> {
-    let has_joined = |id: &&str| {
-        let mut its = machines.iter().filter(|one| one.instance_id() == Some(id));
-        its.any(|machine| machine.has_joined())
-    };
-    let listed = Vec::from_iter(group.instances.iter().map(|one| one.id.as_str()));
+fn in_doubt(group: &Group, machines: &[Machine]) -> Vec<String> {
+    let joined = machines.iter().filter(|one| one.has_joined());
+    let joined = HashSet::<_>::from_iter(joined.filter_map(Machine::instance_id));
+    let listed = group.instances.iter().map(|one| one.id.as_str());
     let unwell = machines.iter().filter(|one| !one.is_up());
-    let absent = unwell
-        .filter_map(Machine::instance_id)
-        .filter(|id| !listed.contains(id));
-    let unjoined = listed.iter().copied().filter(|id| !has_joined(id));
-    unjoined.chain(absent).collect()
+    let absent =
+        (unwell.filter_map(Machine::instance_id)).filter(|id| group.instance(id).is_none());
+    let unjoined = listed.filter(|id| !joined.contains(id));
+    unjoined.chain(absent).map(str::to_owned).collect()
 }

@@ -1,6 +1,7 @@
 //! `NodeGroupState`: each instance of a group, with its machine and its phase.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::num::NonZeroUsize;
 
 use jiff::Timestamp;
 
@@ -30,9 +31,23 @@ pub struct NodeGroupReading {
     pub now: Timestamp,
 }
 
-impl NodeGroupReading {
-    pub fn machines_of<'a>(&'a self, id: &'a str) -> impl Iterator<Item = &'a Machine> {
-        (self.machines.iter()).filter(move |machine| machine.instance_id() == Some(id))
+/// The machines of each instance.
+struct MachineIndex<'a>(HashMap<&'a str, Vec<&'a Machine>>);
+
+impl<'a> MachineIndex<'a> {
+    fn new(machines: &'a [Machine]) -> Self {
+        let mut index = HashMap::<_, Vec<_>>::new();
+        for (id, machine) in machines
+            .iter()
+            .filter_map(|one| one.instance_id().zip(Some(one)))
+        {
+            index.entry(id).or_default().push(machine);
+        }
+        Self(index)
+    }
+
+    fn of(&self, id: &str) -> &[&'a Machine] {
+        self.0.get(id).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -58,7 +73,11 @@ impl NodeGroupState {
             reading,
         };
         let (instances, machines) = (&state.reading.group.instances, &state.reading.machines);
-        let listed = Vec::from_iter(instances.iter().map(|one| state.instance(one)));
+        let index = MachineIndex::new(machines);
+        let listed = instances
+            .iter()
+            .map(|one| state.instance(one, index.of(&one.id)));
+        let listed = Vec::from_iter(listed);
         let orphaned_machines = machines.iter().filter(|one| state.is_orphaned(one));
         (state.instances, state.orphaned_machines) = (listed, orphaned_machines.cloned().collect());
 
@@ -88,6 +107,12 @@ impl NodeGroupState {
     }
 
     fn update_history(&mut self) {
+        for instance in self.instances.iter().filter(|one| !one.is_outdated) {
+            if let Some(seen) = self.history.instances.get_mut(instance.id()) {
+                seen.hash.clone_from(&self.policy.hash);
+            }
+        }
+        self.history.orphaned = NonZeroUsize::new(self.orphaned_machines.len());
         let running = self.instances.iter().filter_map(|one| one.machine.as_ref());
         let own = Vec::from_iter(running.clone().chain(&self.orphaned_machines));
         if !own.is_empty() {
@@ -120,6 +145,8 @@ impl NodeGroupState {
             is_outdated: instance.is_outdated,
             is_on_standby: instance.is_on_standby(),
             is_surge: instance.is_surge,
+            hash: (self.history.instances.get(instance.id()))
+                .map_or_else(String::new, |seen| seen.hash.clone()),
         }
     }
 
@@ -170,6 +197,7 @@ impl NodeGroupState {
     pub fn due(&self) -> impl Iterator<Item = &GroupInstance> {
         let rolls = self.policy.rolls_servers || !self.history.has_servers;
         (self.instances.iter()).filter(move |one| match one.reason() {
+            _ if self.policy.is_paused => false,
             Some(ReplacementCause::Outdated) => self.living(one).is_due(rolls),
             reason => reason.is_some(),
         })
@@ -185,10 +213,10 @@ impl NodeGroupState {
         self.instances.iter().any(|one| one.stale_mark().is_some())
     }
 
-    fn instance(&self, instance: &Instance) -> GroupInstance {
+    fn instance(&self, instance: &Instance, machines: &[&Machine]) -> GroupInstance {
         // A host that has registered twice has a stale machine too, which can only go second.
-        let machine = (self.reading.machines_of(&instance.id))
-            .max_by_key(|one| (one.is_up(), one.registered_at()));
+        let machine =
+            (machines.iter().copied()).max_by_key(|one| (one.is_up(), one.registered_at()));
         let seen = self.history.instances.get(&instance.id).cloned();
         let seen = seen.unwrap_or_default();
         GroupInstance {
@@ -199,6 +227,7 @@ impl NodeGroupState {
                 .reading
                 .group
                 .is_outdated(instance, self.policy.version),
+            has_ready_machine: machine.is_some_and(Machine::is_ready),
             is_surge: false,
         }
     }
@@ -209,7 +238,7 @@ impl NodeGroupState {
         let Some(id) = machine.instance_id() else {
             return false;
         };
-        if let Some(listed) = self.reading.group.instances.iter().find(|one| one.id == id) {
+        if let Some(listed) = self.reading.group.instance(id) {
             return listed.lifecycle == Lifecycle::Terminating && is_not_reporting(machine);
         }
         let has_long_stopped_reporting = match machine.health() {
@@ -245,13 +274,14 @@ fn seen_instances(reading: &NodeGroupReading, before: &InstanceHistory) -> BTree
             && before.instances.contains_key(*id)
             && !reading.activity.detached.contains(*id)
     });
-    let ids = listed.chain(lingering);
-    ids.map(|id| (id.into(), seen(reading, id, before.instances.get(id))))
-        .collect()
+    let index = MachineIndex::new(&reading.machines);
+    let seen = |id| seen(reading, id, index.of(id), before.instances.get(id));
+    let ids = BTreeSet::from_iter(listed.chain(lingering));
+    ids.into_iter().map(|id| (id.into(), seen(id))).collect()
 }
 
-fn seen(reading: &NodeGroupReading, id: &str, earlier: Option<&Seen>) -> Seen {
-    let (activity, its) = (&reading.activity, Vec::from_iter(reading.machines_of(id)));
+fn seen(reading: &NodeGroupReading, id: &str, its: &[&Machine], earlier: Option<&Seen>) -> Seen {
+    let activity = &reading.activity;
     let signs = its.iter().filter_map(|one| one.registered_at());
     let signs = signs.chain(activity.entered.get(id).copied());
     let signs = signs
@@ -275,5 +305,6 @@ fn seen(reading: &NodeGroupReading, id: &str, earlier: Option<&Seen>) -> Seen {
             .filter(|_| !activity.ran_before.contains(id)),
         has_joined,
         other_cluster: (other_cluster.filter(|_| !works_here).cloned()).unwrap_or_default(),
+        hash: earlier.map_or_else(String::new, |seen| seen.hash.clone()),
     }
 }

@@ -12,12 +12,16 @@ use crate::rancher::Machine;
 #[derive(Debug)]
 pub enum RollStep<'a> {
     Snapshot,
-    EnterStandby(&'a GroupInstance),
+    EnterStandby(Vec<&'a GroupInstance>),
+    /// With the replacement that is terminated to make room for it, unless that has been done.
+    ExitStandby(&'a GroupInstance, Option<&'a GroupInstance>),
     Unmark(&'a Machine),
     /// All at once, since the deletion of a dead server can wait for that of another. That many
     /// working etcd members must stay.
     Remove(Vec<&'a Machine>, usize),
-    Terminate(&'a GroupInstance),
+    /// Several working workers, one after another, for as long as the cluster stays well.
+    RemoveInTurn(Vec<&'a Machine>),
+    Terminate(Vec<&'a GroupInstance>),
     Wait(Reason),
     Stop(String),
     Done,

@@ -22,6 +22,7 @@ struct World {
     policy: RollPolicy,
     history: InstanceHistory,
     is_image_bad: bool,
+    looks: usize,
 }
 
 impl World {
@@ -34,15 +35,15 @@ impl World {
             roles,
             policy: RollPolicy {
                 version: 1,
-                max_surge: 1,
                 rolls_servers: true,
-                may_lose_roles: false,
                 join_timeout: 3 * MINUTE,
                 drain_timeout: MINUTE,
                 dead_after: MINUTE,
+                ..RollPolicy::default()
             },
             history: InstanceHistory::default(),
             is_image_bad: false,
+            looks: 0,
         };
         (world.now.group.arn, world.now.group.desired) = ("arn".into(), size);
         world.now.machines = fixtures::machines(if roles == "w" { "ec" } else { "w" });
@@ -98,6 +99,7 @@ impl World {
                 lifecycle,
                 template,
                 weight: 1,
+                ..Instance::default()
             });
         }
     }
@@ -139,7 +141,7 @@ impl World {
             policy: &self.policy,
             history: &state.history,
             counts: state.counts(),
-            is_retargeted: false,
+            change: TemplateChange::None,
         };
         group_plan.limit()
     }
@@ -158,7 +160,7 @@ impl World {
         while writes > 0 {
             let state = NodeGroupState::of(self.state().reading, &self.policy, &history);
             let (working, desired) = (self.working(), self.now.group.desired);
-            run.is_past_grace = waits > 1;
+            (run.is_past_grace, self.looks) = (waits > 1, self.looks + 1);
             match planner.next(&state, &run) {
                 RollStep::Done => break,
                 RollStep::Stop(reason) => return Err(reason),
@@ -169,7 +171,19 @@ impl World {
                     continue;
                 }
                 RollStep::Snapshot => run.has_snapshot = true,
-                RollStep::EnterStandby(one) => self.put_on_standby(one.id(), true),
+                RollStep::EnterStandby(all) => {
+                    all.iter()
+                        .for_each(|one| self.put_on_standby(one.id(), true));
+                }
+                RollStep::ExitStandby(one, replacement) => {
+                    replacement.inspect(|replacement| self.end(replacement.id()));
+                    let mut instances = self.now.group.instances.iter_mut();
+                    instances.find(|it| it.id == one.id()).unwrap().lifecycle =
+                        Lifecycle::InService;
+                }
+                RollStep::RemoveInTurn(machines) => {
+                    self.now.machines.retain(|one| !machines.contains(&one));
+                }
                 RollStep::Unmark(marked) => {
                     let all = self.now.machines.iter_mut();
                     all.filter(|one| *one == marked)
@@ -181,13 +195,15 @@ impl World {
                     assert!(run.has_snapshot || !machines.iter().any(is_healthy_server));
                     self.now.machines.retain(|one| !machines.contains(&one));
                 }
-                RollStep::Terminate(one) => {
-                    assert_eq!(self.machines_named(one.id()).count(), 0);
-                    self.end(one.id());
+                RollStep::Terminate(all) => {
+                    for one in all {
+                        assert_eq!(self.machines_named(one.id()).count(), 0);
+                        self.end(one.id());
+                    }
                 }
             }
             let surge = match self.roles {
-                "w" => self.policy.max_surge,
+                "w" => self.policy.surge(desired),
                 _ => 1,
             };
             assert!(self.state().on_standby().count() <= surge);
@@ -244,7 +260,7 @@ proptest! {
         death in prop::option::of((0..4usize, any::<prop::sample::Index>(), any::<bool>())),
     ) {
         let mut world = World::new(roles, size);
-        world.policy.max_surge = max_surge;
+        world.policy.max_surge = Some(max_surge);
         for (run, (writes, is_image_bad)) in kills.into_iter().enumerate() {
             if let Some((_, which, has_ended)) = death.filter(|death| death.0 == run) {
                 let id = which.get(&world.now.group.instances).id.clone();
@@ -267,7 +283,7 @@ proptest! {
 #[test]
 fn a_bad_image_costs_one_canary_and_no_node() {
     let mut world = World::new("w", 5);
-    (world.policy.max_surge, world.is_image_bad) = (3, true);
+    (world.policy.max_surge, world.is_image_bad) = (Some(3), true);
     world.assert_stops("has not joined");
     assert_eq!((world.working(), world.now.activity.entered.len()), (5, 6));
 }
@@ -342,7 +358,7 @@ fn a_plan_counts_what_another_version_outdates_from_state() {
             policy,
             history: &world.history,
             counts: InstanceCounts::default(),
-            is_retargeted: true,
+            change: TemplateChange::Version,
         };
         group_plan.limit().shown.outdated
     };
@@ -363,7 +379,7 @@ fn a_roll_stops_at_a_canary_with_fewer_roles_unless_that_is_allowed() {
 }
 
 #[test]
-fn a_server_on_standby_is_finished_when_its_roll_is_reverted() {
+fn a_server_on_standby_returns_when_its_roll_is_reverted() {
     let mut world = World::new("ec", 3);
     world.apply(2).unwrap();
     (0..2).for_each(|_| world.tick());
@@ -371,7 +387,10 @@ fn a_server_on_standby_is_finished_when_its_roll_is_reverted() {
     assert_eq!(world.plan().shown.outdated, 2);
     world.assert_finishes();
     assert_eq!(world.state().counts(), InstanceCounts::default());
-    assert_eq!(world.working(), 3);
+    assert_eq!(
+        (world.working(), world.phase(&id(0))),
+        (3, Some(InstancePhase::Working))
+    );
 }
 
 #[test]
@@ -537,4 +556,147 @@ fn servers_above_the_desired_capacity_are_named() {
             "{roles} {desired}"
         );
     }
+}
+
+#[test]
+fn reverting_a_bad_image_as_a_new_version_replaces_only_its_canary() {
+    let mut world = World::new("w", 3);
+    world.is_image_bad = true;
+    world.assert_stops("has not joined");
+    (world.policy.version, world.now.group.equal_versions) = (3, [1, 3].into());
+    world.assert_finishes();
+    let left = world.now.group.instances.iter().map(|one| one.id.clone());
+    assert_eq!(Vec::from_iter(left), [0, 1, 2].map(id));
+    assert_eq!(world.state().counts(), InstanceCounts::default());
+    assert!(!world.state().has_stale_marks());
+}
+
+#[test]
+fn a_hash_tells_a_plan_which_instances_a_version_without_a_number_outdates() {
+    let mut world = World::new("w", 3);
+    (world.policy.version, world.policy.hash) = (1, "old".into());
+    world.history = world.state().history;
+    (world.policy.version, world.policy.hash) = (2, "new".into());
+    world.apply(3).unwrap();
+    let (history, counts) = (world.state().history, world.state().counts());
+    let outdated = |hash: &str, change| {
+        let (version, hash) = (0, hash.into());
+        let policy = &RollPolicy {
+            version,
+            hash,
+            ..world.policy.clone()
+        };
+        let (name, history) = ("group", &history);
+        let group_plan = NodeGroupPlan {
+            name,
+            policy,
+            history,
+            counts,
+            change,
+        };
+        group_plan.limit().shown.outdated
+    };
+    assert_eq!(outdated("new", TemplateChange::None), 2);
+    assert_eq!(outdated("old", TemplateChange::Content), 1);
+    assert_eq!(outdated("third", TemplateChange::Content), 3);
+}
+
+#[test]
+fn a_roll_of_ten_times_the_workers_takes_no_more_looks() {
+    let looks = [20, 200].map(|size| {
+        let mut world = World::new("w", size);
+        world.assert_finishes();
+        assert_eq!(world.state().counts(), InstanceCounts::default());
+        world.looks
+    });
+    assert!(looks[1] <= looks[0], "{looks:?}");
+}
+
+#[test]
+fn a_roll_leaves_a_target_in_the_groups_load_balancers() {
+    let with_targets = |size| {
+        let mut world = World::new("w", size);
+        (world.now.group.has_targets, world.policy.max_surge) = (true, Some(9));
+        world
+    };
+    let mut world = with_targets(4);
+    for _ in 0..20 {
+        world.apply(1).unwrap();
+        let instances = world.state().instances;
+        assert!(
+            instances
+                .iter()
+                .any(|one| one.is_in_service() && one.is_ready())
+        );
+    }
+    assert_eq!(world.state().counts(), InstanceCounts::default());
+    let said = |world: &World| world.state().obstacle_warnings("a").remove(0).summary;
+    assert_eq!(
+        said(&with_targets(4)),
+        "Node group a keeps 1 target during the roll"
+    );
+
+    let mut world = with_targets(1);
+    assert!(said(&world).contains("would currently be refused"));
+    world.assert_stops("Raise min_size to 2");
+    world.policy.may_lose_targets = true;
+    world.assert_finishes();
+}
+
+#[test]
+fn no_roll_begins_in_a_group_that_cannot_finish_it() {
+    type Setting = fn(&mut crate::aws::Group);
+    let settings: [(Setting, &str); 4] = [
+        (
+            |it| it.suspended = ["Launch".into()].into(),
+            "Launch suspended",
+        ),
+        (|it| it.is_being_deleted = true, "deleting the group"),
+        (|it| it.has_warm_pool = true, "warm pool"),
+        (
+            |it| (it.has_targets, it.suspended) = (true, ["AddToLoadBalancer".into()].into()),
+            "AddToLoadBalancer suspended",
+        ),
+    ];
+    for (setting, cause) in settings {
+        for roles in ["w", "ec"] {
+            let mut world = World::new(roles, 3);
+            setting(&mut world.now.group);
+            let step = world.first_step(&RollProgress::default());
+            assert!(step.starts_with("Stop") && step.contains(cause), "{step}");
+        }
+    }
+}
+
+#[test]
+fn a_retained_server_is_named_and_holds_no_roll_up() {
+    let mut world = World::new("ec", 3);
+    world.now.group.desired = 4;
+    world.policy.version = 1;
+    (0..2).for_each(|_| world.tick());
+    let first = &mut world.now.group.instances[0];
+    (first.lifecycle, first.is_retained) = (Lifecycle::Terminating, true);
+    (world.now.group.desired, world.policy.version) = (3, 2);
+    assert_eq!(world.first_step(&RollProgress::default()), "Snapshot");
+    assert!(world.state().warnings("a")[0].detail.contains(&id(0)));
+}
+
+#[test]
+fn a_paused_group_removes_only_the_machines_of_terminated_instances() {
+    let mut world = World::new("w", 3);
+    world.is_image_bad = true;
+    world.assert_stops("has not joined");
+    world.policy.is_paused = true;
+    let step = |world: &World| {
+        let (state, planner) = (world.state(), PausedPlanner::new(world.plan()));
+        let step = format!("{:?}", planner.next(&state, &RollProgress::default()));
+        (
+            step.split('(').next().unwrap().to_owned(),
+            world.plan().shown.describe(),
+        )
+    };
+    assert_eq!(step(&world), ("Done".into(), String::new()));
+    world.stop_reporting(&id(1));
+    world.end(&id(1));
+    assert_eq!(step(&world), ("Remove".into(), "1 dead instance".into()));
 }

@@ -1,5 +1,6 @@
 //! The provider itself: its settings, and the list of what it offers.
 
+mod aws;
 mod settings;
 
 pub(crate) use settings::endpoint;
@@ -15,8 +16,9 @@ use crate::hcl::data_sources::{
 use crate::hcl::ephemerals::{EphemeralKubeconfig, EphemeralRegistrationToken};
 use crate::hcl::functions::UserData;
 use crate::hcl::resources::{
-    CloudCredential, ClusterLister, ClusterResource, ClusterSync, MachineConfig, NodeGroup,
-    NodeResource, ObjectResource, RegistrationTokenResource, Secret, SecretData, WithInstallCheck,
+    CloudCredential, ClusterLister, ClusterResource, ClusterSync, LoadBalancerAddress,
+    MachineConfig, NodeGroup, NodeResource, ObjectResource, Observed, RegistrationTokenResource,
+    Secret, SecretData, ServiceAccountKeys, WithInstallCheck,
 };
 use crate::terraform::{Block, Catalog, Diagnostics, Provider, Resource, Result, Value};
 
@@ -35,16 +37,18 @@ impl Default for Rke2Provider {
 
 impl Provider for Rke2Provider {
     fn schema(&self) -> Block {
-        settings::schema()
+        settings::schema().with_block(aws::block())
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         settings::validate(config, diagnostics);
+        aws::validate(config, diagnostics);
     }
 
     fn configure(&self, config: &Value) -> Result {
         // A new cluster can be planned without Rancher, and apply configures the provider again.
         if !config.has_unknown() {
+            self.session.aws.configure(aws::settings(config));
             self.session.connect(settings::endpoint(config)?)?;
         }
         Ok(())
@@ -74,6 +78,10 @@ fn catalog(shared: &Arc<Session>) -> Catalog {
     add("rke2_cluster_sync", Box::new(ClusterSync(session())));
     add("rke2_cluster_v2", Box::new(ClusterResource(session())));
     add(
+        "rke2_load_balancer_address",
+        Box::new(Observed::<LoadBalancerAddress>::new(session())),
+    );
+    add(
         "rke2_machine_config_v2",
         Box::new(ObjectResource::<MachineConfig>::new(session())),
     );
@@ -86,6 +94,10 @@ fn catalog(shared: &Arc<Session>) -> Catalog {
     add(
         "rke2_secret_v2",
         Box::new(ObjectResource::<Secret>::new(session())),
+    );
+    add(
+        "rke2_service_account_keys",
+        Box::new(Observed::<ServiceAccountKeys>::new(session())),
     );
 
     let all = &mut catalog.data_sources;

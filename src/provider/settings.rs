@@ -182,7 +182,7 @@ impl Settings<'_> {
     }
 }
 
-fn tidy(text: &str) -> Option<String> {
+pub(super) fn tidy(text: &str) -> Option<String> {
     Some(text.trim_start_matches('\u{feff}').trim())
         .filter(|text| !text.is_empty())
         .map(str::to_owned)

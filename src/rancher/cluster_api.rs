@@ -26,6 +26,27 @@ impl Rancher {
         })
     }
 
+    /// Those of these that are still there, each read by itself.
+    pub fn machines_again<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        listed: &'a [Machine],
+    ) -> BoxFuture<'a, Result<Machines, Error>> {
+        Box::pin(async move {
+            let mut machines = Machines::default();
+            for machine in listed {
+                let reference = self.machine_reference(cluster, machine.name()).await?;
+                match self.look(&reference).await? {
+                    Lookup::Present(fresh) => machines.all.push(Machine::unconfirmed(fresh)),
+                    Lookup::Unseen(_) => machines.may_be_incomplete = true,
+                    Lookup::Gone => {}
+                }
+            }
+            machines.all.sort_by(|a, b| a.name().cmp(b.name()));
+            Ok(machines)
+        })
+    }
+
     /// The machines of every other cluster that the user can see, each with its cluster's name.
     pub async fn machines_beside(
         &self,

@@ -1,6 +1,7 @@
 //! Cluster API machines, in both the `v1beta1` and the `v1beta2` shape.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -32,7 +33,8 @@ enum PlanStatus {
 /// [`is_ready`](Self::is_ready). A node whose health is unknown is none of these.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
-    object: Object,
+    /// Shared, since each look at a large cluster copies its machines several times.
+    object: Arc<Object>,
     roles: Roles,
     health: NodeHealth,
     /// Why its health is not what the object says.
@@ -49,7 +51,8 @@ impl Deref for Machine {
 }
 
 impl Machine {
-    pub fn new(object: Object, evidence: &HealthEvidence) -> Self {
+    pub fn new(object: impl Into<Arc<Object>>, evidence: &HealthEvidence) -> Self {
+        let object = object.into();
         let (health, correction) = evidence.health_of(&object);
         Self {
             roles: Roles::those(|role| object.label(&role.label()) == "true"),
@@ -75,7 +78,8 @@ impl Machine {
 
     /// Notes a write that a list may not show yet.
     pub fn set_annotation(&mut self, key: &str, value: Option<String>) {
-        (self.object).set(&["metadata", "annotations", key], value.map(Into::into));
+        Arc::make_mut(&mut self.object)
+            .set(&["metadata", "annotations", key], value.map(Into::into));
     }
 
     pub fn roles(&self) -> Roles {

@@ -12,7 +12,8 @@ resource "rke2_node" "server" {
   labels = { "example.com/rack" = each.key }
   taints = ["CriticalAddonsOnly=true:NoSchedule"]
 
-  # The new server joins before the old one is drained and removed.
+  # The new server joins before the old one is drained and removed. For a host that keeps its name
+  # when it is rebuilt, write replace_triggered_by = [THE_HOST.id] instead.
   lifecycle {
     create_before_destroy = true
   }

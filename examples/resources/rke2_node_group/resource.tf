@@ -3,10 +3,14 @@ variable "template_version" {
   type        = number
 }
 
+variable "template_hash" {
+  description = "A hash of that template's arguments, apart from its tags."
+  type        = string
+}
+
 resource "rke2_node_group" "workers" {
   cluster_id              = "fleet-default/prod"
   autoscaling_group_name  = "prod-workers"
   launch_template_version = var.template_version
-
-  max_surge = 2
+  launch_template_hash    = var.template_hash
 }

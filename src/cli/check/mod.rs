@@ -1,5 +1,6 @@
-//! `check`: whether the provider's assumptions hold on one Rancher. It sends nothing but GET.
+//! `check`: whether the provider's assumptions hold on one Rancher. It only reads.
 
+mod aws;
 mod report_line;
 
 use std::io::{self, Write};
@@ -29,8 +30,8 @@ const CLUSTERS_AT_ONCE: usize = 8;
 
 /// Report on the Rancher named by RANCHER_URL and RANCHER_TOKEN_KEY, changing nothing
 ///
-/// Checks its version, the routes that the token can use, and whether any cluster is stuck or
-/// lacks its finalizers, and prints what needs attention. The exit status is 1 if any line says FAIL.
+/// Checks its version, the routes that the token can use, whether any cluster is stuck or lacks
+/// its finalizers, and the AWS credentials in the environment. It prints what needs attention. The exit status is 1 if any line says FAIL.
 #[derive(clap::Args)]
 pub struct Check {
     /// Run the pre-flight check of this cluster instead, given as namespace/name or as its c-m-… id
@@ -44,6 +45,8 @@ pub struct Check {
     /// Also print the checks that passed, and how this version of Rancher behaves
     #[arg(long)]
     verbose: bool,
+    #[command(flatten)]
+    aws: aws::AwsOptions,
 }
 
 impl Check {
@@ -57,7 +60,12 @@ impl Check {
                 let stuck = stuck_line(Grade::Fail, id, &diagnose(rancher, id).await?);
                 Ok(stuck.into_iter().chain(preflight_lines(found)).collect())
             }
-            None => probe(session).await,
+            None => {
+                let mut lines = probe(session).await?;
+                let rancher = session.briefly()?.renewed(PER_QUESTION);
+                lines.extend(self.aws.line(session, &rancher).await);
+                Ok(lines)
+            }
         })?;
         let mut out = io::stdout().lock();
         let is_shown =

@@ -9,6 +9,7 @@ mod delete;
 mod dependent_rollouts;
 mod edit;
 mod health_gate;
+mod load_balancers;
 mod metadata;
 mod name_locks;
 mod object;

@@ -9,7 +9,7 @@ use super::settings::quotable;
 use super::{Finding, Input, Problem, Problems};
 use crate::cluster::plan::UnsafeChange;
 use crate::cluster::spec::pointer::{CHARTS, GLOBAL};
-use crate::cluster::spec::{ApiServerArgs, cron, in_rke_config};
+use crate::cluster::spec::{ApiServerArgs, agent_env_vars, cron, in_rke_config};
 use crate::kube::{Object, items, label, text};
 use crate::rancher::Pool;
 use crate::terraform::{Path, Value};
@@ -49,7 +49,7 @@ fn invalid(cluster: &Object, planned: &Value) -> Vec<Problem> {
         Vec::from_iter(of_pace(&pool["rollingUpdate"]))
     });
     if Pool::all(cluster).is_empty() {
-        problems.extend(variables(cluster).filter_map(of_variables_name));
+        problems.extend(agent_env_vars(cluster).filter_map(of_variables_name));
     }
     let etcd = cluster.at("/spec/rkeConfig/etcd");
     let schedule = text(&etcd["snapshotScheduleCron"]);
@@ -79,10 +79,10 @@ fn invalid(cluster: &Object, planned: &Value) -> Vec<Problem> {
 }
 
 fn doubtful(cluster: &Object, _: &Value) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(variables(cluster).filter_map(of_variables_value));
+    let mut problems = Vec::from_iter(agent_env_vars(cluster).filter_map(of_variables_value));
     // The machines of pools join without the node command.
     if !Pool::all(cluster).is_empty() {
-        problems.extend(variables(cluster).filter_map(of_variables_name));
+        problems.extend(agent_env_vars(cluster).filter_map(of_variables_name));
     }
     if cluster.at(GLOBAL)[ApiServerArgs::KEY].is_string() {
         let message = "kube-apiserver-arg is a string, which the webhook of Rancher before 2.11.7 \
@@ -117,11 +117,6 @@ fn of_pools(
 }
 
 /// Rancher pastes each into the node command as `NAME="value"`, unescaped.
-fn variables(cluster: &Object) -> impl Iterator<Item = (&str, &str)> {
-    let all = items(cluster.at("/spec/agentEnvVars")).iter();
-    all.map(|variable| (text(&variable["name"]), text(&variable["value"])))
-}
-
 fn of_variables_name((name, _): (&str, &str)) -> Option<Problem> {
     let is_name = !name.starts_with(|c: char| c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

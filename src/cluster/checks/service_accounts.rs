@@ -8,7 +8,7 @@ use crate::cluster::plan::UnsafeChange;
 use crate::cluster::plan::effects::NodeSettings;
 use crate::cluster::spec::Change;
 use crate::cluster::spec::components::{Arguments, Component};
-use crate::cluster::spec::pointer::VERSION;
+use crate::cluster::spec::pointer::{DIRECTORIES, VERSION};
 use crate::cluster::state::ClusterState;
 use crate::kube::{Object, text};
 use crate::rancher::{Distribution, Role};
@@ -75,7 +75,7 @@ struct Tokens {
 
 fn servers(change: &Change) -> Vec<[Tokens; 2]> {
     let distribution = Distribution::of(change.after.text(VERSION)).name();
-    let data = match text(&change.after.at("/spec/rkeConfig/dataDirectories")["k8sDistro"]) {
+    let data = match text(&change.after.at(DIRECTORIES)["k8sDistro"]) {
         "" => format!("/var/lib/rancher/{distribution}"),
         directory => directory.to_owned(),
     };

@@ -5,8 +5,9 @@ use serde_json::Value as Json;
 
 use super::{Finding, Input, Problem, Problems, Reads};
 use crate::cluster::plan::UnsafeChange;
+use crate::cluster::spec::pointer::DIRECTORIES;
 use crate::cluster::spec::selectors::Requirement;
-use crate::cluster::spec::{Change, in_rke_config};
+use crate::cluster::spec::{Change, agent_env_vars, in_rke_config};
 use crate::kube::{Object, items, label, text};
 use crate::rancher::{Behaviour, Connection, ServerVersion};
 use crate::terraform::Path;
@@ -21,7 +22,6 @@ const AGENTS: [(&str, &str); 2] = [
         "/spec/fleetAgentDeploymentCustomization",
     ),
 ];
-const DIRECTORIES: &str = "/spec/rkeConfig/dataDirectories";
 const VAR_DIR: &str = "CATTLE_AGENT_VAR_DIR";
 const SCHEDULING_FEATURE: &str = "cluster-agent-scheduling-customization";
 
@@ -76,9 +76,8 @@ pub fn check(input: &Input) -> Vec<Finding> {
 }
 
 fn variable<'a>(cluster: &'a Object, name: &str) -> &'a str {
-    let mut all = items(cluster.at("/spec/agentEnvVars")).iter();
-    let found = all.find(|variable| text(&variable["name"]).eq_ignore_ascii_case(name));
-    found.map_or("", |variable| text(&variable["value"]))
+    let found = agent_env_vars(cluster).find(|(own, _)| own.eq_ignore_ascii_case(name));
+    found.map_or("", |(_, value)| value)
 }
 
 /// But for moving its value to `data_directories`.

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::workloads::{Failure, WorkloadHealth, WorkloadId, Workloads};
+use super::workloads::{CONTROLLERS, Failure, WorkloadHealth, WorkloadId, Workloads};
 use crate::cluster::spec::pointer::{GLOBAL, SELECTED};
-use crate::kube::{Object, ObjectRef, items};
-use crate::rancher::workload::WorkloadKind;
+use crate::kube::{Error, Object, ObjectRef, items};
+use crate::rancher::workload::{Controller, Workload, WorkloadKind};
 use crate::rancher::{ControlPlane, pack, unpack};
 use crate::seal::sha256;
 
@@ -109,6 +109,25 @@ impl Baseline {
 
     pub fn is_empty(&self) -> bool {
         self.workloads.is_empty()
+    }
+
+    /// A look whose cost does not grow with the cluster: whether the controllers of all that was
+    /// whole count every pod as ready.
+    pub async fn has_all_pods_ready(&self, api: &Workload) -> Result<bool, Error> {
+        let whole = self.workloads.iter().filter(|one| one.whole);
+        let whole = BTreeSet::from_iter(whole.map(|one| &one.id));
+        let mut are_ready = true;
+        for (kind, api_kind) in CONTROLLERS {
+            let of_kind = whole.iter().filter(|id| id.kind == kind);
+            for namespace in BTreeSet::from_iter(of_kind.map(|id| id.namespace.as_str())) {
+                let each = |one: Controller| {
+                    let id = WorkloadId::new(kind, namespace, one.name());
+                    are_ready &= one.has_all_pods_ready() || !whole.contains(&id);
+                };
+                api.scan(api_kind, Some(namespace), None, each).await?;
+            }
+        }
+        Ok(are_ready)
     }
 
     /// Whether the node was there, and ready.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::plan::SYSTEM;
-use crate::kube::Error;
+use crate::kube::{Error, Kind};
 use crate::rancher::workload::{
     Controller, DAEMON_SET, DEPLOYMENT, NODE, NodeSummary, POD, Pod, STATEFUL_SET, Workload,
     WorkloadKind,
@@ -17,6 +17,11 @@ use crate::wording::counted;
 
 /// Priority alone is too narrow: the ingress controllers and Rancher's agent have none.
 const SYSTEM_NAMESPACES: [&str; 4] = [SYSTEM, "cattle-system", "calico-system", "tigera-operator"];
+pub(super) const CONTROLLERS: [(WorkloadKind, Kind); 3] = [
+    (WorkloadKind::DaemonSet, DAEMON_SET),
+    (WorkloadKind::Deployment, DEPLOYMENT),
+    (WorkloadKind::StatefulSet, STATEFUL_SET),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorkloadId {
@@ -170,11 +175,7 @@ impl Workloads {
             api.scan(NODE, None, None, |node| found.add_node(node))
                 .await?;
             let mut pod_lists = BTreeSet::from([(SYSTEM.to_owned(), String::new())]);
-            for (kind, api_kind) in [
-                (WorkloadKind::DaemonSet, DAEMON_SET),
-                (WorkloadKind::Deployment, DEPLOYMENT),
-                (WorkloadKind::StatefulSet, STATEFUL_SET),
-            ] {
+            for (kind, api_kind) in CONTROLLERS {
                 let each = |one: Controller| {
                     let selector = match whole.contains(one.namespace()) {
                         true => String::new(),

@@ -21,8 +21,9 @@ pub enum UnsafeChange {
     TokenLoss,
     InvalidValue,
     InvalidManifest,
-    /// Only a node group has it.
+    /// Only a node group has these two.
     RoleLoss,
+    TargetLoss,
 }
 
 impl UnsafeChange {

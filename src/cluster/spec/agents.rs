@@ -1,6 +1,14 @@
 //! How Rancher's agents are deployed in a cluster.
 
+use super::pointer::VARIABLES;
 use crate::fields::{Codec, Field, Layout, Literal, Rule};
+use crate::kube::{Object, items, text};
+
+/// Each name with its value.
+pub fn agent_env_vars(cluster: &Object) -> impl Iterator<Item = (&str, &str)> {
+    let all = items(cluster.at(VARIABLES)).iter();
+    all.map(|variable| (text(&variable["name"]), text(&variable["value"])))
+}
 
 pub const EFFECTS: Rule = Rule::OneOf(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
 

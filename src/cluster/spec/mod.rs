@@ -29,6 +29,7 @@ mod tests;
 pub mod triggers;
 mod upgrades;
 
+pub use agents::agent_env_vars;
 pub use api_server_args::ApiServerArgs;
 pub use arguments::{DECLARED, FIELDS, differences, encode};
 pub use change::Change;
@@ -36,6 +37,6 @@ pub use impact::Impact;
 pub use operations::{Operation, Record, Request, RestoredSpec, Trigger};
 pub use pools::POOL;
 pub use redactor::Redactor;
-pub use references::{ReferencedKind, ReferencedObject, Use, takes_global_login};
+pub use references::{ReferencedKind, ReferencedObject, Use, own_registry, takes_global_login};
 pub use rke_config::in_rke_config;
 pub use upgrades::drain_options;

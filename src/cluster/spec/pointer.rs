@@ -9,3 +9,5 @@ pub const FILES: &str = "/spec/rkeConfig/machineSelectorFiles";
 pub const MANIFEST: &str = "/spec/rkeConfig/additionalManifest";
 pub const CHARTS: &str = "/spec/rkeConfig/chartValues";
 pub const STACK: &str = "/spec/rkeConfig/networking/stackPreference";
+pub const DIRECTORIES: &str = "/spec/rkeConfig/dataDirectories";
+pub const VARIABLES: &str = "/spec/agentEnvVars";

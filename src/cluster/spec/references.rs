@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::iter::once;
 
 use serde_json::{Value as Json, json};
 
@@ -126,14 +127,16 @@ fn mentions(cluster: &Cluster) -> Vec<Mention> {
 /// Whether Rancher gives its nodes the global login of the default `registry`: it names no registry
 /// of its own, and has no entry for that one.
 pub fn takes_global_login(cluster: &Cluster, registry: &str) -> bool {
-    let selected = items(cluster.at(SELECTED)).iter();
-    let unlabelled = selected.filter(|entry| entry["machineLabelSelector"].is_null());
-    let mut configs = unlabelled
-        .map(|it| &it["config"])
-        .chain([cluster.at(GLOBAL)]);
     cluster.is_provisioned_by_rancher()
         && cluster.at("/spec/rkeConfig/registries/configs")[registry].is_null()
-        && !configs.any(|config| config["system-default-registry"].is_string())
+        && own_registry(cluster.at(GLOBAL), cluster.at(SELECTED)).is_none()
+}
+
+/// A cluster's `system-default-registry`. For this one key, the first config that has it wins.
+pub fn own_registry<'a>(global: &'a Json, selected: &'a Json) -> Option<&'a str> {
+    let unlabelled = (items(selected).iter()).filter(|it| it["machineLabelSelector"].is_null());
+    let mut configs = once(global).chain(unlabelled.map(|entry| &entry["config"]));
+    configs.find_map(|config| config["system-default-registry"].as_str())
 }
 
 impl ReferencedObject {

@@ -67,7 +67,7 @@ fn visit(cluster: &mut Json, each: &mut impl FnMut(&mut String, Kind)) {
             secrets_in(value, kind);
         }
     }
-    for (list, member) in [(SELECTED, "config"), ("/spec/agentEnvVars", "value")] {
+    for (list, member) in [(SELECTED, "config"), (super::pointer::VARIABLES, "value")] {
         let items = cluster.pointer_mut(list).and_then(Json::as_array_mut);
         let items = items.into_iter().flatten();
         for value in items.filter_map(|item| item.get_mut(member)) {

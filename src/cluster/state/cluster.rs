@@ -23,10 +23,23 @@ pub struct ClusterState {
 impl ClusterState {
     /// Fails only on an interrupt. What cannot be read makes checks and waits more careful.
     pub fn read(rancher: &Rancher, cluster: Cluster) -> BoxFuture<'_, Result<Self, Error>> {
+        Self::read_among(rancher, cluster, None)
+    }
+
+    /// With only these machines, if they are given, for a cost that does not grow with the cluster.
+    pub fn read_among<'a>(
+        rancher: &'a Rancher,
+        cluster: Cluster,
+        among: Option<&'a [Machine]>,
+    ) -> BoxFuture<'a, Result<Self, Error>> {
         Box::pin(async move {
+            let machines = match among {
+                Some(some) => rancher.machines_again(&cluster, some),
+                None => rancher.machines(&cluster),
+            };
             let (control_plane, mut machines, reachability, is_paused) = tokio::join!(
                 rancher.control_plane(&cluster),
-                rancher.machines(&cluster),
+                machines,
                 rancher.reachability(&cluster),
                 rancher.is_paused(&cluster)
             );

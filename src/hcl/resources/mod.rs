@@ -9,6 +9,7 @@ mod manifest_objects;
 mod node;
 mod node_group;
 mod object;
+mod observed;
 mod registration_token;
 mod secret;
 
@@ -20,5 +21,6 @@ pub use machine_config::MachineConfig;
 pub use node::NodeResource;
 pub use node_group::NodeGroup;
 pub use object::ObjectResource;
+pub use observed::{LoadBalancerAddress, Observed, ServiceAccountKeys};
 pub use registration_token::RegistrationTokenResource;
 pub use secret::{Secret, SecretData};

@@ -22,7 +22,7 @@ pub fn play(seed: u64) -> BTreeMap<&'static str, usize> {
     let good = chance.begin(&mut world);
     let mut terraform = Terraform {
         state: None,
-        max_surge: chance.rng.usize(1..3),
+        max_surge: chance.rng.usize(1..4),
         rolls_servers: !chance.one_in(4),
     };
     if !chance.one_in(8) {
@@ -76,6 +76,7 @@ fn recover(world: &mut World, terraform: &mut Terraform, chance: &mut Chance, go
         world.add_version(good);
     }
     (world.wanted, world.is_pinned, terraform.rolls_servers) = (world.launches, true, true);
+    world.has_targets &= world.desired > 1;
     world.log("mend", world.wanted);
     for _ in 0..4 {
         let plan = terraform.plan(world);
@@ -139,10 +140,11 @@ impl Chance {
         }
         (0..2).for_each(|_| world.tick());
         world.desired = match roles & ETCD {
-            0 => self.rng.usize(1..4),
+            0 => self.rng.usize(1..6),
             _ => [1, 3, 3][self.rng.usize(..3)],
         };
-        (world.images, world.launches, world.wanted) = (vec![image(0, roles)], 1, 1);
+        world.add_version(image(0, roles));
+        (world.wanted, world.has_targets) = (1, world.desired > 1 && self.one_in(3));
         (world.is_pinned, world.sees_all) = (!self.one_in(3), self.rng.bool());
         (0..2).for_each(|_| world.tick());
         image(0, roles)
@@ -174,7 +176,7 @@ impl Chance {
             cluster: Some(world.cluster),
             ..good
         };
-        let what = match self.rng.usize(..16) {
+        let what = match self.rng.usize(..18) {
             0..=3 => "new image",
             4 | 5 => {
                 image.cluster = None;
@@ -211,6 +213,11 @@ impl Chance {
                 world.wanted = (world.wanted - 1).max(1);
                 (world.launches, terraform.rolls_servers) = (world.wanted, self.rng.bool());
                 return world.log("revert", (world.wanted, terraform.rolls_servers));
+            }
+            16 | 17 if world.sees_all || world.cluster == 0 => {
+                world.copy_version((world.wanted - 1).max(1));
+                world.wanted = world.launches;
+                return world.log("revert as a new version", world.wanted);
             }
             13 => {
                 (terraform.state, self.needs_a_person) = (None, true);

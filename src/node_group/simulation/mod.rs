@@ -29,6 +29,8 @@ fn no_history_breaks_a_promise() {
     for what in [
         "set aside",
         "remove",
+        "removed in turn",
+        "returned",
         "terminate",
         "killed",
         "destroyed",

@@ -52,12 +52,13 @@ impl Terraform {
     fn policy(&self, world: &World, version: i64) -> RollPolicy {
         RollPolicy {
             version,
-            max_surge: self.max_surge,
+            max_surge: Some(self.max_surge),
             rolls_servers: self.rolls_servers,
             may_lose_roles: world.may_lose_roles,
             join_timeout: Duration::from_mins(2),
             drain_timeout: Duration::from_mins(4),
             dead_after: Duration::from_secs(DEAD_AFTER.unsigned_abs()),
+            ..RollPolicy::default()
         }
     }
 
@@ -92,7 +93,10 @@ impl Terraform {
             policy: &self.policy(world, world.wanted),
             history: &state.history,
             counts: state.counts.unwrap_or_default(),
-            is_retargeted: state.version != world.wanted,
+            change: match state.version == world.wanted {
+                true => TemplateChange::None,
+                false => TemplateChange::Version,
+            },
         };
         let limit = group_plan.limit();
         let effects = output::rows(&group_plan.effects(), None);
@@ -106,7 +110,7 @@ impl Terraform {
             is_destroy: false,
         };
         if group_plan.has_work()
-            || group_plan.is_retargeted
+            || group_plan.change != TemplateChange::None
             || state.is_awaiting
             || state.counts.is_none()
         {
@@ -181,7 +185,11 @@ fn look(
     policy: &RollPolicy,
     history: &InstanceHistory,
 ) -> NodeGroupState {
-    let state = NodeGroupState::of(view::reading(world, cluster), policy, history);
+    let state = NodeGroupState::of(
+        view::reading(world, cluster, policy.version),
+        policy,
+        history,
+    );
     if state.unused().next().is_none() {
         return state;
     }
@@ -212,14 +220,43 @@ fn roll(
             }
             RollStep::Snapshot => world.snapshot(),
             RollStep::Unmark(machine) => world.mark(host_of(machine.name()), false),
-            RollStep::EnterStandby(one) => {
-                world.mark(host_of(one.id()), true);
+            RollStep::EnterStandby(instances) => {
+                for host in instances.iter().map(|one| host_of(one.id())) {
+                    world.mark(host, true);
+                    if chance.kills() {
+                        return Ending::Killed;
+                    }
+                    world.put_on_standby(host);
+                }
+            }
+            RollStep::ExitStandby(one, replacement) => {
+                if let Some(replacement) = replacement {
+                    world.terminate(host_of(replacement.id()));
+                    world.desired -= 1;
+                }
                 if chance.kills() {
                     return Ending::Killed;
                 }
-                world.put_on_standby(host_of(one.id()));
+                world.exit_standby(host_of(one.id()));
             }
-            RollStep::Terminate(one) => world.terminate(host_of(one.id())),
+            RollStep::Terminate(all) => all
+                .iter()
+                .for_each(|one| world.terminate(host_of(one.id()))),
+            RollStep::RemoveInTurn(machines) => {
+                for host in machines.iter().map(|machine| host_of(machine.name())) {
+                    if let RemovalDecision::Wait(reason) | RemovalDecision::Refuse(reason) =
+                        decision(world, host, Some(0))
+                    {
+                        return Ending::Failed(reason);
+                    }
+                    world.remove(host);
+                    world.log("removed in turn", host);
+                    if chance.kills() {
+                        return Ending::Killed;
+                    }
+                    world.hosts[host].node = None;
+                }
+            }
             RollStep::Remove(machines, floor) => {
                 let hosts = Vec::from_iter(machines.iter().map(|machine| host_of(machine.name())));
                 for host in &hosts {

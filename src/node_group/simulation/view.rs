@@ -28,7 +28,7 @@ fn template(version: Option<i64>) -> Template {
     }
 }
 
-pub fn reading(world: &World, cluster: usize) -> NodeGroupReading {
+pub fn reading(world: &World, cluster: usize, wanted: i64) -> NodeGroupReading {
     let hosts = world.hosts.iter().enumerate();
     let instances = hosts.filter(|(_, host)| host.is_listed());
     let instances = instances.map(|(id, host)| Instance {
@@ -39,14 +39,20 @@ pub fn reading(world: &World, cluster: usize) -> NodeGroupReading {
         },
         template: host.version.map(|version| template(Some(version))),
         weight: 1,
+        ..Instance::default()
     });
     NodeGroupReading {
         group: Group {
             arn: "arn".into(),
             desired: world.desired,
             template: Some(template(world.is_pinned.then_some(world.launches))),
-            overrides: Vec::new(),
+            equal_versions: (1..=world.images.len() as i64)
+                .filter(|version| world.content(*version) == world.content(wanted))
+                .collect(),
             instances: instances.collect(),
+            max_size: usize::MAX,
+            has_targets: world.has_targets,
+            ..Group::default()
         },
         activity: history(world),
         machines: machines(world, cluster),

@@ -108,6 +108,9 @@ pub struct World {
     pub hosts: Vec<Host>,
     /// The versions of the launch template, from 1.
     pub images: Vec<Image>,
+    /// For each of those, the first version with the same content.
+    pub contents: Vec<i64>,
+    pub has_targets: bool,
     pub launches: i64,
     pub is_pinned: bool,
     pub desired: usize,
@@ -211,6 +214,21 @@ impl World {
     pub fn add_version(&mut self, image: Image) {
         self.images.push(image);
         self.launches = self.images.len() as i64;
+        self.contents.push(self.launches);
+    }
+
+    /// Adds a version with the content of an earlier one.
+    pub fn copy_version(&mut self, version: i64) {
+        self.add_version(self.images[version as usize - 1]);
+        self.contents[self.launches as usize - 1] = self.contents[version as usize - 1];
+    }
+
+    pub fn content(&self, version: i64) -> i64 {
+        self.contents[version as usize - 1]
+    }
+
+    fn is_equal_to_wanted(&self, version: i64) -> bool {
+        self.content(version) == self.content(self.wanted)
     }
 
     pub fn nodes_in(&self, cluster: usize) -> impl Iterator<Item = ClusterNode<'_>> {
@@ -323,7 +341,30 @@ impl World {
     pub fn put_on_standby(&mut self, id: usize) {
         self.touch("set aside", id);
         assert_eq!(self.hosts[id].place, InService);
+        let targets = |world: &Self| {
+            let serving = world.own_nodes().filter(|one| one.host.place == InService);
+            serving
+                .filter(|one| !one.node.has_been_silent(0, world.now))
+                .count()
+        };
+        let before = targets(self);
         self.place(id, Standby { by_roll: true });
+        assert!(
+            !self.has_targets || before == 0 || targets(self) > 0,
+            "no target is left"
+        );
+    }
+
+    pub fn exit_standby(&mut self, id: usize) {
+        self.touch("returned", id);
+        assert!(self.is_current(&self.hosts[id]), "it is outdated");
+        self.place(id, InService);
+        self.desired += 1;
+    }
+
+    fn is_current(&self, host: &Host) -> bool {
+        host.version
+            .is_some_and(|version| self.is_equal_to_wanted(version))
     }
 
     pub fn terminate(&mut self, id: usize) {
@@ -381,7 +422,9 @@ impl World {
         let is_rejected = |host: &Host| {
             !is_canary
                 && host.place == InService
-                && host.version.is_some_and(|version| version != self.wanted)
+                && host
+                    .version
+                    .is_some_and(|version| !self.is_equal_to_wanted(version))
                 && start.is_some_and(|start| host.entered_at > Some(start))
         };
         let roles = match self.may_lose_roles {
@@ -393,8 +436,7 @@ impl World {
                 |one: &ClusterNode| one.id != id && one.host.is_listed() && !is_rejected(one.host);
             let others = Vec::from_iter(self.working(role).filter(covers));
             let is_its_successor = |ClusterNode { host, node, .. }: &ClusterNode| {
-                host.version == Some(self.wanted)
-                    && start.is_some_and(|at| node.registered_at >= at - 1)
+                self.is_current(host) && start.is_some_and(|at| node.registered_at >= at - 1)
             };
             let is_succeeded =
                 self.hosts[id].place != InService && others.iter().any(is_its_successor);
@@ -454,7 +496,7 @@ impl World {
                 let works = host
                     .node_in(self.cluster)
                     .is_some_and(|node| node.silent_from.is_none());
-                works && host.version == Some(self.wanted)
+                works && self.is_current(host)
             }
             Standby { by_roll } => !by_roll,
             Ended => host.node.is_none(),

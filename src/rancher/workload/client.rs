@@ -136,6 +136,13 @@ impl Workload {
             .await
     }
 
+    /// The public keys that verify service account tokens, as a JSON Web Key Set.
+    pub async fn service_account_keys(&self) -> Result<Json, Error> {
+        let request = Request::get(self.prefix().chain(["openid", "v1", "jwks"]));
+        self.parsed(request.accepting("application/jwk-set+json"))
+            .await
+    }
+
     /// The end of what a pod has printed, or printed before its last restart.
     pub async fn log(
         &self,

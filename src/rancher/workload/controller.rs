@@ -104,6 +104,8 @@ struct Status {
     #[serde(alias = "updatedNumberScheduled")]
     updated_replicas: usize,
     desired_number_scheduled: usize,
+    #[serde(alias = "numberReady")]
+    ready_replicas: usize,
     conditions: Vec<Condition>,
 }
 
@@ -143,6 +145,10 @@ impl Controller {
     /// How many pods it should have.
     pub fn desired(&self) -> usize {
         (self.spec.replicas).unwrap_or(self.status.desired_number_scheduled)
+    }
+
+    pub fn has_all_pods_ready(&self) -> bool {
+        self.status.ready_replicas >= self.desired()
     }
 
     /// How many pods have its latest template, while it is still replacing others.

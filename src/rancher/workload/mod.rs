@@ -7,6 +7,7 @@ mod node;
 mod node_summary;
 mod pod;
 mod release;
+mod service;
 
 pub use chart_job::ChartJob;
 pub use client::{EVENT, Workload};
@@ -15,3 +16,4 @@ pub use node::{LabelsAndTaints, NODE, node_of};
 pub use node_summary::NodeSummary;
 pub use pod::{Owner, POD, Pod};
 pub use release::{HELM_CHART, Revision};
+pub use service::SERVICE;

@@ -37,6 +37,8 @@ pub struct Removal {
     /// The most that it may do about a pause; `None` for any.
     shown: Option<PauseEffect>,
     has_siblings: bool,
+    /// The only machines that the checks read, if they do not read all.
+    among: Option<Vec<Machine>>,
 }
 
 impl Removal {
@@ -76,6 +78,7 @@ impl Removal {
             force,
             min_etcd_nodes: None,
             shown: None,
+            among: None,
             has_siblings: machines
                 .staying()
                 .any(|other| other.name() != machine.name()),
@@ -99,6 +102,7 @@ impl Removal {
             force: false,
             min_etcd_nodes: Some(min_etcd_nodes),
             shown: None,
+            among: None,
             // The rules keep the last one.
             has_siblings: true,
         })
@@ -108,6 +112,19 @@ impl Removal {
     pub fn within(self, shown: PauseEffect) -> Self {
         let shown = Some(shown);
         Self { shown, ..self }
+    }
+
+    /// For one of many workers whose drains have passed the pre-flight check together. The rules
+    /// count on the `cover` alone, and leaving a worker out only makes them stricter. `all` is a
+    /// recent list of the cluster's machines.
+    pub fn covered_by(self, cover: &[&Machine], all: &[Machine]) -> Self {
+        let matters = |one: &&Machine| {
+            one.roles().is_server()
+                || one.host_name() == self.machine.host_name()
+                || cover.iter().any(|it| it.name() == one.name())
+        };
+        let among = Some(all.iter().filter(matters).cloned().collect());
+        Self { among, ..self }
     }
 
     /// Completes "To do that, …".
@@ -166,7 +183,7 @@ impl Removal {
         if self.restarts().is_some() {
             diagnostics.extend(rejoin_warning(rancher, &self.cluster, &[&self.machine]).await);
         }
-        if !self.force && !self.machine.node_name().is_empty() {
+        if !self.force && !self.machine.node_name().is_empty() && self.among.is_none() {
             let drain_plan = DrainPlan::of_removal(&self.cluster, [&self.machine]);
             check_drains(rancher, drain_plan, options, diagnostics).await?;
         }
@@ -211,7 +228,7 @@ impl Removal {
         if cluster.uid() != self.cluster.uid() {
             return Err(Error::Replaced);
         }
-        ClusterState::read(rancher, Cluster(cluster)).await
+        ClusterState::read_among(rancher, Cluster(cluster), self.among.as_deref()).await
     }
 
     fn unchecked(&self, error: &Error) -> Diagnostic {
@@ -228,7 +245,10 @@ impl Removal {
         // the other machines, this one was dropped because it is gone.
         if let Lookup::Unseen(Error::Forbidden(_)) = found {
             rancher.get(&self.cluster.reference()).await?;
-            let machines = rancher.machines(&self.cluster).await?;
+            let machines = match &self.among {
+                Some(among) => rancher.machines_again(&self.cluster, among).await?,
+                None => rancher.machines(&self.cluster).await?,
+            };
             let is_blind = self.has_siblings && machines.all.is_empty();
             if !is_blind && !machines.lists(self.machine.name()) {
                 return Ok(Lookup::Gone);

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::node_classes::{NodeClass, Selector};
 use crate::cluster::spec::node_config::Filter;
 use crate::cluster::spec::pointer::{AUTH_ENDPOINT, STACK, TEMPLATE};
-use crate::cluster::spec::{ApiServerArgs, DECLARED};
+use crate::cluster::spec::{ApiServerArgs, DECLARED, agent_env_vars, own_registry};
 use crate::fields::{Field, OnChange, Scope};
 use crate::kube::{Object, items, text};
 use crate::rancher::{Behaviour, Role, ServerVersion};
@@ -97,16 +97,10 @@ impl<'a> PlannerInput<'a> {
         selectors: &[Selector],
         files: Vec<(Selector, &'a Json)>,
     ) -> Self {
-        let unlabelled = items(entries)
-            .iter()
-            .filter(|entry| entry["machineLabelSelector"].is_null())
-            .map(|entry| &entry["config"]);
-        let mut sources = once(global).chain(unlabelled);
         let configs = items(entries).iter().map(|entry| entry["config"].clone());
         Self {
             cluster,
-            // For this one key, the first config that has it wins.
-            image_registry: sources.find_map(|config| Some(config[REGISTRY].as_str()?.to_owned())),
+            image_registry: own_registry(global, entries).map(str::to_owned),
             global: with_pod_security_argument(cluster, global),
             configs: selectors.iter().copied().zip(configs).collect(),
             files,
@@ -133,9 +127,7 @@ impl<'a> PlannerInput<'a> {
         };
         let has_endpoint = is_server && cluster.at(AUTH_ENDPOINT) == true;
         let prime = Some(cluster.annotation(PRIME)).filter(|prime| is_server && !prime.is_empty());
-        let variables: Vec<_> = items(cluster.at("/spec/agentEnvVars"))
-            .iter()
-            .map(|variable| (text(&variable["name"]), text(&variable["value"])))
+        let variables: Vec<_> = agent_env_vars(cluster)
             .filter(|(_, value)| !value.is_empty())
             .collect();
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::model;
 use super::schema::STORE_TOKEN;
-use crate::cluster::spec::Change;
+use crate::cluster::spec::{Change, agent_env_vars};
 use crate::hcl::cluster_view::{self, TOKEN};
 use crate::hcl::token_outputs::{self, NODE_COMMANDS};
-use crate::kube::{Object, WaitFor, WaitStatus, items, text};
+use crate::kube::{Object, WaitFor, WaitStatus};
 use crate::rancher::Rancher;
 use crate::terraform::{Result, Value};
 use crate::wording::failure;
@@ -41,8 +41,7 @@ pub fn planned_token(prior: &Value, planned: &Value, change: &Change) -> Value {
 
 /// The variables that go into the commands, which leave out empty ones.
 fn variables(cluster: &Object) -> BTreeMap<&str, &str> {
-    let all = items(cluster.at("/spec/agentEnvVars")).iter();
-    all.map(|variable| (text(&variable["name"]), text(&variable["value"])))
+    agent_env_vars(cluster)
         .filter(|(_, value)| !value.is_empty())
         .collect()
 }

@@ -9,7 +9,9 @@ use crate::hcl::change_outputs::AWAITING;
 use crate::hcl::cluster_id::managed_cluster_of;
 use crate::hcl::private::{Binding, decode_private, state_of};
 use crate::hcl::{OrCannot, Session};
-use crate::node_group::{ReplacementLimit, RollContext, RollExecutor, RollPlanner, UnmarkPlanner};
+use crate::node_group::{
+    PausedPlanner, ReplacementLimit, RollContext, RollExecutor, RollPlanner, UnmarkPlanner,
+};
 use crate::rancher::Cluster;
 use crate::terraform::{Diagnostic, Outcome, Result, State, Value};
 
@@ -118,10 +120,11 @@ impl<'a> Apply<'a> {
             Work::Replace(limit) => limit,
             Work::Wait | Work::Tidy => ReplacementLimit::default(),
         };
+        let policy = &schema::policy(planned);
         let context = RollContext {
             applier: &self.applier,
             reader: &reader,
-            policy: &schema::policy(planned),
+            policy,
             options: &ApplyOptions::of(planned),
             pause: limit.pause,
         };
@@ -131,6 +134,10 @@ impl<'a> Apply<'a> {
         let replace = |first: &_| RollPlanner::set(first, limit);
         let rolled = match work {
             Work::Wait => roll.run(wait, diagnostics).await,
+            Work::Replace(_) if policy.is_paused => {
+                roll.run(|_| Ok(PausedPlanner::new(limit)), diagnostics)
+                    .await
+            }
             Work::Replace(_) => roll.run(replace, diagnostics).await,
             Work::Tidy => roll.run(|_| Ok(UnmarkPlanner), diagnostics).await,
         };

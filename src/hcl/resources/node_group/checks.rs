@@ -2,7 +2,8 @@
 
 use super::model;
 use super::plan::Update;
-use super::schema::{self, NAME, PROTECTION};
+use super::schema::{self, ACCOUNT, NAME, PROTECTION, VERSION};
+use crate::aws::Group;
 use crate::cluster::checks::is_protected;
 use crate::cluster::plan::ApplyOptions;
 use crate::cluster::state::ClusterState;
@@ -12,7 +13,7 @@ use crate::kube::{Error, Lookup};
 use crate::node_group::{InstanceHistory, NodeGroupState, check_group_drains};
 use crate::rancher::{Cluster, ClusterId, Rancher, Role};
 use crate::terraform::{Diagnostic, Diagnostics, Result, Value};
-use crate::wording::counted;
+use crate::wording::{counted, failure};
 
 pub async fn create(session: &Session, config: &Value) -> Diagnostics {
     let live = preview(session, config, "", |_| InstanceHistory::default()).await;
@@ -25,6 +26,10 @@ pub async fn update(
     update: &Update<'_>,
     diagnostics: &mut Diagnostics,
 ) -> Result {
+    let is_unseen = schema::counts(update.before).is_none();
+    if is_unseen || update.before.get(ACCOUNT) != update.after.get(ACCOUNT) {
+        account(session, update.after, update.arn(), diagnostics).await?;
+    }
     let group_plan = update.group_plan();
     diagnostics.extend(group_plan.warnings());
     if !group_plan.has_work() && !update.has_other_cluster() {
@@ -40,9 +45,52 @@ pub async fn update(
         diagnostics.extend(state.warnings(group_plan.name));
         return Ok(());
     }
+    let (name, shown) = (group_plan.name, group_plan.limit().shown);
+    // While the version is unknown every instance looks outdated, also where the hash tells better.
+    if shown.outdated == 0 && update.after.get(VERSION).is_unknown() {
+        return Ok(());
+    }
+    diagnostics.extend(state.obstacle_warnings(name));
     let (options, machines) = (ApplyOptions::of(update.after), state.due_machines());
-    let name = group_plan.name;
     check_group_drains(&rancher, &cluster, name, &machines, &options, diagnostics).await
+}
+
+/// Fails if the credentials are not for `account_id`, or else for the account of `arn`. Otherwise a
+/// first apply would fail only once all else is created.
+pub async fn account(
+    session: &Session,
+    arguments: &Value,
+    arn: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result {
+    let given = arguments.get(ACCOUNT).non_empty();
+    let expected = given.or_else(|| Group::place(arn).get(4).copied());
+    let (Some(expected), Ok(rancher)) = (expected, session.briefly()) else {
+        return Ok(());
+    };
+    let found = async {
+        let connection = session.aws.to(schema::region(arguments)).await?;
+        connection.account(&rancher).await.map(str::to_owned)
+    };
+    let unknown = |error| failure("find out the AWS account of the node groups", &error);
+    match found.await {
+        Ok(found) if found != expected => Err(Diagnostic::error(
+            "The rke2 provider is in the wrong AWS account",
+            format!(
+                "Its credentials are for account {found}, and this node group is in {expected}. It \
+                 does not read the aws provider's block, so give its own block aws the same \
+                 profile or assume_role. If the group has really moved, take this resource out of \
+                 state with `terraform state rm`, which removes no node."
+            ),
+        )),
+        // A refresh has told of any failure, and a region that is unknown may be the cause.
+        Err(_) if given.is_none() || arguments.get("region").is_unknown() => Ok(()),
+        Err(error @ Error::Misconfigured(_)) => Err(unknown(error).at(ACCOUNT)),
+        found => {
+            diagnostics.extend(found.err().map(|error| unknown(error).into_warning()));
+            Ok(())
+        }
+    }
 }
 
 /// The group may not exist yet, and a refresh has told of any outage.

@@ -155,7 +155,7 @@ impl Destroy<'_> {
             if history.has_servers || self.private.cluster.is_empty() {
                 let look = async {
                     let reader = self.reader(cluster).await?;
-                    reader.aws.group(&rancher.deadline).await
+                    reader.aws.group(rancher).await
                 };
                 let instances = look.await.map(|group| group.instances).unwrap_or_default();
                 own.extend(instances.into_iter().map(|one| one.id));

@@ -13,9 +13,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::cluster::health::{Baseline, BaselineOwner};
+use crate::cluster::spec::Impact;
 use crate::cluster::state::webhook;
 use crate::hcl::Session;
-use crate::hcl::change_outputs::AWAITING;
+use crate::hcl::change_outputs::{AWAITING, EFFECTS, effects_value};
 use crate::hcl::private::{Binding, decode_private, state_of};
 use crate::kube::{Error, Lookup};
 use crate::node_group::NodeGroupState;
@@ -28,7 +29,7 @@ use destroy::Destroy;
 use model::Private;
 use other_groups::OtherGroups;
 use plan::Update;
-use schema::{ARN, IN_SYNC, NAME};
+use schema::{ARN, HASH, IN_SYNC, NAME};
 
 pub struct NodeGroup {
     session: Arc<Session>,
@@ -83,6 +84,7 @@ impl Resource for NodeGroup {
             if config.get(NAME).is_unknown() {
                 checks::protection(&self.session, config, CREATES_ANEW).await?;
             }
+            checks::account(&self.session, config, "", diagnostics).await?;
             diagnostics.extend(checks::create(&self.session, config).await);
             return Ok(Plan::new(plan::create(config)));
         };
@@ -163,10 +165,16 @@ impl Resource for NodeGroup {
         let deferred = &self.session.deferred;
         // Only the baseline tells of an apply that was killed in its last health check.
         let owner = BaselineOwner::NodeGroup(name.into());
-        let is_unchecked = matches!(rancher.control_plane(cluster).await,
+        let is_unchecked = !value.get("paused").is_true()
+            && matches!(rancher.control_plane(cluster).await,
             Ok(Lookup::Present(plane)) if Baseline::kept_on(&plane, &owner).is_some());
         if is_unchecked || deferred.awaits(&cluster.reference(), &annotation.key) {
             value.set(AWAITING, true);
+        }
+        // See `Update::is_known`.
+        if !value.get(HASH).text().is_empty() {
+            value.set(Impact::ATTRIBUTE, Impact::None);
+            value.set(EFFECTS, effects_value(Vec::new()));
         }
         Ok(Some(state_of(value, &private)))
     }

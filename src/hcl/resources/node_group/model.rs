@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::schema::{self, ARN, NAME};
+use crate::aws::Autoscaling;
 use crate::hcl::Session;
 use crate::hcl::private::Binding;
 use crate::kube::Error;
@@ -52,9 +53,9 @@ pub async fn reader<'a>(
     arguments: &Value,
     arn: &'a str,
 ) -> Result<NodeGroupReader<'a>, Error> {
-    let aws = (session.aws).of_group(arguments.get(NAME).text(), schema::region(arguments));
+    let connection = session.aws.to(schema::region(arguments)).await?;
     Ok(NodeGroupReader {
-        aws: aws.await?,
+        aws: Autoscaling::new(connection, arguments.get(NAME).text()),
         cluster,
         arn,
         may_be_gone: false,

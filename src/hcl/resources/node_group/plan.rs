@@ -1,12 +1,14 @@
 //! The planned values of `rke2_node_group`, which rest on state and the configuration alone.
 
 use super::model::Private;
-use super::schema::{self, ARN, COUNTS, IN_SYNC, NAME, VERSION};
+use super::schema::{self, ARN, COUNTS, HASH, IN_SYNC, NAME, VERSION};
 use crate::cluster::plan::effects::{self, Effect};
 use crate::cluster::plan::output;
 use crate::cluster::spec::Impact;
 use crate::hcl::change_outputs::{self, AWAITING, EFFECTS};
-use crate::node_group::{InstanceCounts, InstanceHistory, NodeGroupPlan, RollPolicy};
+use crate::node_group::{
+    InstanceCounts, InstanceHistory, NodeGroupPlan, RollPolicy, TemplateChange,
+};
 use crate::terraform::Value;
 
 pub fn create(config: &Value) -> Value {
@@ -65,8 +67,28 @@ impl<'a> Update<'a> {
                 &self.private.group
             },
             counts: (schema::counts(self.before).filter(|_| !moves)).unwrap_or_default(),
-            is_retargeted: self.changes(VERSION),
+            change: match self.has_hashes() {
+                true if self.changes(HASH) => TemplateChange::Content,
+                false if self.changes(VERSION) => TemplateChange::Version,
+                _ => TemplateChange::None,
+            },
         }
+    }
+
+    /// With both, the plan says the same before and after AWS has numbered the version.
+    fn has_hashes(&self) -> bool {
+        ![self.before, self.after]
+            .iter()
+            .any(|side| side.get(HASH).text().is_empty())
+    }
+
+    /// Whether the plan that is made at apply will show the same effects.
+    fn is_known(&self) -> bool {
+        // That plan keeps the effects in state if it turns out empty.
+        let keeps_none = self.before.get(EFFECTS).items().is_empty();
+        let is_foreseen = self.has_hashes() && (self.changes(HASH) || keeps_none);
+        let mut arguments = self.after.entries();
+        arguments.all(|(name, value)| !value.has_unknown() || (name == VERSION && is_foreseen))
     }
 
     pub fn lacks_annotations(&self) -> bool {
@@ -75,9 +97,8 @@ impl<'a> Update<'a> {
 
     /// Whether the apply has instances to replace, to count or to wait for.
     pub fn is_due(&self) -> bool {
-        let group_plan = self.group_plan();
-        group_plan.has_work()
-            || group_plan.is_retargeted
+        self.group_plan().has_work()
+            || self.changes(VERSION)
             || self.changes("region")
             || self.has_other_cluster()
             || change_outputs::is_due(self.before)
@@ -98,10 +119,10 @@ impl<'a> Update<'a> {
         if planned == *self.before && !self.is_due() {
             return planned;
         }
-        let (group_plan, is_known) = (self.group_plan(), !self.after.has_unknown());
+        let (group_plan, is_known) = (self.group_plan(), self.is_known());
         if self.is_due() || !is_known {
             schema::set_counts(&mut planned, Some(InstanceCounts::default()));
-            if !is_known {
+            if !is_known || self.policy.is_paused {
                 planned.set_unknown(COUNTS);
             } else if !group_plan.may_roll() {
                 planned.set("outdated_instances", Value::Unknown);

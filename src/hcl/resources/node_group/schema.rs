@@ -18,6 +18,9 @@ pub const NAME: &str = "autoscaling_group_name";
 pub const ARN: &str = "autoscaling_group_arn";
 pub const PROTECTION: &str = "deletion_protection";
 pub const VERSION: &str = "launch_template_version";
+pub const HASH: &str = "launch_template_hash";
+pub const ACCOUNT: &str = "account_id";
+const DELAY: &str = "deregistration_delay";
 pub const IN_SYNC: &str = "annotations_in_sync";
 pub const COUNTS: [&str; 3] = [
     "outdated_instances",
@@ -25,7 +28,11 @@ pub const COUNTS: [&str; 3] = [
     "never_joined_instances",
 ];
 
-const UNSAFE_CHANGES: &[UnsafeChange] = &[UnsafeChange::BlockedDrain, UnsafeChange::RoleLoss];
+const UNSAFE_CHANGES: &[UnsafeChange] = &[
+    UnsafeChange::BlockedDrain,
+    UnsafeChange::RoleLoss,
+    UnsafeChange::TargetLoss,
+];
 
 const DESCRIPTION: &str = "Binds an EC2 autoscaling group to a cluster, and replaces its outdated, \
                            dead and never-joined instances: new one first, then drain, remove and \
@@ -33,9 +40,9 @@ const DESCRIPTION: &str = "Binds an EC2 autoscaling group to a cluster, and repl
                            next.\n\nCreating it waits until the group's instances have joined, and \
                            replaces none. Destroying it drains and removes the group's nodes, \
                            unless the whole cluster is being destroyed. Replacing it for the same \
-                           group, as `-replace` does, removes none. AWS credentials come from the \
-                           provider's environment, by the AWS SDK's default chain, and not from \
-                           the `aws` provider's block. See [the guide to \
+                           group, as `-replace` does, removes none. AWS credentials come from this \
+                           provider's block `aws`, or from its environment, and not from the `aws` \
+                           provider. See [the guide to \
                            nodes](../guides/nodes.md).";
 
 struct Limit {
@@ -84,15 +91,38 @@ pub fn block() -> Block {
             "The version of its launch template that the group launches, and that every instance \
              should have. Usually the template's `latest_version`.",
         ),
+        Optional.text(HASH,
+            "Any text that changes when the template's content does, apart from tags, such as \
+             `sha256(jsonencode([ami_id, instance_type, user_data]))`. AWS numbers a new version \
+             only in the apply, so without this a plan cannot tell whether nodes are replaced. With \
+             it, `change_impact` and `change_effects` are known, and a refresh empties them. The \
+             apply goes by the content that AWS has, and never replaces more than the plan showed.",
+        ),
         Optional.text("region",
-            "The group's region. Defaults to `AWS_REGION`, or the profile's.",
+            "The group's region. Defaults to the provider's `aws.region`, `AWS_REGION`, or the \
+             profile's.",
+        ),
+        Optional.text(ACCOUNT,
+            "The group's AWS account. A plan fails if the provider's credentials are for another, \
+             or cannot be loaded. Usually `data.aws_caller_identity.this.account_id`.",
         ),
         Optional.number("max_surge",
-            "How many extra workers may run during a roll. Servers go one at a time. Defaults to 1.",
+            "How many extra workers may run during a roll. Servers go one at a time. Defaults to a \
+             tenth of the group, rounded down, and to at least 1.",
         ),
         Optional.flag("roll_servers",
             "Whether outdated etcd and control-plane nodes are replaced, after a snapshot. Dead \
-             ones are always replaced. Defaults to `false`.",
+             ones are replaced in either case. Defaults to `true`.",
+        ),
+        Optional.flag("paused",
+            "Stops the replacing of instances, even halfway through a roll, so that an apply of \
+             something else can succeed. The machines of terminated instances are still removed, \
+             and a destroy still drains. Defaults to `false`.",
+        ),
+        Optional.text(DELAY,
+            "How long a working node keeps its pods after it is taken out of load balancers. It \
+             applies if the cluster has a Service of type `LoadBalancer`, or the group has target \
+             groups, and is added to `timeouts`. `0s` turns both steps off. Defaults to `3m`.",
         ),
         Optional.flag("remove_on_destroy",
             "Whether a destroy drains and removes the group's nodes. Apply `false` first to stop \
@@ -113,7 +143,8 @@ pub fn block() -> Block {
         ),
         count(
             outdated,
-            "How many instances have another version or template, or were left on standby by a roll.",
+            "How many instances came from another template or a version with other content, or \
+             were left on standby by a roll.",
         ),
         count(
             dead,
@@ -154,6 +185,19 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
             refuse(name, detail);
         }
     }
+    if (config.get(DELAY).non_empty()).is_some_and(|text| duration::parse(text).is_none()) {
+        refuse(
+            DELAY,
+            "It must be a duration with its unit, such as 0s or 3m.",
+        );
+    }
+    let is_account = |id: &str| id.len() == 12 && id.bytes().all(|digit| digit.is_ascii_digit());
+    if !config.get(ACCOUNT).non_empty().is_none_or(is_account) {
+        refuse(
+            ACCOUNT,
+            "Give the twelve digits of an AWS account, in quotes.",
+        );
+    }
     let name = config.get(NAME).as_str();
     if name.is_some_and(|name| name.trim().is_empty() || name.contains(':')) {
         refuse(NAME, "Give the group's name, and not its ARN.");
@@ -173,14 +217,17 @@ pub fn policy(arguments: &Value) -> RollPolicy {
         duration::parse(arguments.get(limit.name).text())
             .unwrap_or(Duration::from_mins(limit.minutes))
     });
-    let rolls_servers = arguments.get("roll_servers");
+    let allowed = ApplyOptions::of(arguments).allowed;
+    let delay = duration::parse(arguments.get(DELAY).text());
     RollPolicy {
         version: arguments.get(VERSION).as_int().unwrap_or_default(),
-        max_surge: whole(arguments.get("max_surge")).unwrap_or(1),
-        rolls_servers: rolls_servers.is_unknown() || rolls_servers.is_true(),
-        may_lose_roles: ApplyOptions::of(arguments)
-            .allowed
-            .has(UnsafeChange::RoleLoss),
+        hash: arguments.get(HASH).text().into(),
+        max_surge: whole(arguments.get("max_surge")),
+        rolls_servers: !arguments.get("roll_servers").is_false(),
+        is_paused: arguments.get("paused").is_true(),
+        may_lose_roles: allowed.has(UnsafeChange::RoleLoss),
+        may_lose_targets: allowed.has(UnsafeChange::TargetLoss),
+        deregistration_delay: delay.unwrap_or(Duration::from_mins(3)),
         join_timeout,
         drain_timeout,
         dead_after,

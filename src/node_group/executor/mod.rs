@@ -1,10 +1,11 @@
 //! Running a planner's steps, each from a fresh reading of the group.
 
+mod instances;
+mod removal;
+
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use super::health::RollHealth;
@@ -14,9 +15,8 @@ use super::step::{Planner, RollProgress, RollStep};
 use super::{InstanceCounts, NodeGroupReader, NodeGroupState, RollPolicy};
 use crate::aws::Lifecycle;
 use crate::cluster::apply::{Applier, HealthGate, Operate};
-use crate::cluster::checks::Removal;
 use crate::cluster::diagnosis::Diagnosis;
-use crate::cluster::health::BaselineOwner;
+use crate::cluster::health::{Baseline, BaselineOwner};
 use crate::cluster::plan::ApplyOptions;
 use crate::cluster::spec::Request;
 use crate::cluster::state::PauseEffect;
@@ -26,10 +26,6 @@ use crate::kube::{
 use crate::rancher::Machine;
 use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::{counted, failure, listed, sentence};
-
-const REMOVALS_AT_ONCE: usize = 8;
-/// For the first look. Many groups start at once, which is when AWS throttles.
-const THROTTLING: Duration = Duration::from_mins(2);
 
 pub struct RollContext<'a> {
     pub applier: &'a Applier,
@@ -43,7 +39,7 @@ pub struct RollContext<'a> {
 pub struct RollExecutor<'a> {
     context: RollContext<'a>,
     reporter: Reporter<'a>,
-    /// Each soak of the health check moves it.
+    /// Each soak of the health check moves it, and each wait for load balancers.
     deadline: Deadline,
     /// This run's writes, which AWS and a standard user's list can be slow to show.
     moved: BTreeMap<String, Lifecycle>,
@@ -114,22 +110,16 @@ impl<'a> RollExecutor<'a> {
         plan: impl FnOnce(&NodeGroupState) -> Result<P, String>,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
-        // Only throttling is waited out, since nothing is under way yet.
-        let look = || async {
-            match self.read().await {
-                Err(throttled @ Error::Throttled(_)) => Err(throttled),
-                state => Ok(WaitStatus::Done(state)),
-            }
-        };
-        let first = self.poller(&self.deadline, THROTTLING).until(look).await;
-        let first = first.flatten().map_err(|error| self.failed(&error))?;
+        let first = self.read().await.map_err(|error| self.failed(&error))?;
         self.record(&first);
         let planner = plan(&first).map_err(|reason| self.stopped(&reason))?;
         let (total, mut health) = (planner.left(&first), RollHealth::default());
+        let size = first.reading.machines.len();
         let (mut unused, mut progress) = (Some(first), RollProgress::default());
         loop {
             let applier = &self.applier();
-            let poller = self.poller(&applier.deadline, self.context.policy.stall_limit());
+            let poller = Poller::new(&applier.deadline, self.reporter.clone());
+            let poller = (poller.slowly(size)).with_stall_limit(self.context.policy.stall_limit());
             let mut condition = NextStep {
                 executor: self,
                 planner: &planner,
@@ -176,7 +166,8 @@ impl<'a> RollExecutor<'a> {
                 }
             }
             progress.note(&step);
-            let taken = (self.take(step, &counted(left, "instance"), diagnostics)).await;
+            let (to_go, baseline) = (counted(left, "instance"), health.baseline.as_ref());
+            let taken = (self.take(&state, step, &to_go, baseline, diagnostics)).await;
             taken.map_err(|error| {
                 (error.advise(self.position(&state, left))).advise("Apply again to continue.")
             })?;
@@ -185,14 +176,6 @@ impl<'a> RollExecutor<'a> {
 
     fn applier(&self) -> Applier {
         self.context.applier.lasting(self.deadline.remaining())
-    }
-
-    fn poller<'b>(&self, deadline: &'b Deadline, stall_limit: Duration) -> Poller<'b>
-    where
-        'a: 'b,
-    {
-        let poller = Poller::new(deadline, self.reporter.clone());
-        poller.slowly().with_stall_limit(stall_limit)
     }
 
     fn health_gate<'b>(&self, applier: &'b Applier) -> HealthGate<'b>
@@ -213,16 +196,20 @@ impl<'a> RollExecutor<'a> {
     async fn read(&self) -> Result<NodeGroupState, Error> {
         let (reader, policy) = (self.context.reader, self.context.policy);
         let rancher = &self.context.applier.briefly();
-        let mut reading = reader.look(rancher).await?;
+        let mut reading = reader.look(rancher, policy).await?;
         for instance in &mut reading.group.instances {
             match (self.moved.get(&instance.id), instance.lifecycle) {
                 (Some(Lifecycle::Terminating), _) => instance.lifecycle = Lifecycle::Terminating,
+                (Some(Lifecycle::InService), Lifecycle::Standby) => {
+                    instance.lifecycle = Lifecycle::Pending;
+                }
                 (Some(moved), Lifecycle::InService) => instance.lifecycle = *moved,
                 _ => {}
             }
         }
-        let is_removed = |one: &Machine| self.removed.values().any(|gone| gone.uid() == one.uid());
-        reading.machines.retain(|machine| !is_removed(machine));
+        reading
+            .machines
+            .retain(|machine| !self.has_removed(machine));
         for machine in &mut reading.machines {
             if let Some(mark) = self.marks.get(machine.uid()) {
                 machine.set_annotation(RETIRING, mark.map(|at| at.to_string()));
@@ -234,6 +221,12 @@ impl<'a> RollExecutor<'a> {
         (reader.with_other_clusters(rancher, state, worked_here)).await
     }
 
+    /// A standard user's list may still have a machine that has just gone.
+    fn has_removed(&self, machine: &Machine) -> bool {
+        let removed = self.removed.get(machine.instance_id().unwrap_or_default());
+        removed.is_some_and(|gone| gone.uid() == machine.uid())
+    }
+
     fn record(&mut self, state: &NodeGroupState) {
         (self.history, self.counts) = (state.history.clone(), state.counts());
         self.arn = state.arn().into();
@@ -241,8 +234,10 @@ impl<'a> RollExecutor<'a> {
 
     async fn take(
         &mut self,
+        state: &NodeGroupState,
         step: RollStep<'_>,
         left: &str,
+        baseline: Option<&Baseline>,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
         let (applier, options) = (&self.applier(), self.context.options);
@@ -258,16 +253,26 @@ impl<'a> RollExecutor<'a> {
                 };
                 applier.apply(snapshot, options, diagnostics).await?;
             }
-            RollStep::EnterStandby(instance) => {
-                let id = instance.id();
-                self.reporter.report(&format!(
-                    "Launching a replacement for instance {id}; {left} to go"
-                ));
-                let entered = self.enter_standby(instance).await;
-                entered
-                    .map_err(|error| failure(format!("put instance {id} on standby"), &error))?;
+            RollStep::EnterStandby(instances) => {
+                for instance in instances {
+                    let id = instance.id();
+                    self.reporter.report(&format!(
+                        "Launching a replacement for instance {id}; {left} to go"
+                    ));
+                    let entered = self.enter_standby(instance).await;
+                    entered.map_err(|error| {
+                        failure(format!("put instance {id} on standby"), &error)
+                    })?;
+                }
             }
-            RollStep::Unmark(machine) => match self.mark(machine, None).await {
+            RollStep::ExitStandby(instance, replacement) => {
+                let id = instance.id();
+                self.reporter
+                    .report(&format!("Taking instance {id} off standby; {left} to go"));
+                self.exit_standby(&state.reading.group, id, replacement)
+                    .await?;
+            }
+            RollStep::Unmark(machine) => match self.unmark(state, machine).await {
                 Ok(()) | Err(Error::NotFound(_)) => {}
                 Err(error) => {
                     let action = format!("update machine {}", machine.name());
@@ -275,81 +280,23 @@ impl<'a> RollExecutor<'a> {
                 }
             },
             RollStep::Remove(machines, min_etcd_nodes) => {
-                let removals = machines.iter().map(|one| self.remove(one, min_etcd_nodes));
-                let removals =
-                    stream::iter(Vec::from_iter(removals)).buffer_unordered(REMOVALS_AT_ONCE);
-                removals.try_collect::<()>().await?;
-                let by_instance =
-                    |one: &Machine| (one.instance_id().unwrap_or_default().into(), one.clone());
-                self.removed.extend(machines.into_iter().map(by_instance));
+                self.remove_at_once(state, &machines, min_etcd_nodes)
+                    .await?;
             }
-            RollStep::Terminate(instance) => {
-                let id = instance.id();
-                self.reporter
-                    .report(&format!("Terminating instance {id}; {left} to go"));
-                self.terminate(id).await?;
-                self.moved.insert(id.into(), Lifecycle::Terminating);
+            RollStep::RemoveInTurn(machines) => {
+                self.remove_in_turn(state, &machines, baseline).await?;
+            }
+            RollStep::Terminate(instances) => {
+                self.check_unregistered(&instances).await?;
+                for id in instances.into_iter().map(GroupInstance::id) {
+                    self.reporter
+                        .report(&format!("Terminating instance {id}; {left} to go"));
+                    self.terminate(id, false).await?;
+                }
             }
             RollStep::Wait(_) | RollStep::Stop(_) | RollStep::Done => {}
         }
         Ok(())
-    }
-
-    async fn mark(&mut self, machine: &Machine, since: Option<Timestamp>) -> Result<(), Error> {
-        let value = since.map(|since| since.to_string());
-        self.marks.insert(machine.uid().into(), since);
-        let applier = self.applier();
-        (applier.annotate_machine(machine, RETIRING, value.as_deref())).await
-    }
-
-    /// Has AWS launch the instance's replacement. Its node goes on working.
-    async fn enter_standby(&mut self, instance: &GroupInstance) -> Result<(), Error> {
-        let (applier, reader) = (&self.applier(), self.context.reader);
-        if let Some(machine) = &instance.machine {
-            self.mark(machine, Some(Timestamp::now())).await?;
-        }
-        let entered = reader.aws.enter_standby(applier, instance.id()).await;
-        // AWS has refused for certain. If this fails too, the next plan finds the mark.
-        if let (Err(Error::Misconfigured(_)), Some(machine)) = (&entered, &instance.machine) {
-            self.mark(machine, None).await.ok();
-        }
-        self.moved
-            .insert(instance.id().into(), Lifecycle::EnteringStandby);
-        entered
-    }
-
-    async fn remove(&self, machine: &Machine, min_etcd_nodes: usize) -> Result<(), Diagnostic> {
-        let RollContext {
-            reader,
-            policy,
-            options,
-            pause,
-            ..
-        } = self.context;
-        // A server's deletion also waits for the nodes that joined through it.
-        let applier = self.applier().within(match machine.roles().is_server() {
-            true => policy.stall_limit(),
-            false => policy.drain_timeout,
-        });
-        let removal = Removal::routine(&applier, reader.cluster, machine, min_etcd_nodes).await?;
-        (applier.remove_node(&removal.within(pause), options, &self.reporter)).await
-    }
-
-    /// Refuses an instance that has registered since the planner chose it.
-    async fn terminate(&self, id: &str) -> Result<(), Diagnostic> {
-        let (applier, reader) = (&self.applier(), self.context.reader);
-        let failed = |error| failure(format!("terminate instance {id}"), &error);
-        // A standard user's list may still have the machine that has just gone.
-        let removed = self.removed.get(id).map(|machine| machine.uid());
-        let machines = applier.machines(reader.cluster).await.map_err(failed)?.all;
-        let is_its = |one: &&Machine| one.instance_id() == Some(id) && Some(one.uid()) != removed;
-        if let Some(machine) = machines.iter().find(is_its) {
-            return Err(Diagnostic::error(
-                format!("Refusing to terminate instance {id}"),
-                format!("It has registered as machine {}.", machine.name()),
-            ));
-        }
-        reader.aws.terminate(applier, id).await.map_err(failed)
     }
 
     /// Where the roll stands, for the error that ends it.

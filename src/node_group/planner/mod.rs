@@ -1,5 +1,8 @@
 //! The next step of a roll.
 
+mod replacement;
+mod waits;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::instance::{GroupInstance, InstancePhase::*, RETIRING};
@@ -75,17 +78,22 @@ impl Planner for RollPlanner {
         let running = state.reading.operation.as_ref();
         let step = rules
             .unmark()
+            .or_else(|| state.warm_pool_obstacle().map(RollStep::Stop))
             .or_else(|| rules.unreachable())
             .or_else(|| rules.remove_dead())
             .or_else(|| rules.newly_due())
             .or_else(|| running.map(|operation| wait(WaitFor::Operation, "", operation)))
             .or_else(|| rules.terminate_unused())
+            .or_else(|| rules.exit_standby())
             .or_else(|| rules.wrong_roles().map(RollStep::Stop))
             .or_else(|| rules.replace())
             .or_else(|| rules.unremovable())
             .or_else(|| rules.outstanding())
             .unwrap_or(RollStep::Done);
-        rules.unshown(&step).map_or(step, RollStep::Stop)
+        let obstacle = rules
+            .unshown(&step)
+            .or_else(|| state.launch_obstacle_to(&step));
+        obstacle.map_or(step, RollStep::Stop)
     }
 
     fn left(&self, state: &NodeGroupState) -> usize {
@@ -94,6 +102,37 @@ impl Planner for RollPlanner {
 
     fn replaces(&self) -> bool {
         true
+    }
+}
+
+/// For a paused group. It removes the machines of terminated instances, which would block every
+/// change of the cluster, and launches and waits for nothing.
+pub struct PausedPlanner(RollPlanner);
+
+impl PausedPlanner {
+    pub fn new(limit: ReplacementLimit) -> Self {
+        Self(RollPlanner {
+            limit,
+            ..RollPlanner::default()
+        })
+    }
+}
+
+impl Planner for PausedPlanner {
+    fn next<'a>(&self, state: &'a NodeGroupState, run: &RollProgress) -> RollStep<'a> {
+        let rules = Rules {
+            planner: &self.0,
+            state,
+            run,
+            left: Vec::new(),
+        };
+        let step = rules.unmark().or_else(|| rules.remove_dead());
+        let step = step.unwrap_or(RollStep::Done);
+        rules.unshown(&step).map_or(step, RollStep::Stop)
+    }
+
+    fn left(&self, state: &NodeGroupState) -> usize {
+        state.orphaned_machines.len()
     }
 }
 
@@ -126,9 +165,8 @@ impl<'a> Rules<'a, '_> {
 
     /// A target keeps its mark, which another apply of the same roll may have set a moment ago.
     fn unmark(&self) -> Option<RollStep<'a>> {
-        let mut staying = self.state.instances.iter().filter(|one| !self.is_left(one));
-        staying
-            .find_map(GroupInstance::stale_mark)
+        let mut all = self.state.instances.iter();
+        all.find_map(|one| one.stale_mark().filter(|_| !self.is_left(one)))
             .map(RollStep::Unmark)
     }
 
@@ -232,12 +270,36 @@ impl<'a> Rules<'a, '_> {
     fn terminate_unused(&self) -> Option<RollStep<'a>> {
         let unused = [Removed, NeverJoined, Draining];
         let instance = *self.left.iter().find(|one| unused.contains(&one.phase))?;
-        Some(match &instance.machine {
-            Some(machine) => self.remove(machine),
-            None => self
-                .doubt(instance)
-                .unwrap_or(RollStep::Terminate(instance)),
-        })
+        if let Some(machine) = &instance.machine {
+            return Some(self.remove(machine));
+        }
+        if let Some(step) = self.doubt(instance) {
+            return Some(step);
+        }
+        // A revert has made the instance on standby current again, so nothing need be launched.
+        let returning = self.returning().filter(|_| instance.is_in_service());
+        if let Some(returning) = returning.filter(|_| instance.is_rejected()) {
+            return Some(RollStep::ExitStandby(returning, Some(instance)));
+        }
+        let is_alike = |one: &&GroupInstance| {
+            let has_been_drained = one.is(Removed) && one.is_on_standby();
+            one.id() == instance.id() || (has_been_drained && self.state.doubt(one).is_none())
+        };
+        let alike = self.left.iter().copied().filter(is_alike);
+        Some(RollStep::Terminate(alike.collect()))
+    }
+
+    fn returning(&self) -> Option<&'a GroupInstance> {
+        self.left.iter().copied().find(|one| one.may_return())
+    }
+
+    /// For an apply that was killed between terminating a replacement and taking its place.
+    fn exit_standby(&self) -> Option<RollStep<'a>> {
+        let (state, group) = (self.state, &self.state.reading.group);
+        let returning = self.returning()?;
+        let fits = group.desired.saturating_add(returning.aws.weight) <= group.max_size;
+        (fits && state.is_launched() && state.unreplaced() > 0)
+            .then_some(RollStep::ExitStandby(returning, None))
     }
 
     fn doubt(&self, instance: &GroupInstance) -> Option<RollStep<'a>> {
@@ -251,12 +313,11 @@ impl<'a> Rules<'a, '_> {
 
     /// An instance of the wanted version that lacks a role of the nodes that go.
     fn wrong_roles(&self) -> Option<String> {
-        let is_new =
-            |one: &&GroupInstance| one.is_in_service() && !one.is_outdated && !self.is_left(one);
+        let is_new = |one: &&GroupInstance| one.is_in_service() && !one.is_outdated;
         let (state, roles) = (self.state, &self.planner.roles);
         state.instances.iter().filter(is_new).find_map(|instance| {
             let lacking = state.lacks(instance, roles.iter().copied());
-            (!lacking.is_empty()).then(|| {
+            (!lacking.is_empty() && !self.is_left(instance)).then(|| {
                 format!(
                     "{} lacks roles of the nodes that it replaces: {}. Correct the roles in the \
                      user data. If the group is meant to lose them, add \"role_loss\" to \
@@ -266,69 +327,6 @@ impl<'a> Rules<'a, '_> {
                 )
             })
         })
-    }
-
-    fn replace(&self) -> Option<RollStep<'a>> {
-        self.left.first()?;
-        let (state, wanted) = (self.state, self.state.policy.version);
-        if let Some(version) = state.launches().filter(|version| *version != wanted) {
-            return Some(self.run.hold(Reason::new(
-                WaitFor::AutoscalingGroup,
-                format!(
-                    "the group launches version {version} of its template, and \
-                     launch_template_version is {wanted}. Set both to the same version"
-                ),
-            )));
-        }
-        let dead = self.left.iter().filter(|one| one.is(Dead));
-        match dead.min_by_key(|one| (!one.is_rejected(), !one.is_on_standby())) {
-            Some(_) if state.history.has_servers => None,
-            Some(dead) => self.replace_dead_worker(dead),
-            None => self.replace_outdated(),
-        }
-    }
-
-    /// It too stays until a new instance has joined. Nodes also look dead when the network is.
-    fn replace_dead_worker(&self, dead: &'a GroupInstance) -> Option<RollStep<'a>> {
-        if !self.state.is_filled() && !dead.is_rejected() {
-            None
-        } else if dead.is_on_standby() || !self.state.has_room() {
-            Some(self.remove(dead.machine.as_ref()?))
-        } else {
-            Some(RollStep::EnterStandby(dead))
-        }
-    }
-
-    fn replace_outdated(&self) -> Option<RollStep<'a>> {
-        let state = self.state;
-        let step = match self.left.iter().find(|one| state.can_spare(one)) {
-            Some(instance) => self.remove(instance.machine.as_ref()?),
-            None => {
-                let next = self.left.iter().filter(|one| one.is_in_service());
-                let next = next.filter_map(|one| Some((*one, one.machine.as_ref()?)));
-                let (next, _) = next.min_by_key(|(one, machine)| {
-                    (one.is_ready(), machine.roles().iter().count())
-                })?;
-                state.has_room().then_some(RollStep::EnterStandby(next))?
-            }
-        };
-        if let Some(step) = self.configuring() {
-            return Some(step);
-        }
-        if !state.history.has_servers {
-            return Some(step);
-        }
-        // A server that has ended counts as a working member until it is seen not to report.
-        let is_ending = |one: &GroupInstance| one.is(Terminating) && one.machine.is_some();
-        if !state.orphaned_machines.is_empty() || state.instances.iter().any(is_ending) {
-            return None;
-        }
-        let step = if self.run.has_snapshot {
-            step
-        } else {
-            RollStep::Snapshot
-        };
-        Some(self.dead_workers().unwrap_or(step))
     }
 
     /// Instances that take a place in the group, and that no apply can be rid of.
@@ -351,105 +349,6 @@ impl<'a> Rules<'a, '_> {
         })
     }
 
-    /// What is still to come, once nothing can be done.
-    fn outstanding(&self) -> Option<RollStep<'a>> {
-        let (state, removes) = (self.state, self.planner.limit.removes_nodes());
-        let awaited = |instance: &&GroupInstance| match instance.phase {
-            Joining | Unhealthy => true,
-            Terminating => {
-                let matters =
-                    state.history.has_servers || self.planner.targets.contains_key(instance.id());
-                removes && matters && instance.machine.is_some()
-            }
-            _ => false,
-        };
-        if let Some(instance) = state.instances.iter().find(awaited) {
-            let id = instance.id();
-            if !instance.is(Terminating) {
-                return Some(unready(instance));
-            }
-            let message = format!("AWS is terminating instance {id}");
-            return Some(wait(WaitFor::Termination, id, message));
-        }
-        if !state.is_launched() {
-            let failure = state.reading.activity.failure.iter();
-            let failure = String::from_iter(failure.map(|cause| format!(": {cause}")));
-            let message = format!("AWS has yet to launch an instance{failure}");
-            return Some(wait(WaitFor::Launch, "", message));
-        }
-        let orphaned = state.orphaned_machines.iter().filter(|_| removes);
-        if let Some(machine) = orphaned.clone().find(|one| !is_not_reporting(one)) {
-            let name = machine.name();
-            return Some(wait(
-                WaitFor::NodeTimeout,
-                name,
-                format!(
-                    "the instance of machine {name} was terminated. The machine will be deleted once \
-                 Rancher sees that its node has stopped reporting"
-                ),
-            ));
-        }
-        let dead = self.left.iter().filter(|one| one.is(Dead));
-        let mut stuck = orphaned.chain(dead.filter_map(|one| one.machine.as_ref()));
-        if let Some(loss) = stuck.find_map(|machine| refusal(state, machine)) {
-            return Some(self.dead_workers().unwrap_or_else(|| self.run.hold(loss)));
-        }
-        match self.left.first() {
-            Some(instance) => Some(self.await_capacity(instance)),
-            None => self.final_check(),
-        }
-    }
-
-    fn await_capacity(&self, instance: &GroupInstance) -> RollStep<'a> {
-        let mut instances = self.state.instances.iter();
-        let is_unready = |one: &&GroupInstance| one.is(Working) && !one.is_ready();
-        if let Some(other) = instances.clone().find(is_unready) {
-            return unready(other);
-        }
-        let id = instance.id();
-        let is_cover = |one: &&GroupInstance| one.is_ready() && one.id() != id;
-        let ready = instances.clone().filter(is_cover).count();
-        let desired = self.state.reading.group.desired;
-        let Some(rejected) = instances.find(|one| one.is_rejected()) else {
-            let message = format!(
-                "instance {id} stays until the group has enough ready nodes with its roles ({ready} \
-                 of {desired} are ready)"
-            );
-            return wait(WaitFor::Capacity, id, message);
-        };
-        let message = format!(
-            "{} came as a replacement and is outdated itself, and the group has too few ready \
-             nodes to do without it. Remove it or the node on standby with \
-             `terraform-provider-rke2 remove-node`, and apply again",
-            rejected.describe()
-        );
-        self.run
-            .hold(Reason::new(WaitFor::Capacity, message).about(rejected.id()))
-    }
-
-    fn final_check(&self) -> Option<RollStep<'a>> {
-        let mut due = self.state.due();
-        if let Some(instance) = due.find(|one| self.planner.targets.contains_key(one.id())) {
-            return Some(RollStep::Stop(format!(
-                "{} has to be replaced for another reason than the plan showed. Plan again",
-                instance.describe()
-            )));
-        }
-        let machines = &self.state.reading.machines;
-        // Another group's dead machine can block Rancher indefinitely.
-        if self.run.is_past_grace && machines.iter().any(Machine::is_dead) {
-            return None;
-        }
-        self.configuring()
-    }
-
-    fn configuring(&self) -> Option<RollStep<'a>> {
-        let mut machines = self.state.reading.machines.iter();
-        let machine = machines.find(|one| one.is_being_configured())?;
-        let message = format!("Rancher is configuring {}", Machine::describe([machine]));
-        Some(wait(WaitFor::Planner, machine.name(), message))
-    }
-
     fn remove(&self, machine: &'a Machine) -> RollStep<'a> {
         let removal = || RollStep::Remove(vec![machine], self.state.min_etcd_nodes(machine));
         refusal(self.state, machine).map_or_else(removal, |loss| self.run.hold(loss))
@@ -468,16 +367,4 @@ impl<'a> Rules<'a, '_> {
             "continuing would replace a server, which the plan did not show. Plan again".into()
         })
     }
-}
-
-fn unready<'a>(instance: &GroupInstance) -> RollStep<'a> {
-    let id = instance.id();
-    let message = match &instance.machine {
-        None => format!("instance {id} has not registered with Rancher yet"),
-        Some(machine) => format!(
-            "instance {id} is not ready: {}",
-            Machine::describe([machine])
-        ),
-    };
-    wait(WaitFor::NodeReady, id, message)
 }
