@@ -7,64 +7,48 @@ locals {
     [for key in compact([var.token.kms_key_arn]) : { Action = ["kms:Decrypt"], Resource = key }],
   )
 
-  permissions = {
-    worker = [
-      {
-        Action   = ["autoscaling:DescribeAutoScalingInstances", "ec2:DescribeInstances", "ec2:DescribeRegions"]
-        Resource = "*"
-      },
-    ]
+  if_ours           = { StringEquals = { "aws:ResourceTag/${local.cluster_tag}" = "owned" } }
+  if_tagged_as_ours = { StringEquals = { "aws:RequestTag/${local.cluster_tag}" = "owned" } }
 
-    # Servers run the cloud controller, here for nodes and network load balancers, and snapshot etcd.
-    server = [
-      {
-        Action   = ["autoscaling:Describe*", "ec2:Describe*", "elasticloadbalancing:Describe*"]
-        Resource = "*"
-      },
-      {
-        Action   = ["ec2:AuthorizeSecurityGroupIngress", "ec2:RevokeSecurityGroupIngress"]
-        Resource = aws_security_group.nodes.arn
-      },
-      {
-        Action = [
-          "elasticloadbalancing:AddTags",
-          "elasticloadbalancing:CreateListener",
-          "elasticloadbalancing:CreateLoadBalancer",
-          "elasticloadbalancing:CreateTargetGroup",
-          "elasticloadbalancing:DeleteListener",
-          "elasticloadbalancing:DeleteLoadBalancer",
-          "elasticloadbalancing:DeleteTargetGroup",
-          "elasticloadbalancing:DeregisterTargets",
-          "elasticloadbalancing:ModifyListener",
-          "elasticloadbalancing:ModifyLoadBalancerAttributes",
-          "elasticloadbalancing:ModifyTargetGroup",
-          "elasticloadbalancing:ModifyTargetGroupAttributes",
-          "elasticloadbalancing:RegisterTargets",
-        ]
-        Resource = "*"
-      },
-      {
-        Action    = ["iam:CreateServiceLinkedRole"]
-        Resource  = "*"
-        Condition = { StringEquals = { "iam:AWSServiceName" = "elasticloadbalancing.amazonaws.com" } }
-      },
-      {
-        Action   = ["s3:GetBucketLocation", "s3:ListBucket"]
-        Resource = aws_s3_bucket.snapshots.arn
-      },
-      {
-        Action   = ["s3:AbortMultipartUpload", "s3:DeleteObject", "s3:GetObject", "s3:PutObject"]
-        Resource = "${aws_s3_bucket.snapshots.arn}/*"
-      },
+  # AmazonSSMManagedInstanceCore would also open every parameter of the account, other tokens included.
+  session_manager_permissions = [{
+    Action = [
+      "ssm:UpdateInstanceInformation",
+      "ssmmessages:CreateControlChannel",
+      "ssmmessages:CreateDataChannel",
+      "ssmmessages:OpenControlChannel",
+      "ssmmessages:OpenDataChannel",
     ]
+    Resource = "*"
+  }]
+
+  permissions = {
+    worker = [{ Action = ["autoscaling:DescribeAutoScalingInstances"], Resource = "*" }]
+    server = concat(
+      local.cloud_controller_permissions,
+      [for it in local.classic_load_balancer_permissions : it if var.cloud_controller.classic_load_balancers],
+      local.snapshot_permissions,
+    )
+  }
+
+  policies = {
+    for kind, own in local.permissions : kind => jsonencode({
+      Version = "2012-10-17"
+      Statement = [
+        for statement in concat(local.token_permissions, own, [for it in local.session_manager_permissions : it if var.iam.session_manager]) :
+        merge(statement, { Effect = "Allow" })
+      ]
+    })
   }
 }
 
 resource "aws_iam_role" "nodes" {
   for_each = local.groups
 
-  name_prefix = local.iam_prefixes[each.key]
-  tags        = var.tags
+  name_prefix          = local.iam_prefixes[each.key]
+  path                 = var.iam.path
+  permissions_boundary = var.iam.permissions_boundary
+  tags                 = var.tags
 
   assume_role_policy = jsonencode({
     Version = "2012-10-17"
@@ -79,19 +63,12 @@ resource "aws_iam_role" "nodes" {
 resource "aws_iam_role_policy" "nodes" {
   for_each = local.groups
 
-  name = "rke2-${each.key}"
-  role = aws_iam_role.nodes[each.key].id
-
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [
-      for statement in concat(local.token_permissions, local.permissions[each.key == "server" ? "server" : "worker"]) :
-      merge(statement, { Effect = "Allow" })
-    ]
-  })
+  name   = "rke2-${each.key}"
+  role   = aws_iam_role.nodes[each.key].id
+  policy = local.policies[each.key == "server" ? "server" : "worker"]
 }
 
-# A worker that has drained itself ends its group's wait.
+# A worker ends its group's wait once it is ready, and once it has drained itself.
 resource "aws_iam_role_policy" "drain" {
   for_each = var.worker_groups
 
@@ -112,6 +89,7 @@ resource "aws_iam_instance_profile" "nodes" {
   for_each = local.groups
 
   name_prefix = local.iam_prefixes[each.key]
+  path        = var.iam.path
   role        = aws_iam_role.nodes[each.key].name
   tags        = var.tags
 }

@@ -1,63 +1,10 @@
 locals {
-  lifecycle_hook = "drain"
+  launch_hook          = "ready"
+  termination_hook     = "drain"
+  deregistration_delay = "${var.node_replacement.deregistration_seconds}s"
 
   # An autoscaling group takes spot capacity, or several types, only through a mixed policy.
   is_mixed = { for name, group in local.groups : name => group.spot || length(group.instance_types) > 1 }
-}
-
-data "aws_ami" "nodes" {
-  for_each = local.groups
-
-  include_deprecated = true
-
-  filter {
-    name   = "image-id"
-    values = [coalesce(each.value.ami_id, var.ami_id)]
-  }
-}
-
-resource "aws_launch_template" "nodes" {
-  for_each = local.groups
-
-  name_prefix            = "${var.name}-${each.key}-"
-  image_id               = data.aws_ami.nodes[each.key].id
-  instance_type          = each.value.instance_types[0]
-  vpc_security_group_ids = concat([aws_security_group.nodes.id], each.value.security_group_ids)
-  tags                   = var.tags
-
-  user_data = base64encode(provider::rke2::user_data(rke2_registration_token.nodes.node_command_without_token, {
-    edition         = 2
-    token_parameter = aws_ssm_parameter.token.arn
-    lifecycle_hook  = each.key == "server" ? null : local.lifecycle_hook
-    provider_id     = true
-    roles           = each.value.roles
-    labels          = each.value.labels
-    taints          = each.value.taints
-    before          = each.key == "server" ? local.before_servers : each.value.before
-    after           = each.value.after
-  }))
-
-  iam_instance_profile {
-    arn = aws_iam_instance_profile.nodes[each.key].arn
-  }
-
-  # One hop keeps pods off the host network away from the role, which can read the token.
-  metadata_options {
-    http_endpoint               = "enabled"
-    http_tokens                 = "required"
-    http_put_response_hop_limit = 1
-  }
-
-  block_device_mappings {
-    device_name = data.aws_ami.nodes[each.key].root_device_name
-
-    ebs {
-      volume_type           = "gp3"
-      volume_size           = each.value.volume_size
-      encrypted             = true
-      delete_on_termination = true
-    }
-  }
 }
 
 # There is no instance_refresh, which knows nothing of etcd: rke2_node_group replaces instances.
@@ -121,13 +68,29 @@ resource "aws_autoscaling_group" "nodes" {
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-${each.key}" }, local.cluster_tags, each.value.tags)
+    for_each = merge({ Name = "${var.name}-${each.key}" }, local.all_tags, local.cluster_tags, each.value.tags)
 
     content {
       key                 = tag.key
       value               = tag.value
       propagate_at_launch = true
     }
+  }
+
+  dynamic "tag" {
+    for_each = lookup(local.cluster_autoscaler_group_tags, each.key, {})
+
+    content {
+      key                 = "k8s.io/cluster-autoscaler/${tag.key}"
+      value               = tag.value
+      propagate_at_launch = false
+    }
+  }
+
+  # A group that was moved here keeps its name, since another would replace it with all its nodes.
+  lifecycle {
+    ignore_changes       = [name_prefix, initial_lifecycle_hook]
+    replace_triggered_by = [rke2_cluster_v2.this.name]
   }
 
   # Nodes need these from their first boot to their last.
@@ -138,14 +101,26 @@ resource "aws_autoscaling_group" "nodes" {
   ]
 }
 
-# Holds a worker that is being terminated, while its user data drains it.
+# Holds a new worker until its node is ready, so that a rebalance ends no old one before that.
+# Abandoning it would have AWS launch a bad image again and again.
+resource "aws_autoscaling_lifecycle_hook" "ready" {
+  for_each = var.worker_groups
+
+  name                   = local.launch_hook
+  autoscaling_group_name = aws_autoscaling_group.nodes[each.key].name
+  lifecycle_transition   = "autoscaling:EC2_INSTANCE_LAUNCHING"
+  heartbeat_timeout      = 900
+  default_result         = "CONTINUE"
+}
+
+# Holds a worker that is being terminated, while it leaves the load balancers and drains itself.
 resource "aws_autoscaling_lifecycle_hook" "drain" {
   for_each = var.worker_groups
 
-  name                   = local.lifecycle_hook
+  name                   = local.termination_hook
   autoscaling_group_name = aws_autoscaling_group.nodes[each.key].name
   lifecycle_transition   = "autoscaling:EC2_INSTANCE_TERMINATING"
-  heartbeat_timeout      = each.value.termination_seconds
+  heartbeat_timeout      = min(7200, var.node_replacement.deregistration_seconds + each.value.termination_seconds)
   default_result         = "CONTINUE"
 }
 
@@ -155,13 +130,17 @@ resource "rke2_node_group" "this" {
   for_each = local.groups
 
   cluster_id              = rke2_cluster_v2.this.cluster_v1_id
-  region                  = aws_autoscaling_group.nodes[each.key].region
+  account_id              = local.account_id
+  region                  = local.region
   autoscaling_group_name  = aws_autoscaling_group.nodes[each.key].name
   launch_template_version = aws_launch_template.nodes[each.key].latest_version
+  launch_template_hash    = sha256(jsonencode(local.templates[each.key]))
 
   deletion_protection        = each.key == "server" ? var.deletion_protection : null
   remove_on_destroy          = var.node_replacement.remove_on_destroy
   roll_servers               = each.key == "server" ? var.roll_servers : null
+  paused                     = each.value.paused || var.node_replacement.paused ? true : null
+  deregistration_delay       = local.deregistration_delay
   max_surge                  = each.value.max_surge
   join_timeout               = var.node_replacement.join_timeout
   drain_timeout              = var.node_replacement.drain_timeout
@@ -186,5 +165,5 @@ resource "rke2_node_group" "this" {
   }
 
   # A destroy drains the nodes first. If that fails, the group must still have its hook.
-  depends_on = [aws_autoscaling_lifecycle_hook.drain]
+  depends_on = [aws_autoscaling_lifecycle_hook.drain, aws_autoscaling_lifecycle_hook.ready]
 }

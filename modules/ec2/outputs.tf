@@ -44,3 +44,28 @@ output "snapshot_bucket" {
   description = "The bucket that holds the etcd snapshots."
   value       = aws_s3_bucket.snapshots.bucket
 }
+
+output "server_policy" {
+  description = "The servers' IAM policy, for the old role of servers that were moved into the module."
+  value       = local.policies.server
+}
+
+output "oidc_issuer" {
+  description = "The cluster's issuer, its provider in IAM and its bucket. Null without `service_accounts`."
+  value       = one([for it in module.service_accounts : { url = it.issuer_url, provider_arn = it.provider_arn, bucket = it.bucket }])
+}
+
+output "service_account_roles" {
+  description = "Each role's ARN, and the `env`, `volumeMounts` and `volumes` with which a pod assumes it."
+  value       = { for name, settings in local.pod_settings : name => merge(settings, { arn = module.service_accounts[0].role_arns[name] }) }
+}
+
+output "ingress_load_balancer" {
+  description = "Its name and hosted zone, for DNS records of your own. Null without `ingress`."
+  value       = one([for it in data.aws_lb.ingress : { dns_name = it.dns_name, zone_id = it.zone_id, arn = it.arn }])
+}
+
+output "api_load_balancer" {
+  description = "Likewise for the API's. Null without `local_auth_endpoint.load_balancer`."
+  value       = one([for it in module.api_load_balancer : { dns_name = it.dns_name, zone_id = it.zone_id }])
+}

@@ -23,6 +23,17 @@ locals {
   SHELL
 
   before_servers = local.rancher_takes_s3_retention ? var.servers.before : join("", compact([local.s3_retention_commands, var.servers.before]))
+
+  snapshot_permissions = concat(
+    [
+      { Action = ["s3:GetBucketLocation", "s3:ListBucket"], Resource = aws_s3_bucket.snapshots.arn },
+      {
+        Action   = ["s3:AbortMultipartUpload", "s3:DeleteObject", "s3:GetObject", "s3:PutObject"]
+        Resource = "${aws_s3_bucket.snapshots.arn}/*"
+      },
+    ],
+    [for key in var.snapshots.kms_key_arn[*] : { Action = ["kms:Decrypt", "kms:GenerateDataKey"], Resource = key }],
+  )
 }
 
 # Local snapshots vanish with their instances. These hold every Secret of the cluster; a new bucket
@@ -31,6 +42,34 @@ resource "aws_s3_bucket" "snapshots" {
   bucket_prefix = "${var.name}-etcd-"
   force_destroy = var.snapshots.force_destroy
   tags          = var.tags
+}
+
+resource "aws_s3_bucket_policy" "snapshots" {
+  bucket = aws_s3_bucket.snapshots.id
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Deny"
+      Principal = "*"
+      Action    = "s3:*"
+      Resource  = [aws_s3_bucket.snapshots.arn, "${aws_s3_bucket.snapshots.arn}/*"]
+      Condition = { Bool = { "aws:SecureTransport" = "false" } }
+    }]
+  })
+}
+
+resource "aws_s3_bucket_server_side_encryption_configuration" "snapshots" {
+  bucket = aws_s3_bucket.snapshots.id
+
+  rule {
+    bucket_key_enabled = var.snapshots.kms_key_arn != null
+
+    apply_server_side_encryption_by_default {
+      sse_algorithm     = var.snapshots.kms_key_arn == null ? "AES256" : "aws:kms"
+      kms_master_key_id = var.snapshots.kms_key_arn
+    }
+  }
 }
 
 resource "aws_s3_bucket_versioning" "snapshots" {
