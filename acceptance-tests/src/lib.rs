@@ -40,6 +40,7 @@
 //! | Age tokens | [`Rancher::expire_token`], [`Rancher::kubeconfig_tokens`], [`Rancher::rotate_registration_token`] |
 //! | Have AWS | [`Aws::start`] and [`Aws::serve`]; then [`Aws::create_group`], [`Aws::instances`], [`Aws::kill`], [`Aws::intercept`] with [`AwsFault`] |
 //! | Replace nodes under watch | [`Groups`] for `rke2_node_group` and [`Rack`] for `rke2_node`; then [`Fleet::apply_with`], [`Step`], [`Reaction`] |
+//! | Apply `modules/ec2` | [`Module`]; then [`TokenIssuer`] and [`Aws::assume_role_with`] |
 //! | Run user data | [`Instance::launch`] or [`Instance::launch_in`], then [`Instance::boot`]; [`Metadata`], [`Instance::start_unit`], [`Instance::cut_power_before`], [`Workload::install_kubelet`] |
 //! | Run other programs | [`Tool`], [`Build`], [`Running::spawn`], [`scratch_directory`] |
 //!
@@ -53,6 +54,7 @@ mod aws;
 mod ec2;
 mod fleet;
 mod harness;
+mod module;
 mod rancher;
 mod rig;
 mod stage;
@@ -69,6 +71,7 @@ pub use harness::shared::Provider;
 pub use harness::tools::{Tool, kubernetes_programs};
 pub use harness::workspace::{Cli, Workspace};
 pub use harness::{eventually, shared};
+pub use module::{Module, TokenIssuer};
 pub use rancher::accounts::User;
 pub use rancher::controllers::machines::Role;
 pub use rancher::faults::{Fault, Injected, On};

@@ -1,16 +1,18 @@
 //! What a test holds of AWS: one region of one account.
 
+use std::io;
 use std::process::Command;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use flate2::read::GzDecoder;
 use serde::Deserialize;
 
 use super::fence;
 use super::front::{AwsCall, AwsFault, Front};
 use super::moto::Moto;
-use super::wire::{Message, encode_form};
+use super::wire::{self, Message, encode_form};
 use crate::harness::go;
 use crate::harness::run::Running;
 use crate::harness::tools::Tool;
@@ -34,8 +36,19 @@ pub struct GroupInstance {
 impl GroupInstance {
     pub fn user_data(&self) -> String {
         let bytes = BASE64_STANDARD.decode(&self.user_data).expect("base64");
-        String::from_utf8(bytes).expect("user data that is text")
+        // cloud-init unpacks what starts with gzip's magic number.
+        let text = match bytes.starts_with(&[0x1f, 0x8b]) {
+            true => io::read_to_string(GzDecoder::new(&bytes[..])),
+            false => io::read_to_string(&bytes[..]),
+        };
+        text.expect("user data that is text")
     }
+}
+
+/// The text of the first element of this name.
+pub(crate) fn element<'a>(xml: &'a str, name: &str) -> &'a str {
+    let rest = xml.split_once(&format!("<{name}>")).unwrap_or_default().1;
+    rest.split('<').next().unwrap_or_default()
 }
 
 /// An AWS that belongs to one test, and ends with its last clone.
@@ -99,6 +112,19 @@ impl Aws {
         }
     }
 
+    /// Has a workspace's calls of EC2 and STS recorded and intercepted too.
+    pub fn watch_every_call(&self, workspace: &Workspace) {
+        workspace.env("AWS_ENDPOINT_URL", format!("http://{}", self.front.address));
+    }
+
+    /// What anybody can read from S3.
+    pub(super) fn public_object(&self, bucket: &str, key: &str) -> Option<String> {
+        let request = Message::new(format!("GET /{bucket}/{key} HTTP/1.1"), "");
+        let request = request.with("host", self.moto.address.to_string());
+        let reply = wire::exchange(self.moto.address, &request).expect("reach moto");
+        (reply.status() == Some(200)).then_some(reply.body)
+    }
+
     /// Runs one AWS provider for all of a workspace's commands, since each start takes a second.
     pub fn attach_provider(&self, workspace: &Workspace) -> Running {
         let mut command = Command::new(Tool::AwsProvider.path());
@@ -134,9 +160,7 @@ impl Aws {
     #[track_caller]
     pub fn add_version(&self, group: &str, image: &str, user_data: &str) -> u64 {
         let reply = self.write_template("CreateLaunchTemplateVersion", group, image, user_data);
-        let (_, rest) = reply.split_once("<versionNumber>").expect("a version");
-        let (version, _) = rest.split_once('<').expect("the end of the version");
-        let version = version.parse().expect("a number");
+        let version = element(&reply, "versionNumber").parse().expect("a number");
         self.use_version(group, version);
         version
     }
@@ -201,6 +225,12 @@ impl Aws {
         self.ask("age", group, "");
     }
 
+    /// Gives a group this many more activities, as a group of spot instances soon has.
+    #[track_caller]
+    pub fn add_activities(&self, group: &str, count: usize) {
+        self.ask("churn", group, &count.to_string());
+    }
+
     /// Drops a group's scaling activities, as AWS does after six weeks.
     #[track_caller]
     pub fn forget_activities(&self, group: &str) {
@@ -227,6 +257,8 @@ impl Aws {
     pub fn call(&self, service: &str, action: &str, parameters: &[(&str, &str)]) -> String {
         let version = match service {
             "ec2" => "2016-11-15",
+            "elasticloadbalancing" => "2015-12-01",
+            "iam" => "2010-05-08",
             _ => "2011-01-01",
         };
         let form = encode_form(&[&[("Action", action), ("Version", version)], parameters].concat());

@@ -13,6 +13,8 @@ use crate::harness::lock;
 pub struct AwsCall {
     pub action: String,
     pub parameters: BTreeMap<String, String>,
+    /// The access key that signed it.
+    pub key: String,
 }
 
 impl AwsCall {
@@ -92,9 +94,27 @@ impl Drop for Front {
 impl State {
     fn serve(&self, client: &TcpStream, moto: SocketAddr) -> io::Result<()> {
         let request = Message::read(client)?;
-        let mut parameters = wire::decode_form(&request.body);
+        let query = request
+            .first_line
+            .split(['?', ' '])
+            .nth(2)
+            .unwrap_or_default();
+        let mut parameters = wire::decode_form(&format!("{query}&{}", request.body));
         let action = parameters.remove("Action").unwrap_or_default();
-        let call = AwsCall { action, parameters };
+        let signature = request
+            .headers
+            .get("authorization")
+            .map_or("", String::as_str);
+        let key = signature
+            .split(['=', '/'])
+            .nth(1)
+            .unwrap_or_default()
+            .into();
+        let call = AwsCall {
+            action,
+            parameters,
+            key,
+        };
         lock(&self.calls).push(call.clone());
         let fault = lock(&self.hook).as_mut().and_then(|hook| hook(&call));
         let reply = match fault {

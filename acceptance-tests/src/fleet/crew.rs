@@ -1,6 +1,6 @@
 //! Makes nodes of hosts, and knows which of them work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -71,6 +71,8 @@ pub(super) struct Crew<'a> {
     cluster: String,
     command: String,
     members: BTreeMap<String, RegisteredInstance>,
+    /// Hosts that have gone, and that may be built again under their old name.
+    ended: BTreeSet<String>,
     counts: [Count; 2],
     pub is_watched: bool,
     pub botches_next_boot: bool,
@@ -83,6 +85,7 @@ impl<'a> Crew<'a> {
             cluster: cluster.into(),
             command: String::new(),
             members: BTreeMap::new(),
+            ended: BTreeSet::new(),
             counts: Default::default(),
             is_watched: true,
             botches_next_boot: false,
@@ -113,9 +116,10 @@ impl<'a> Crew<'a> {
         for node in gone {
             self.assert_removed(&node);
             self.harm(&node, Harm::Terminate);
+            self.ended.insert(node);
         }
         for host in hosts {
-            if !self.members.contains_key(&host.node) {
+            if self.ended.remove(&host.node) || !self.members.contains_key(&host.node) {
                 self.boot(host);
             }
         }

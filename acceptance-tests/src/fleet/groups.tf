@@ -8,6 +8,9 @@ resource "rke2_node_group" "this" {
   autoscaling_group_name     = try(each.value.autoscaling_group_name, each.key)
   launch_template_version    = each.value.launch_template_version
   region                     = try(each.value.region, null)
+  account_id                 = try(each.value.account_id, null)
+  paused                     = try(each.value.paused, null)
+  deregistration_delay       = try(each.value.deregistration_delay, null)
   max_surge                  = try(each.value.max_surge, null)
   roll_servers               = try(each.value.roll_servers, null)
   join_timeout               = try(each.value.join_timeout, null)

@@ -14,6 +14,7 @@ pub enum Step {
     /// A read of AWS, by its action. It names no node.
     Look(String),
     Standby(String),
+    ExitStandby(String),
     Terminate(String),
     /// A patch of a node's machine, and the paths that it writes.
     Mark(String, Vec<String>),
@@ -43,8 +44,15 @@ impl Step {
         match (call.action.as_str(), call.instances().as_slice()) {
             _ if !call.is_write() => Self::Look(call.action.clone()),
             ("EnterStandby", [id]) if keeps_size => Self::Standby(node_of(id)),
-            ("TerminateInstanceInAutoScalingGroup", [id]) if keeps_size => {
-                Self::Terminate(node_of(id))
+            ("ExitStandby", [id]) => Self::ExitStandby(node_of(id)),
+            ("TerminateInstanceInAutoScalingGroup", [id]) => Self::Terminate(node_of(id)),
+            ("UpdateAutoScalingGroup", []) => {
+                let named = call.parameters.keys();
+                assert!(
+                    named.eq(["AutoScalingGroupName", "MinSize", "Version"]),
+                    "{call:?}"
+                );
+                Self::Other(format!("min_size {}", call.parameters["MinSize"]))
             }
             _ => panic!("the documented IAM policy does not allow {call:?}"),
         }

@@ -17,6 +17,8 @@ use super::{PATIENCE, go};
 /// The Kubernetes user behind [`ApiServer::token`], who may do anything.
 pub(crate) const SYSTEM_USER: &str = "system:serviceaccount:cattle-system:rancher";
 
+const ISSUER: &str = "--service-account-issuer=";
+
 const API_SERVER_FLAGS: &[&str] = &[
     "--bind-address=127.0.0.1",
     "--advertise-address=127.0.0.1",
@@ -24,9 +26,8 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--service-cluster-ip-range=10.43.0.0/24",
     "--tls-cert-file=server.crt",
     "--tls-private-key-file=server.key",
-    "--service-account-issuer=https://127.0.0.1",
-    "--service-account-key-file=server.crt",
-    "--service-account-signing-key-file=server.key",
+    "--service-account-key-file=service.key",
+    "--service-account-signing-key-file=service.key",
     "--token-auth-file=tokens.csv",
     "--authorization-mode=RBAC",
     // The rest only saves CPU.
@@ -56,6 +57,11 @@ impl ApiServer {
         let bootstrap = async || Self::start_from(None, &[]).await.directory;
         let seed = BOOTSTRAPPED.get_or_init(bootstrap).await;
         Self::start_from(Some(seed.path()), more_flags).await
+    }
+
+    /// Another server with a copy of this one's data, as after a restart with new flags.
+    pub async fn successor(&self, more_flags: &[&str]) -> Self {
+        Self::start_from(Some(self.directory()), more_flags).await
     }
 
     async fn start_from(seed: Option<&Path>, more_flags: &[&str]) -> Self {
@@ -89,6 +95,7 @@ impl ApiServer {
             ("ca.crt", &PKI.ca_pem),
             ("server.crt", &PKI.certificate_pem),
             ("server.key", &PKI.key_pem),
+            ("service.key", &PKI.service_account_key_pem),
             (
                 "tokens.csv",
                 &format!("{token},{SYSTEM_USER},rancher,system:masters\n"),
@@ -113,10 +120,12 @@ impl ApiServer {
                 .arg(format!("--initial-advertise-peer-urls={peers}"))
                 .arg(format!("--initial-cluster=default={peers}")),
         );
+        let has_issuer = more_flags.iter().any(|flag| flag.starts_with(ISSUER));
         let api_server = Process::spawn(
             daemon(&api_server, directory.path(), "kube-apiserver.log")
                 .args(API_SERVER_FLAGS)
                 .args(more_flags)
+                .args((!has_issuer).then(|| format!("{ISSUER}https://127.0.0.1")))
                 .arg(format!("--etcd-servers={clients}"))
                 .arg(format!("--secure-port={port}")),
         );

@@ -16,6 +16,8 @@ pub(crate) struct Pki {
     pub ca_pem: String,
     pub certificate_pem: String,
     pub key_pem: String,
+    /// RSA, as RKE2's is.
+    pub service_account_key_pem: String,
     pub acceptor: TlsAcceptor,
     issuer: Issuer<'static, KeyPair>,
 }
@@ -50,6 +52,8 @@ impl Pki {
             ca_pem,
             certificate_pem: certificate.pem(),
             key_pem: key.serialize_pem(),
+            service_account_key_pem: KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256)?
+                .serialize_pem(),
             acceptor: TlsAcceptor::from(Arc::new(config)),
             issuer,
         })

@@ -22,6 +22,7 @@ pub enum Tool {
     AwsProvider,
     Shellcheck,
     Jq,
+    Helm,
     /// A Python that has moto.
     Moto,
 }
@@ -67,6 +68,7 @@ impl Tool {
             Self::AwsProvider => (AWS, AWS, "6.46.0"),
             Self::Shellcheck => ("shellcheck", "shellcheck", "0.11.0"),
             Self::Jq => ("jq", "jq", "1.8.2"),
+            Self::Helm => ("helm", "kubernetes-helm", "3.19.0"),
             Self::Moto => ("python", "python", "3.12"),
         };
         let requirements = match self {

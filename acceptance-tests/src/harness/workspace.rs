@@ -156,7 +156,8 @@ impl Workspace {
         self
     }
 
-    pub(crate) fn allow_runs_of(&self, longest: Duration) {
+    /// For a command that takes longer than any test should.
+    pub fn allow_runs_of(&self, longest: Duration) {
         lock(&self.settings).longest_run = Some(longest);
     }
 

@@ -11,6 +11,14 @@ pub(super) fn answer(call: &Call, segments: &[&str]) -> Option<Reply> {
         _ if call.method != "GET" => return None,
         ["readyz" | "healthz"] => return Some(Reply::text(200, "ok")),
         ["metrics"] => return Some(Reply::text(200, "process_start_time_seconds 0\n")),
+        ["api", "v1", "nodes", name] => {
+            let details = json!({"name": name, "kind": "nodes"});
+            let status = json!({
+                "kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound",
+                "message": format!("nodes {name:?} not found"), "details": details, "code": 404,
+            });
+            return Some(Reply::object(404, &status));
+        }
         ["api", "v1", resource @ ..] => resource,
         ["apis", group, "v1", resource @ ..] if BUILT_IN_GROUPS.contains(group) => resource,
         _ => return None,

@@ -24,6 +24,7 @@ pub(super) async fn handle(state: Arc<State>, call: Call) -> Option<Reply> {
         user: authenticate(&state, &call),
         body: String::from_utf8_lossy(&call.body).into_owned(),
         status: None,
+        reply_bytes: 0,
     };
     let (mut hooks, mut fault) = (Vec::new(), None);
     for rule in lock(&state.rules).iter() {
@@ -56,7 +57,8 @@ pub(super) async fn handle(state: Arc<State>, call: Call) -> Option<Reply> {
         Some(fault) => fault.befall(&call.path, carry_out).await?,
         None => carry_out.await,
     };
-    lock(&state.log)[entry].status = Some(reply.status);
+    let logged = &mut lock(&state.log)[entry];
+    (logged.status, logged.reply_bytes) = (Some(reply.status), reply.body.len());
     Some(reply)
 }
 

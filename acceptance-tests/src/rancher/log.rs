@@ -20,6 +20,8 @@ pub struct Request {
     pub body: String,
     /// `None` while it is unanswered, and if the reply was lost.
     pub status: Option<u16>,
+    /// The length of the reply's body.
+    pub reply_bytes: usize,
 }
 
 impl Request {

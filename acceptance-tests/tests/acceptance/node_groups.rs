@@ -2,10 +2,13 @@
 //!
 //! The roll that is killed at every step is among the portable tests.
 
+mod accounts;
 mod blindness;
 mod dead;
 mod destroys;
 mod images;
+mod load_balancers;
+mod quotas;
 mod rolls;
 mod servers;
 mod strangers;

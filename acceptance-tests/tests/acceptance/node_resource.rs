@@ -1,6 +1,6 @@
 //! What `rke2_node` refuses and survives. Its whole life is among the portable tests.
 
-use acceptance_tests::{Harm, Kind, Rack, Stage, Step, Tier};
+use acceptance_tests::{Harm, Kind, Rack, Reaction, Stage, Step, Tier};
 use serde_json::Value;
 
 fn applied<'a>(stage: &'a Stage, nodes: &[&str]) -> Rack<'a> {
@@ -136,4 +136,35 @@ fn a_host_stays_until_its_node_is_drained() {
     stage.eventually("the drain ends", || rack.machine_nodes().len() == 2);
     rack.apply().succeeds();
     assert_eq!(rack.hosts(), ["s1a", "w1a"]);
+}
+
+/// The recipe of docs/guides/nodes.md. The Secret stands for a virtual machine.
+#[test]
+fn a_host_that_keeps_its_name_loses_its_node_before_it_is_rebuilt() {
+    let stage = Stage::default();
+    let rack = Rack::new(&stage);
+    rack.terraform.write_file(
+        "main_override.tf",
+        r#"resource "rke2_node" "this" { node_name = each.value.name }"#,
+    );
+    let recipe = "create_before_destroy = false\n    replace_triggered_by  = [rke2_secret_v2.host[each.key].uid]";
+    let hcl = rack.terraform.read_file("main.tf");
+    rack.terraform
+        .write(hcl.replace("create_before_destroy = false", recipe));
+    rack.declare(&["s1a", "w1a", "w2a"]).apply().succeeds();
+    let uid = || stage.machine_of(&rack.cluster, "w1a").unwrap()["metadata"]["uid"].clone();
+    let old = uid();
+    rack.take_writes();
+    rack.want(Tier::Workers, 1);
+
+    // The rig fails the test if a host ends while it has a machine.
+    let rebuild = [
+        "apply",
+        "-auto-approve",
+        r#"-replace=rke2_secret_v2.host["w1"]"#,
+    ];
+    let run = rack.drive(|| rack.terraform.spawn(&rebuild), |_| Reaction::Pass);
+    run.succeeds();
+    assert!(rack.take_writes().contains(&Step::Delete("w1a".into())));
+    assert_ne!(uid(), old);
 }

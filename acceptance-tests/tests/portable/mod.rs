@@ -5,6 +5,7 @@ mod cluster;
 mod dead_nodes;
 mod deletion;
 mod drains;
+mod ec2_module;
 mod effects;
 mod health;
 mod ignore_changes;
@@ -31,6 +32,7 @@ pub const SCENARIOS: &[&[acceptance_tests::Scenario]] = &[
     dead_nodes::SCENARIOS,
     deletion::SCENARIOS,
     drains::SCENARIOS,
+    ec2_module::SCENARIOS,
     effects::SCENARIOS,
     health::SCENARIOS,
     ignore_changes::SCENARIOS,

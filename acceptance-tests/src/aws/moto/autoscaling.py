@@ -272,6 +272,28 @@ def enter_standby_instances(
 
 
 @corrects(AutoScalingBackend)
+def exit_standby_instances(
+    self: AutoScalingBackend, group_name: str, ids: list[str]
+) -> list[Activity]:
+    group, found = self.autoscaling_groups[group_name], members(self, ids)
+    if len(found) != len(ids) or any(one.lifecycle_state != "Standby" for one in found):
+        raise ValidationError("The instance is not in Standby.")
+    desired = (group.desired_capacity or 0) + len(found)
+    if desired > (group.max_size or 0):
+        raise ValidationError("The desired capacity would be above the group's max size.")
+    group.desired_capacity = desired
+
+    def move(member: InstanceState) -> Activity:
+        def serve() -> None:
+            member.lifecycle_state = "InService"
+
+        member.lifecycle_state = "Pending"
+        return begin(group, f"Moving EC2 instance out of Standby: {member.instance_id}", serve)
+
+    return [move(member) for member in found]
+
+
+@corrects(AutoScalingBackend)
 def terminate_instance(self: AutoScalingBackend, name: str, should_decrement: bool) -> Activity:
     for member in members(self, [name]):
         if member.lifecycle_state == "Terminating":

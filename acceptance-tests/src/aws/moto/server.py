@@ -40,7 +40,7 @@ TURN = threading.Lock()
 @autoscaling.corrects(BaseResponse)
 def get_current_account(self: Any) -> str:
     key = re.search(r"Credential=(\d{12})/", self.headers.get("Authorization", ""))
-    return str(key[1]) if key else DEFAULT_ACCOUNT_ID
+    return str(key[1] if key else autoscaling.MOTOS["get_current_account"](self))
 
 
 def answer_rig(request: Request) -> object:
@@ -55,6 +55,9 @@ def answer_rig(request: Request) -> object:
             autoscaling.set_shortage(group, request.args["value"] == "true")
         case "/rig/age":
             autoscaling.age(group)
+        case "/rig/churn":
+            for number in range(int(request.args["value"])):
+                autoscaling.record(group, f"Terminating EC2 instance: i-{number:017x}")
         case "/rig/forget":
             autoscaling.history(group).activities.clear()
         case unknown:

@@ -3,6 +3,7 @@
 mod fleet;
 mod health;
 mod preflight;
+mod roll;
 mod usage;
 
 use std::time::Duration;
@@ -35,15 +36,24 @@ struct Options {
     /// Instead, measure `status` and the health check of one large cluster.
     #[arg(long)]
     health: bool,
+    /// Instead, measure a whole roll of a node group, for each of these numbers of workers.
+    #[arg(long, value_name = "WORKERS", num_args = 1..)]
+    roll: Vec<usize>,
     /// Compare on the Rancher that the RANCHER_* variables name, and not on the stand-in.
-    #[arg(long, conflicts_with_all = ["growth", "preflight", "health"])]
+    #[arg(long, conflicts_with_all = ["growth", "preflight", "health", "roll"])]
     live: bool,
 }
 
 fn main() {
     let options = Options::parse();
     Build::Release.binary();
-    if options.preflight || options.health {
+    if !options.roll.is_empty() {
+        print_row("Workers", roll::COLUMNS.map(str::to_owned));
+        print_row("---", roll::COLUMNS.map(|_| "---".to_owned()));
+        for workers in options.roll {
+            print_row(&workers.to_string(), roll::measure(workers));
+        }
+    } else if options.preflight || options.health {
         let measure = if options.health {
             health::measure
         } else {

@@ -21,19 +21,18 @@ fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
         .set(Workers, "dead_after", "1s")
         .set(Workers, "timeout", "30s");
 
-    groups
-        .aws
-        .elsewhere(OTHER_ACCOUNT, OTHER_REGION)
-        .serve(terraform);
+    let other_region = groups.aws.elsewhere(Aws::ACCOUNT, OTHER_REGION);
+    other_region.serve(terraform);
     groups.apply_without_writes().fails_with(OTHER_REGION);
-    for (account, region) in [(OTHER_ACCOUNT, Aws::REGION), (Aws::ACCOUNT, OTHER_REGION)] {
+    for (account, region, cause) in [
+        (OTHER_ACCOUNT, Aws::REGION, "in the wrong AWS account"),
+        (Aws::ACCOUNT, OTHER_REGION, "another account or region"),
+    ] {
         let other_aws = groups.aws.elsewhere(account, region);
         other_aws.create_group(Workers.name(), 2, Aws::IMAGES[0], "theirs");
         other_aws.add_version(Workers.name(), Aws::IMAGES[1], "theirs");
         other_aws.serve(terraform);
-        groups
-            .apply_without_writes()
-            .fails_with(&format!("{region}:{account}"));
+        groups.apply_without_writes().fails_with(cause);
     }
 
     groups.aws.serve(terraform);

@@ -1,5 +1,7 @@
 //! New instances that do not work cost no old one.
 
+use acceptance_tests::{Aws, AwsFault};
+
 use super::*;
 
 #[test]
@@ -67,5 +69,49 @@ fn an_instance_that_never_joined_is_replaced_once_its_time_is_up() {
     assert_eq!(counts(&groups.terraform.plan(), Workers), json!([0, 0, 1]));
     groups.apply().succeeds();
     assert_eq!(moves(&groups), [Step::Terminate(stray)]);
+    assert_finished(&groups, Workers, 2, 1);
+}
+
+#[test]
+fn a_bad_image_can_be_paused_and_its_revert_replaces_no_healthy_node() {
+    let stage = Stage::default();
+    let groups = bound(&stage, 1, 2);
+    let (aws, old) = (&groups.aws, groups.nodes(Workers));
+    groups.new_image(Workers, Boot::NeverRegisters);
+    groups.set(Workers, "join_timeout", "2s");
+    groups.apply().fails_with("has not joined");
+    let [Step::Standby(waiting)] = &moves(&groups)[..] else {
+        panic!("one instance goes on standby");
+    };
+
+    groups.set(Workers, "paused", true);
+    let kept = "is paused, and keeps 2 outdated instances and 1 never-joined instance";
+    groups.apply_without_writes().succeeds().warns(kept);
+    groups.terraform.plan().assert_empty().warns(kept);
+
+    let (canary, reverted) = (
+        groups.nodes(Workers).remove(2),
+        format!("{:?}", Boot::Joins),
+    );
+    let version = aws.add_version(Workers.name(), Aws::IMAGES[0], &reverted);
+    groups.set(Workers, "launch_template_version", version);
+    groups.set(Workers, "paused", Value::Null);
+    // As if it were killed between its two writes.
+    let run = groups.apply_with(|step| match step {
+        Step::ExitStandby(_) => Reaction::Fail(AwsFault::Error(403, "AccessDenied")),
+        _ => Reaction::Pass,
+    });
+    run.fails_with("AccessDenied");
+    let first = moves(&groups);
+    assert_eq!(
+        first,
+        [Step::Terminate(canary), Step::ExitStandby(waiting.clone())]
+    );
+    groups
+        .terraform
+        .plan()
+        .warns("takes 1 instance off standby");
+    groups.apply().succeeds();
+    assert_eq!(groups.nodes(Workers), old);
     assert_finished(&groups, Workers, 2, 1);
 }

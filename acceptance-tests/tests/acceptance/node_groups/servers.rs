@@ -1,18 +1,19 @@
-//! Servers are rolled only on request, in turn, and after a snapshot.
+//! Servers are rolled in turn, and after a snapshot.
 
 use acceptance_tests::Operation;
 
 use super::*;
 
 #[test]
-fn servers_are_rolled_on_request_one_at_a_time_after_one_snapshot() {
+fn servers_are_rolled_by_default_one_at_a_time_after_one_snapshot() {
     let stage = Stage::default();
     let (groups, rig) = (bound(&stage, 3, 1), stage.rig().unwrap());
     let snapshots = || rig.runs(&groups.cluster, Operation::Snapshot);
     let version = groups.new_image(Servers, Boot::Joins);
+    groups.set(Servers, "roll_servers", false);
     groups.apply_without_writes().says("roll_servers");
 
-    groups.set(Servers, "roll_servers", true);
+    groups.set(Servers, "roll_servers", Value::Null);
     groups.set(Servers, "max_surge", 3);
     rig.fail_next(&groups.cluster, Operation::Snapshot);
     groups.apply().fails_with("snapshot");

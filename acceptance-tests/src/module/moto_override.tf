@@ -11,3 +11,9 @@ resource "aws_autoscaling_lifecycle_hook" "drain" {
     ignore_changes = [notification_target_arn, role_arn]
   }
 }
+
+resource "aws_autoscaling_lifecycle_hook" "ready" {
+  lifecycle {
+    ignore_changes = [notification_target_arn, role_arn]
+  }
+}
