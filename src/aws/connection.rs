@@ -86,10 +86,8 @@ impl Connection {
             let advice = "no AWS region is set; set region or AWS_REGION";
             return Err(Error::Misconfigured(advice.into()));
         };
-        let source = CachedCredentials::new(match &settings.profile {
-            Some(profile) => of_profile(profile, &config),
-            None => chain,
-        });
+        let source = (settings.profile.as_ref()).map_or(chain, |it| of_profile(it, &config));
+        let source = CachedCredentials::new(source, settings.profile);
         let credentials = match settings.role {
             Some(role) => assumed(role, &with_credentials(&config, &source)).await,
             None => source.clone(),
@@ -215,5 +213,5 @@ async fn assumed(role: AssumeRole, source: &SdkConfig) -> CachedCredentials {
     if let Some(id) = role.external_id {
         provider = provider.external_id(id);
     }
-    CachedCredentials::new(provider.build().await)
+    CachedCredentials::new(provider.build().await, None)
 }

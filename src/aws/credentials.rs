@@ -17,40 +17,59 @@ const PROMPT: Duration = Duration::from_mins(5);
 #[derive(Clone, Debug)]
 pub struct CachedCredentials {
     provider: SharedCredentialsProvider,
+    /// The one that the user has named.
+    profile: Option<String>,
     loaded: Arc<Mutex<Option<Credentials>>>,
+    /// The SDK tells why a profile cannot work only once.
+    refusal: Arc<Mutex<Option<String>>>,
 }
 
 impl CachedCredentials {
-    pub fn new(provider: impl ProvideCredentials + 'static) -> Self {
+    pub fn new(provider: impl ProvideCredentials + 'static, profile: Option<String>) -> Self {
         Self {
             provider: SharedCredentialsProvider::new(provider),
+            profile,
             loaded: Arc::default(),
+            refusal: Arc::default(),
         }
     }
 
     /// They last through one call at least.
     pub async fn load(&self) -> Result<Credentials, Error> {
+        let mut refusal = self.refusal.lock().await;
+        if let Some(refusal) = &*refusal {
+            return Err(Error::Misconfigured(refusal.clone()));
+        }
         let loaded = tokio::time::timeout(PROMPT, self.lasting(2 * PER_CALL)).await;
         let error = match loaded.unwrap_or(Err(CredentialsError::provider_timed_out(PROMPT))) {
             Ok(credentials) => return Ok(credentials),
             Err(error) => error,
         };
-        let message = match &error {
-            CredentialsError::CredentialsNotLoaded(_) => "no AWS credentials were found; set \
-                profile in the provider's block aws, or AWS_PROFILE, or a key in the environment"
+        let message = match (&error, &self.profile) {
+            (CredentialsError::CredentialsNotLoaded(_), Some(profile)) => format!(
+                "the AWS profile {profile} does not exist, or has no credentials; `aws configure \
+                 list-profiles` lists those that you have"
+            ),
+            (CredentialsError::CredentialsNotLoaded(_), None) => "no AWS credentials were found; \
+                set profile in the provider's block aws, or AWS_PROFILE, or a key in the environment"
                 .into(),
-            CredentialsError::ProviderTimedOut(_) => format!("the AWS {error}"),
-            _ => format!("the AWS credentials cannot be loaded: {}", causes(&error)),
+            (CredentialsError::ProviderTimedOut(_), _) => format!("the AWS {error}"),
+            _ => match causes(&error) {
+                cause if cause.contains("login") => {
+                    format!("the AWS session cannot be loaded: {cause}; log in again")
+                }
+                cause => format!("the AWS credentials cannot be loaded: {cause}"),
+            },
         };
         let is_lasting = matches!(
             error,
             CredentialsError::CredentialsNotLoaded(_) | CredentialsError::InvalidConfiguration(_)
-        ) || ["AccessDenied", "external process"]
+        ) || ["AccessDenied", "external process", "login"]
             .iter()
             .any(|sign| message.contains(sign));
         // What has worked before is more likely to be out for a moment.
         Err(match is_lasting && self.loaded.lock().await.is_none() {
-            true => Error::Misconfigured(message),
+            true => Error::Misconfigured(refusal.insert(message).clone()),
             false => Error::Unreachable(message),
         })
     }
