@@ -121,11 +121,16 @@ resource "rke2_load_balancer_address" "ingress" {
 data "aws_lb" "ingress" {
   count = length(var.ingress[*])
   name  = split("-", rke2_load_balancer_address.ingress[0].address)[0]
+}
+
+# On the data source, this would put off its reading, and the records, whenever the cluster changes.
+resource "terraform_data" "load_balancer_scheme" {
+  count = length(var.ingress[*])
 
   lifecycle {
-    postcondition {
-      condition     = self.internal == var.ingress.internal
-      error_message = "The load balancer is ${self.internal ? "internal" : "public"}, against ingress.internal, and AWS cannot change that. Apply ingress = null, and then your settings again. The address changes."
+    precondition {
+      condition     = data.aws_lb.ingress[0].internal == var.ingress.internal
+      error_message = "The load balancer is ${var.ingress.internal ? "public" : "internal"}, against ingress.internal, and AWS cannot change that. Apply ingress = null, and then your settings again. The address changes."
     }
   }
 }
