@@ -7,6 +7,7 @@ resource "rke2_node_group" "this" {
   cluster_id                 = "fleet-default/${try(each.value.cluster, var.cluster)}"
   autoscaling_group_name     = try(each.value.autoscaling_group_name, each.key)
   launch_template_version    = each.value.launch_template_version
+  launch_template_hash       = try(each.value.launch_template_hash, null)
   region                     = try(each.value.region, null)
   account_id                 = try(each.value.account_id, null)
   paused                     = try(each.value.paused, null)

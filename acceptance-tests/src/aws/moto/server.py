@@ -22,6 +22,8 @@ from moto.autoscaling.models import autoscaling_backends
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.core.responses import BaseResponse
 from moto.ec2.models import ec2_backends
+from moto.ec2.responses.launch_templates import LaunchTemplates
+from moto.iam.access_control import IAMPolicyStatement, PermissionResult
 from moto.moto_server.werkzeug_app import (
     DomainDispatcherApplication,
     MotoRequestHandler,
@@ -41,6 +43,30 @@ TURN = threading.Lock()
 def get_current_account(self: Any) -> str:
     key = re.search(r"Credential=(\d{12})/", self.headers.get("Authorization", ""))
     return str(key[1] if key else autoscaling.MOTOS["get_current_account"](self))
+
+
+@autoscaling.corrects(IAMPolicyStatement)
+def is_action_permitted(self: Any, *request: Any, **more: Any) -> Any:
+    """Moto denies whenever a condition does not hold. Loopback stands for TLS here."""
+    if self._statement.get("Condition") == {"Bool": {"aws:SecureTransport": "false"}}:
+        return PermissionResult.NEUTRAL
+    return autoscaling.MOTOS["is_action_permitted"](self, *request, **more)
+
+
+@autoscaling.corrects(DomainDispatcherApplication)
+def infer_service_region_host(self: Any, environ: WSGIEnvironment, path: str) -> Any:
+    """Moto takes every unsigned request for a discovery document as one to Cognito."""
+    if "HTTP_AUTHORIZATION" not in environ and "/.well-known/" in path:
+        return "s3.eu-west-1.amazonaws.com"
+    return autoscaling.MOTOS["infer_service_region_host"](self, environ, path)
+
+
+@autoscaling.corrects(LaunchTemplates)
+def describe_launch_templates(self: Any) -> Any:
+    """Moto shows the tags with which a template was created."""
+    for template in self.ec2_backend.launch_templates.values():
+        template.tags = template.get_tags()
+    return autoscaling.MOTOS["describe_launch_templates"](self)
 
 
 def answer_rig(request: Request) -> object:

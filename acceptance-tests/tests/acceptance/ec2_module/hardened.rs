@@ -75,6 +75,19 @@ fn a_hardened_cluster_is_described_and_operated_on_opentofu() {
     for operation in [Operation::Snapshot, Operation::CertificateRotation] {
         assert_eq!(rig.runs(&module.cluster, operation), 1, "{operation:?}");
     }
+
+    module.inputs["labels"] = json!({"team": "edge"});
+    let plan = module.plan();
+    assert!(!changed(&plan).iter().any(|it| it.contains("route53")));
+
+    // As for a balancer that is older than the module's record of its settings, and so keeps its Service.
+    let service = module.terraform.resource(ADDRESS)["service"].take();
+    module.terraform.write_file(
+        "ec2/service_override.tf",
+        format!("locals {{ ingress_service = {service} }}"),
+    );
+    module.inputs["ingress"]["internal"] = false.into();
+    module.plan().fails_with("The load balancer is internal");
 }
 
 fn assert_settings_arrive(module: &Module) {

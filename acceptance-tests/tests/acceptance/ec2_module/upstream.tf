@@ -10,6 +10,7 @@ terraform {
 provider "aws" {
   skip_credentials_validation = true
   skip_metadata_api_check     = true
+  skip_requesting_account_id  = true
 }
 
 resource "rancher2_cluster_v2" "this" {

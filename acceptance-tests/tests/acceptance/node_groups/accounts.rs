@@ -61,12 +61,13 @@ fn a_role_or_a_profile_reaches_the_groups_account_and_another_account_fails_the_
 
     for (profile, cause) in [
         ("broken", "external process exited"),
-        ("missing", "profile `missing` was not defined"),
-        ("console", "login"),
+        ("missing", "profile missing does not exist"),
+        ("console", "log in again"),
     ] {
         configure(terraform, &format!("profile = {profile:?}"));
         let plan = terraform.plan();
-        plan.says(cause)
+        plan.fails_with(cause)
+            .never_says("already taken")
             .never_says("hunter2")
             .never_says("cargo feature");
     }

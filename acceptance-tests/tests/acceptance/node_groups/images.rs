@@ -1,6 +1,6 @@
 //! New instances that do not work cost no old one.
 
-use acceptance_tests::{Aws, AwsFault};
+use acceptance_tests::Aws;
 
 use super::*;
 
@@ -74,10 +74,22 @@ fn an_instance_that_never_joined_is_replaced_once_its_time_is_up() {
 
 #[test]
 fn a_bad_image_can_be_paused_and_its_revert_replaces_no_healthy_node() {
+    pause_and_revert(false);
+}
+
+#[test]
+fn a_revert_that_is_killed_between_its_two_writes_is_finished_by_the_next_apply() {
+    pause_and_revert(true);
+}
+
+fn pause_and_revert(is_killed: bool) {
     let stage = Stage::default();
     let groups = bound(&stage, 1, 2);
     let (aws, old) = (&groups.aws, groups.nodes(Workers));
+    groups.set(Workers, "launch_template_hash", "good");
+    groups.apply_without_writes().succeeds();
     groups.new_image(Workers, Boot::NeverRegisters);
+    groups.set(Workers, "launch_template_hash", "bad");
     groups.set(Workers, "join_timeout", "2s");
     groups.apply().fails_with("has not joined");
     let [Step::Standby(waiting)] = &moves(&groups)[..] else {
@@ -95,23 +107,23 @@ fn a_bad_image_can_be_paused_and_its_revert_replaces_no_healthy_node() {
     );
     let version = aws.add_version(Workers.name(), Aws::IMAGES[0], &reverted);
     groups.set(Workers, "launch_template_version", version);
+    groups.set(Workers, "launch_template_hash", "good");
     groups.set(Workers, "paused", Value::Null);
-    // As if it were killed between its two writes.
-    let run = groups.apply_with(|step| match step {
-        Step::ExitStandby(_) => Reaction::Fail(AwsFault::Error(403, "AccessDenied")),
-        _ => Reaction::Pass,
-    });
-    run.fails_with("AccessDenied");
-    let first = moves(&groups);
+    if is_killed {
+        groups.apply_with(|step| match step {
+            Step::Terminate(_) => Reaction::Kill,
+            _ => Reaction::Pass,
+        });
+    }
+    let plan = groups.terraform.plan();
+    plan.warns("takes 1 instance off standby");
+    groups.apply().succeeds();
     assert_eq!(
-        first,
+        moves(&groups),
         [Step::Terminate(canary), Step::ExitStandby(waiting.clone())]
     );
-    groups
-        .terraform
-        .plan()
-        .warns("takes 1 instance off standby");
-    groups.apply().succeeds();
+    let described = aws.call("autoscaling", "DescribeAutoScalingGroups", &[]);
+    assert_eq!(described.contains("<MinSize>2<"), !is_killed);
     assert_eq!(groups.nodes(Workers), old);
     assert_finished(&groups, Workers, 2, 1);
 }
