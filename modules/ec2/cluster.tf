@@ -18,9 +18,7 @@ resource "rke2_cluster_v2" "this" {
 
   # Between applies, the cloud controller deletes a terminated instance's Node, and Rancher then
   # deletes its Machine.
-  annotations = {
-    "rke.cattle.io/delete-missing-custom-machines-after" = "10m"
-  }
+  annotations = merge({ "rke.cattle.io/delete-missing-custom-machines-after" = "10m" }, var.annotations)
 
   dynamic "agent_env_vars" {
     for_each = var.agent_env_vars

@@ -4,6 +4,12 @@ variable "labels" {
   default     = {}
 }
 
+variable "annotations" {
+  description = "Annotations of the cluster in Rancher."
+  type        = map(string)
+  default     = {}
+}
+
 variable "machine_global_config" {
   description = "RKE2's settings, as an object. The module sets those of the cloud provider; `cni` defaults to canal."
   type        = any

@@ -42,7 +42,8 @@ impl<'a> Module<'a> {
     pub fn new(stage: &'a Stage, cli: Cli) -> Self {
         let (aws, terraform, cluster) = (Aws::start(), stage.workspace(cli), stage.name("edge"));
         let subnets = aws.call("ec2", "DescribeSubnets", &[]);
-        aws.serve(terraform.login(&stage.standard_user().token));
+        let owner = stage.standard_user();
+        aws.serve(terraform.login(&owner.token));
         terraform
             .copy_from("modules")
             .write_file("ec2/moto_override.tf", include_str!("moto_override.tf"));
@@ -55,7 +56,7 @@ impl<'a> Module<'a> {
                 "vpc_id": element(&subnets, "vpcId"), "subnet_ids": [element(&subnets, "subnetId")],
                 "servers": {"count": 1}, "worker_groups": {"general": {"min_size": 1}},
                 "ingress_controller": null, "node_replacement": {"deregistration_seconds": 1},
-                "health_check": {"soak": "0s"},
+                "health_check": {"soak": "0s"}, "annotations": owner.as_creator(),
             }),
             hosts: Hosts::new(stage, &aws, &cluster),
             _aws_provider: aws.attach_provider(&terraform),

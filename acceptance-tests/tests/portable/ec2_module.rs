@@ -51,7 +51,10 @@ fn create(module: &Module) {
     module.assert_nodes(5, Aws::IMAGES[0]);
     module.plan().assert_empty();
     let machine = &module.machines()[&module.instances("batch")[0]];
-    assert_eq!(machine["metadata"]["labels"]["example.com/pool"], "batch");
+    // A real Rancher's simulated nodes take only the roles from their command.
+    if !module.stage.is_live() {
+        assert_eq!(machine["metadata"]["labels"]["example.com/pool"], "batch");
+    }
     let names = Vec::from_iter(
         module
             .manifest()

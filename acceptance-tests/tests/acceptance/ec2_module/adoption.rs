@@ -29,6 +29,7 @@ fn existing_groups_come_under_the_module_with_no_node_lost() {
         .find(|block| block.trim().starts_with("moved"))
         .unwrap();
     module.terraform.write_file("moved.tf", moves);
+    module.inputs["annotations"] = json!({});
     module.inputs["machine_global_config"] = json!({"cni": "cilium"});
     module.inputs["worker_groups"]["general"] = json!({"min_size": 2, "max_size": 4});
     module.inputs["node_replacement"]["paused"] = true.into();

@@ -34,7 +34,7 @@ fn a_hardened_cluster_is_described_and_operated_on_opentofu() {
     let servers = json!({"match_labels": {"rke.cattle.io/control-plane-role": "true"}});
     let file = json!({"key": "policy", "path": "/etc/audit.yaml"});
     let inputs = json!({
-        "servers": {"count": 3},
+        "servers": {"count": 3}, "annotations": {},
         "machine_global_config": {"profile": "cis", "tls-san": "own.example.com"},
         "default_pod_security_admission_configuration_template_name": "rancher-restricted",
         "agent_env_vars": {"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1,169.254.169.254"},
