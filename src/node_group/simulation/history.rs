@@ -63,7 +63,12 @@ fn recover(world: &mut World, terraform: &mut Terraform, chance: &mut Chance, go
     let nodes = world.hosts.iter().filter_map(|host| host.node.as_ref());
     let lost = nodes.filter(|node| node.silent_from.is_some());
     // The checks keep a cluster's last node of a role even when it is dead.
-    if !world.is_reachable() || lost.count() >= world.desired {
+    let is_working_worker = |one: &Host| {
+        let reports = one.node.iter().any(|node| node.silent_from.is_none());
+        reports && one.image.cluster == Some(0) && one.image.roles & WORKER != 0
+    };
+    let lacks_a_worker = good.roles & ETCD != 0 && !world.hosts.iter().any(is_working_worker);
+    if !world.is_reachable() || lost.count() >= world.desired || lacks_a_worker {
         return;
     }
     // Such a node cannot cover for a replacement that has to go first.

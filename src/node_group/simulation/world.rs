@@ -264,8 +264,11 @@ impl World {
 
     fn condition(&self, host: &Host) -> Condition {
         let is_gone = host.place == Ended && host.moved_at >= self.remembers_from;
+        let is_others = host.place == Standby { by_roll: false };
         match host.node_in(self.cluster).filter(|_| host.image.is_named) {
             None => Condition::NoNode,
+            // No plan counts it, until it ends.
+            Some(node) if is_others && node.marked_at.is_none() => Condition::Alive,
             Some(node)
                 if is_gone || node.is_deleting || node.has_been_silent(DEAD_AFTER, self.now) =>
             {
