@@ -110,10 +110,11 @@ fn pause_and_revert(is_killed: bool) {
     groups.set(Workers, "launch_template_hash", "good");
     groups.set(Workers, "paused", Value::Null);
     if is_killed {
-        groups.apply_with(|step| match step {
+        let run = groups.apply_with(|step| match step {
             Step::Terminate(_) => Reaction::Kill,
             _ => Reaction::Pass,
         });
+        run.fails();
     }
     let plan = groups.terraform.plan();
     plan.warns("takes 1 instance off standby");
