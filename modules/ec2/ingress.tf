@@ -36,7 +36,8 @@ locals {
       selector = { "app.kubernetes.io/name" = "rke2-ingress-nginx", "app.kubernetes.io/component" = "controller" }
       values = {
         controller = merge(
-          { publishService = { enabled = true, pathOverride = "kube-system/${local.ingress_service}" } },
+          # The chart passes over publishService while it has no Service of its own.
+          { extraArgs = { publish-service = "kube-system/${local.ingress_service}" } },
           local.has_proxy_protocol ? { config = { use-proxy-protocol = "true" } } : {},
         )
       }

@@ -56,7 +56,7 @@ const PROGRAMS: [Program; 3] = [
 ];
 
 #[test]
-#[ignore = "needs ADDON_SOURCES, a folder with clones of the three repositories"]
+#[ignore = "needs ADDON_SOURCES, a folder with clones of their repositories"]
 fn each_chart_renders_and_each_policy_allows_its_programs_calls() {
     let sources = PathBuf::from(std::env::var_os("ADDON_SOURCES").expect("ADDON_SOURCES"));
     let stage = Stage::default();
@@ -171,6 +171,41 @@ fn each_chart_renders_and_each_policy_allows_its_programs_calls() {
     }
 }
 
+#[test]
+#[ignore = "needs ADDON_SOURCES, a folder with clones of their repositories"]
+fn each_ingress_controller_publishes_the_balancer_and_reads_the_proxy_protocol() {
+    let sources = PathBuf::from(std::env::var_os("ADDON_SOURCES").expect("ADDON_SOURCES"));
+    let (stage, scratch) = (Stage::default(), scratch_directory());
+    let mut module = Module::new(&stage, Cli::Terraform);
+    module.inputs["allow_unsafe_changes"] = json!(["invalid_value"]);
+    module.inputs["ingress"] =
+        json!({"subnet_ids": ["subnet-1"], "source_cidrs": ["10.0.0.0/8"], "proxy_protocol": true});
+    for (controller, version, proxy_protocol) in [
+        ("traefik", "27.0.201", "websecure.proxyProtocol.trustedIPs"),
+        ("traefik", "41.2.001", "websecure.proxyProtocol.trustedIPs"),
+        (
+            "ingress-nginx",
+            "4.15.109",
+            r#""use-proxy-protocol":"true""#,
+        ),
+    ] {
+        module.inputs["ingress_controller"] = controller.into();
+        let (plan, chart) = (module.plan(), format!("rke2-{controller}"));
+        let config = &plan.change("module.edge.rke2_cluster_v2.this")["after"]["rke_config"][0];
+        let values: Value =
+            serde_yaml_ng::from_str(config["chart_values"].as_str().unwrap()).unwrap();
+        let asset = format!("assets/{chart}/{chart}-{version}.tgz");
+        let mut archive = git(&sources.join("rke2-charts"));
+        let archive = archive.args(["show", &format!("main:{asset}")]).output();
+        let path = scratch.path().join("chart.tgz");
+        fs::write(&path, archive.unwrap().stdout).unwrap();
+        let objects = json!(template(&chart, &path, &values[&chart].to_string())).to_string();
+        for expected in ["service=kube-system/ingress-load-balancer", proxy_protocol] {
+            assert!(objects.contains(expected), "{asset} lacks {expected}");
+        }
+    }
+}
+
 fn run(command: &mut Command) -> String {
     Running::spawn(command).wait().succeeds().stdout.clone()
 }
@@ -183,17 +218,20 @@ fn git(clone: &Path) -> Command {
 
 fn render(clone: &Path, program: &Program, chart: &Value) -> Vec<Value> {
     let (scratch, text) = (scratch_directory(), |name| chart[name].as_str().unwrap());
-    let [archive, values] = ["chart.tgz", "values.yaml"].map(|name| scratch.path().join(name));
+    let archive = scratch.path().join("chart.tgz");
     let tree = format!("{}{}:{}", program.chart_tag, text("version"), program.chart);
     run(git(clone)
         .args(["archive", "--prefix=chart/", &tree, "-o"])
         .arg(&archive));
-    fs::write(&values, text("valuesContent")).unwrap();
+    template(text("chart"), &archive, text("valuesContent"))
+}
+
+fn template(release: &str, archive: &Path, values: &str) -> Vec<Value> {
+    let file = archive.with_file_name("values.yaml");
+    fs::write(&file, values).unwrap();
     let mut helm = Command::new(Tool::Helm.path());
-    helm.args(["template", text("chart")])
-        .arg(archive)
-        .arg("--values")
-        .arg(values);
+    helm.args(["template", release]).arg(archive);
+    helm.arg("--values").arg(file);
     let yaml = run(helm.args([
         "--namespace=kube-system",
         "--kube-version=1.35.2",
