@@ -96,7 +96,8 @@ impl<'a> Groups<'a> {
 
     /// Gives a group and its resource a new template version, as a new image does.
     pub fn new_image(&self, tier: Tier, boot: Boot) -> u64 {
-        let (aws, user_data) = (&self.aws, format!("{boot:?}"));
+        // Versions with equal content would count as one.
+        let (aws, user_data) = (&self.aws, format!("{boot:?} {}", fastrand::u64(..)));
         let version = aws.add_version(tier.name(), Aws::IMAGES[1], &user_data);
         self.set(tier, "launch_template_version", version);
         version
@@ -153,6 +154,7 @@ impl<'a> Deref for Groups<'a> {
 impl Instances {
     fn host(&self, instance: &GroupInstance) -> Option<Host> {
         let user_data = instance.user_data();
+        let user_data = user_data.split(' ').next()?;
         let mut tiers = Tier::BOTH.into_iter();
         Some(Host {
             node: self.node_of(&instance.id),

@@ -61,7 +61,13 @@ fn a_token_survives_a_lost_reply_warns_before_it_expires_and_is_revoked() {
     rig.release(CLUSTER, Hold::RegistrationToken);
 
     let days = |days: u64| Duration::from_secs(days * 24 * 3600);
+    rig.expire_registration_token_in(CLUSTER, &name, days(92));
+    terraform.plan().assert_empty().has_no_warnings();
     rig.expire_registration_token_in(CLUSTER, &name, days(8));
+    assert_eq!(terraform.plan().actions(TOKEN), ["update"]);
+    let never = r#"resource "rke2_registration_token" "this" { renew_before = "0" }"#;
+    terraform.write_file("main_override.tf", never);
+    terraform.apply().succeeds();
     terraform.plan().assert_empty().has_no_warnings();
     rig.expire_registration_token_in(CLUSTER, &name, days(6));
     terraform.plan().assert_empty().warns("expires soon");
