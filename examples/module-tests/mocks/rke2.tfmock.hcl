@@ -79,3 +79,15 @@ mock_resource "rke2_node_group" {
     awaiting_rollout       = false
   }
 }
+
+mock_resource "rke2_load_balancer_address" {
+  defaults = {
+    address = "a0123456789abcdef-0123456789abcdef.elb.eu-west-1.amazonaws.com"
+  }
+}
+
+mock_resource "rke2_service_account_keys" {
+  defaults = {
+    jwks = "{\"keys\":[]}"
+  }
+}
