@@ -68,6 +68,10 @@ pub const GROUPS: History = History {
     name: "groups",
     steps: Steps::WithAws(leave_a_roll_unfinished),
 };
+pub const HASHED_GROUPS: History = History {
+    name: "hashed-groups",
+    steps: Steps::WithAws(lose_an_instance_of_a_hashed_template),
+};
 pub const DUE: History = history("due", find_work_for_the_next_apply);
 pub const DEFERRABLE: History = history("deferrable", wait_for_a_dead_node);
 pub const AUTOSCALED: History = history("autoscaled", meet_the_autoscaler);
@@ -91,6 +95,7 @@ pub const ALL: &[History] = &[
     BROKEN_MANIFEST,
     NODES,
     GROUPS,
+    HASHED_GROUPS,
     DUE,
     DEFERRABLE,
     AUTOSCALED,
@@ -316,26 +321,40 @@ fn hold_nodes(rig: &Rig, terraform: &Workspace) {
 }
 
 /// The old worker is on Standby and its machine is claimed, when Rancher refuses the deletion.
-fn leave_a_roll_unfinished(rig: &Rig, terraform: &Workspace, aws: &Aws) {
-    let join_newest = |group: &str, node: &str| {
-        let instance = aws.instances_of(group).pop().unwrap().id;
-        join(rig, node, &format!("--label {INSTANCE_LABEL}={instance}"));
-    };
+fn join_newest(rig: &Rig, aws: &Aws, group: &str, node: &str) {
+    let instance = aws.instances_of(group).pop().unwrap().id;
+    join(rig, node, &format!("--label {INSTANCE_LABEL}={instance}"));
+}
+
+fn bind_groups(rig: &Rig, terraform: &Workspace, aws: &Aws) {
     rig.create_cluster(NAME, "v1.31.1+rke2r1");
     for (group, node) in [("servers", "server-1"), ("workers", "worker-1")] {
         aws.create_group(group, 1, Aws::IMAGES[0], "");
-        join_newest(group, node);
+        join_newest(rig, aws, group, node);
     }
     terraform.write(configuration("groups.tf"));
     terraform.apply().succeeds();
+}
 
+fn lose_an_instance_of_a_hashed_template(rig: &Rig, terraform: &Workspace, aws: &Aws) {
+    let hashed = r#"resource "rke2_node_group" "workers" { launch_template_hash = "first" }"#;
+    terraform.write_file("hashed_override.tf", hashed);
+    bind_groups(rig, terraform, aws);
+    aws.kill(&aws.instances_of("workers")[0].id);
+    join_newest(rig, aws, "workers", "worker-2");
+    let refresh = terraform.run(&["apply", "-auto-approve", "-refresh-only"]);
+    refresh.succeeds();
+}
+
+fn leave_a_roll_unfinished(rig: &Rig, terraform: &Workspace, aws: &Aws) {
+    bind_groups(rig, terraform, aws);
     let refusal = rig.inject(On::delete("/machines/"), Fault::Status(400));
     let version = aws.add_version("workers", Aws::IMAGES[1], "");
     let apply = terraform.var("workers_version", version).spawn_apply();
     eventually("the replacement is launched", || {
         aws.instances_of("workers").len() == 2
     });
-    join_newest("workers", "worker-2");
+    join_newest(rig, aws, "workers", "worker-2");
     refusal.wait_for_hit();
     apply.interrupt().fails();
     rig.clear_faults();

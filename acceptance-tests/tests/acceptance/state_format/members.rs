@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::fixture::{Fixture, INSTANCE_LABEL};
 use super::histories::{
-    AUTOSCALED, AWAITING_ADDONS, BROKEN_MANIFEST, DEFERRABLE, DUE, GROUPS, IMPORTED, MANIFESTS,
-    MOVED, NODES, OPERATIONS, RENEWED, ROLLING_OUT, SEALED, SETTLED, UNCONFIRMED, UNTRACKED,
+    AUTOSCALED, AWAITING_ADDONS, BROKEN_MANIFEST, DEFERRABLE, DUE, GROUPS, HASHED_GROUPS, IMPORTED,
+    MANIFESTS, MOVED, NODES, OPERATIONS, RENEWED, ROLLING_OUT, SEALED, SETTLED, UNCONFIRMED,
+    UNTRACKED,
 };
 use super::{CLUSTER, MACHINE_CONFIG, MARKER, OBJECTS, RECORD, SECRET, private};
 
@@ -92,6 +93,11 @@ fn the_other_histories_write_the_newer_members() {
         ("rke2_cluster_sync.this", "renews_kube_config"),
         (SECRET, "released"),
     ];
+    let of_a_group = [
+        "group/orphaned",
+        "group/instances/instance-of-worker-1/hash",
+    ]
+    .map(|member| ("rke2_node_group.workers", member));
     for (history, members) in [
         (DUE, &due[..]),
         (DEFERRABLE, &[(CLUSTER, "deferrable")]),
@@ -102,13 +108,14 @@ fn the_other_histories_write_the_newer_members() {
                 (CLUSTER, "refreshed_version"),
             ],
         ),
+        (HASHED_GROUPS, &of_a_group),
         (IMPORTED, &[(MACHINE_CONFIG, "imported")]),
         (BROKEN_MANIFEST, &[(CLUSTER, "readable_manifest")]),
     ] {
         let rig = Rig::new();
         let terraform = rig.terraform();
         history.play(&rig, &terraform);
-        let written = private::paths(&terraform.state());
+        let written = private::paths(&Fixture::capture(&rig, &terraform).state);
         for (address, member) in members {
             let path = format!("/{address}/{member}");
             assert!(written.contains(&path), "{}: {path}", history.name);
