@@ -21,7 +21,7 @@ resource "rke2_cluster_v2" "this" {
   annotations = merge({ "rke.cattle.io/delete-missing-custom-machines-after" = "10m" }, var.annotations)
 
   dynamic "agent_env_vars" {
-    for_each = var.agent_env_vars
+    for_each = coalesce(var.agent_env_vars, {})
     content {
       name  = agent_env_vars.key
       value = agent_env_vars.value

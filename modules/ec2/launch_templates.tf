@@ -34,6 +34,7 @@ locals {
         roles                = group.roles
         labels               = group.labels
         taints               = group.taints
+        agent_env_vars       = var.agent_env_vars
         before               = name == "server" ? local.before_servers : group.before
         after                = group.after
 

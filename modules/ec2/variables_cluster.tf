@@ -110,14 +110,13 @@ variable "operations" {
 }
 
 variable "agent_env_vars" {
-  description = "Variables of Rancher's agents and of RKE2, by name. Those of a proxy reach the module's add-ons too."
+  description = "Variables of Rancher's agents and of RKE2, by name. Those of a proxy reach the module's add-ons too. Without this input, nodes get the variables that the cluster has in Rancher."
   type        = map(string)
-  default     = {}
-  nullable    = false
+  default     = null
 
   validation {
-    condition = !anytrue([for name in keys(var.agent_env_vars) : contains(["HTTP_PROXY", "HTTPS_PROXY"], upper(name))]) || anytrue([
-      for name, value in var.agent_env_vars : upper(name) == "NO_PROXY" && strcontains(value, "169.254.")
+    condition = !anytrue([for name in keys(coalesce(var.agent_env_vars, {})) : contains(["HTTP_PROXY", "HTTPS_PROXY"], upper(name))]) || anytrue([
+      for name, value in coalesce(var.agent_env_vars, {}) : upper(name) == "NO_PROXY" && strcontains(value, "169.254.")
     ])
     error_message = "Add 169.254.169.254 to NO_PROXY, with the ranges of the VPC, the pods and the Services. Otherwise RKE2 and the cloud controller ask the proxy for the instance's role."
   }

@@ -4,6 +4,7 @@ mod adoption;
 mod hardened;
 mod inputs;
 mod pages;
+mod proxy;
 mod servers;
 mod sources;
 

@@ -63,13 +63,20 @@ impl Function for UserData {
         let blame = |argument| move |message| FunctionError { argument, message };
 
         let command = NodeCommand::parse(argument(NODE_COMMAND).text());
-        let command = command.map_err(String::from).map_err(blame(NODE_COMMAND))?;
+        let mut command = command.map_err(String::from).map_err(blame(NODE_COMMAND))?;
         let options = Options::read(argument(OPTIONS)).map_err(blame(OPTIONS))?;
         (command.check_token(options.fetches_token())).map_err(blame(NODE_COMMAND))?;
+        let source_of_variables = match &options.agent_env_vars {
+            Some(variables) => {
+                command.set_variables(variables);
+                OPTIONS
+            }
+            None => NODE_COMMAND,
+        };
         let script = script::Script::new(&command, &options);
         script
             .check_variables(&command, &options)
-            .map_err(blame(NODE_COMMAND))?;
+            .map_err(blame(source_of_variables))?;
         let script = script.render(&command, &options);
         let size = match options.will_be_gzipped {
             true => gzipped_size(&script),

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::node_command::is_variable_name;
 use crate::fields::duration;
 use crate::kube::{Taint, label};
 use crate::terraform::Value;
@@ -15,6 +16,8 @@ changes no instance unasked.
 - `roles`: a list of `etcd`, `control-plane` and `worker`.
 - `labels`: a map of node labels.
 - `taints`: a list of `key=value:Effect` or `key:Effect`.
+- `agent_env_vars`: the cluster's variables as a map, in place of those in the command. The command \
+has new ones only after the apply, so without this the script changes one plan later.
 - `node_name`: `instance-id` (the default), `private-dns` or `hostname`. Use `private-dns` with \
 `cloud-provider-name: aws`, which gives nodes that name anyway.
 - `provider_id`: `true` sets the kubelet's provider ID to `aws:///ZONE/INSTANCE`, by which the AWS \
@@ -68,11 +71,12 @@ const NEEDS_EDITION: &str = "add `edition = 2`. If nodes already run on this cal
     user_data_base64]`, or all of them are stopped or replaced at once. A launch template only \
     gets a new version, after which an rke2_node_group or an instance refresh replaces its nodes";
 
-const NAMES: [&str; 20] = [
+const NAMES: [&str; 21] = [
     "edition",
     "roles",
     "labels",
     "taints",
+    "agent_env_vars",
     "node_name",
     "provider_id",
     "public_address",
@@ -127,6 +131,7 @@ pub struct Options<'a> {
     pub role_flags: Vec<&'static str>,
     pub labels: BTreeMap<&'a str, String>,
     pub taints: BTreeSet<String>,
+    pub agent_env_vars: Option<BTreeMap<&'a str, String>>,
     pub name_source: &'a str,
     pub provider_id: bool,
     pub public_address: bool,
@@ -156,8 +161,9 @@ impl<'a> Options<'a> {
         let may_drain = options.get("platform").text() != "none";
         let read = Self {
             role_flags: role_flags(&strings(options, "roles")?)?,
-            labels: labels(options.get("labels"))?,
+            labels: labels(options)?,
             taints: taints(strings(options, "taints")?)?,
+            agent_env_vars: agent_env_vars(options)?,
             name_source: choice(options, "node_name", &NAME_SOURCES)?,
             provider_id: flag(options, "provider_id", false)?,
             public_address: flag(options, "public_address", false)?,
@@ -298,24 +304,29 @@ fn role_flags(roles: &BTreeSet<&str>) -> Result<Vec<&'static str>, String> {
     Ok(chosen.map(|(_, flag)| flag).collect())
 }
 
-fn labels(given: &Value) -> Result<BTreeMap<&str, String>, String> {
-    if !matches!(given, Value::Null | Value::Map(_)) {
-        return Err("`labels` must be a map of strings".into());
-    }
-    let mut labels = BTreeMap::new();
-    for (key, value) in given.entries() {
-        let value = match value {
-            Value::Null => continue,
-            Value::String(text) | Value::Decimal(text) => text.clone(),
-            Value::Int(number) => number.to_string(),
-            Value::Bool(flag) => flag.to_string(),
-            _ => return Err(format!("the value of label {key:?} must be a string")),
-        };
-        label::check(key, &value).map_err(|rule| format!("label {key:?} is invalid: {rule}"))?;
+fn labels(options: &Value) -> Result<BTreeMap<&str, String>, String> {
+    let labels = string_map(options, "labels")?;
+    for (key, value) in &labels {
+        label::check(key, value).map_err(|rule| format!("label {key:?} is invalid: {rule}"))?;
         label::check_for_kubelet(key)?;
-        labels.insert(key, value);
     }
     Ok(labels)
+}
+
+fn agent_env_vars(options: &Value) -> Result<Option<BTreeMap<&str, String>>, String> {
+    let variables = string_map(options, "agent_env_vars")?;
+    for (name, value) in &variables {
+        if !is_variable_name(name) {
+            return Err(format!(
+                "no shell accepts the name {name:?}; names in `agent_env_vars` take letters, \
+                 digits and underscores"
+            ));
+        }
+        if value.contains('\0') {
+            return Err(format!("`{name}` holds a NUL, which no shell can read"));
+        }
+    }
+    Ok(is_set(options, "agent_env_vars").then_some(variables))
 }
 
 fn taints(given: BTreeSet<&str>) -> Result<BTreeSet<String>, String> {
@@ -394,6 +405,25 @@ fn strings<'a>(options: &'a Value, name: &str) -> Result<BTreeSet<&'a str>, Stri
         _ => None,
     };
     items.ok_or_else(|| format!("`{name}` must be a list of strings"))
+}
+
+fn string_map<'a>(options: &'a Value, name: &str) -> Result<BTreeMap<&'a str, String>, String> {
+    let given = options.get(name);
+    if !matches!(given, Value::Null | Value::Map(_)) {
+        return Err(format!("`{name}` must be a map of strings"));
+    }
+    let mut map = BTreeMap::new();
+    for (key, value) in given.entries() {
+        let value = match value {
+            Value::Null => continue,
+            Value::String(text) | Value::Decimal(text) => text.clone(),
+            Value::Int(number) => number.to_string(),
+            Value::Bool(flag) => flag.to_string(),
+            _ => return Err(format!("the value of {key:?} in `{name}` must be a string")),
+        };
+        map.insert(key, value);
+    }
+    Ok(map)
 }
 
 /// Takes the strings that Terraform would convert for a typed argument.

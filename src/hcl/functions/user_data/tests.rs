@@ -169,6 +169,10 @@ fn a_bad_option_is_named() {
         ("labels", json!({"Example.com/a": ""}), "a key is"),
         ("labels", json!({"a/b/c": ""}), "a key is"),
         ("labels", json!({"x.kubernetes.io/a": ""}), "reserves"),
+        ("agent_env_vars", json!(["A=b"]), "map of strings"),
+        ("agent_env_vars", json!({"A;id": "b"}), "no shell accepts"),
+        ("agent_env_vars", json!({"A": "\0"}), "NUL"),
+        ("agent_env_vars", json!({"token": "a"}), "its own `token`"),
         ("taints", json!(["a=b"]), "key=value:Effect"),
         ("taints", json!(["a=b:noschedule"]), "`NoSchedule`"),
         ("taints", json!(["a='b':NoExecute"]), "a label value is"),
@@ -387,6 +391,21 @@ proptest! {
         let text = command(&format!("A=\"{first}\" b_2=\"{second}\""));
         let variables = NodeCommand::parse(&text).unwrap().variables;
         prop_assert_eq!(variables, [("A", &*first), ("b_2", &*second)].into());
+    }
+
+    #[test]
+    fn given_variables_make_the_script_of_the_command_that_follows(value in awkward_value()) {
+        const RANCHERS: &str = r#"CATTLE_AGENT_VAR_DIR="/data""#;
+        let present = command(&format!(r#"A="old" GONE="old" {RANCHERS}"#));
+        for (given, following) in [
+            (json!({"A": value, "EMPTY": ""}), format!(r#"A="{value}" {RANCHERS}"#)),
+            (json!({}), RANCHERS.into()),
+        ] {
+            let (options, following) = (worker(json!({"agent_env_vars": given})), command(&following));
+            let script = call(&following, &worker(json!({}))).unwrap();
+            prop_assert_eq!(&call(&present, &options).unwrap(), &script);
+            prop_assert_eq!(&call(&following, &options).unwrap(), &script);
+        }
     }
 
     /// The script puts the name between quotes in a request, as it is.
