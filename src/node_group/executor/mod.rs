@@ -4,6 +4,7 @@ mod instances;
 mod removal;
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -26,6 +27,9 @@ use crate::kube::{
 use crate::rancher::Machine;
 use crate::terraform::{Diagnostic, Diagnostics};
 use crate::wording::{counted, failure, listed, sentence};
+
+/// How long a standard user's list of a new cluster's machines may stay empty.
+const LIST_LAG: Duration = Duration::from_mins(5);
 
 pub struct RollContext<'a> {
     pub applier: &'a Applier,
@@ -110,7 +114,7 @@ impl<'a> RollExecutor<'a> {
         plan: impl FnOnce(&NodeGroupState) -> Result<P, String>,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
-        let first = self.read().await.map_err(|error| self.failed(&error))?;
+        let first = (self.read_first().await).map_err(|error| self.failed(&error))?;
         self.record(&first);
         let planner = plan(&first).map_err(|reason| self.stopped(&reason))?;
         let (total, mut health) = (planner.left(&first), RollHealth::default());
@@ -191,6 +195,18 @@ impl<'a> RollExecutor<'a> {
             owner: BaselineOwner::NodeGroup(reader.aws.name.clone()),
             check: &options.health_check,
         }
+    }
+
+    /// Waits out a 403, as later looks do. An outage fails it at once, since nothing has begun.
+    async fn read_first(&self) -> Result<NodeGroupState, Error> {
+        let look = || async {
+            match self.read().await {
+                Err(error @ Error::Forbidden(_)) => Err(error),
+                read => Ok(WaitStatus::Done(read)),
+            }
+        };
+        let poller = Poller::new(&self.deadline, self.reporter.clone()).slowly(0);
+        poller.with_stall_limit(LIST_LAG).until(look).await?
     }
 
     async fn read(&self) -> Result<NodeGroupState, Error> {

@@ -6,6 +6,7 @@ use super::*;
 
 const OTHER_ACCOUNT: &str = "210987654321";
 const OTHER_REGION: &str = "eu-west-2";
+const MACHINES: &str = "/v1/cluster.x-k8s.io.machines";
 
 #[test]
 fn a_wrong_region_a_wrong_account_and_an_outage_remove_nothing() {
@@ -118,7 +119,6 @@ fn an_instance_that_somebody_has_put_on_standby_is_left_to_them() {
 
 #[test]
 fn a_stale_list_does_not_make_a_killed_applys_standby_somebody_elses() {
-    const MACHINES: &str = "/v1/cluster.x-k8s.io.machines";
     let stage = Stage::default();
     let (groups, rig) = (bound(&stage, 1, 1), stage.rig().unwrap());
     let stale = stage.request("GET", MACHINES, Value::Null);
@@ -134,4 +134,29 @@ fn a_stale_list_does_not_make_a_killed_applys_standby_somebody_elses() {
     let plan = groups.terraform.plan();
     plan.never_says("did not put these on standby");
     plan.warns("this replaces 1 outdated instance");
+}
+
+#[test]
+fn an_apply_waits_for_a_list_that_has_no_machine_yet() {
+    let stage = Stage::default();
+    let rig = stage.rig().unwrap();
+    let empty = stage.request("GET", MACHINES, Value::Null);
+    let groups = Groups::labelled(&stage, 1, 1);
+    rig.inject(On::get(MACHINES), Fault::Reply(empty));
+    groups.set(Workers, "timeout", "1s");
+    groups.set(Servers, "timeout", "1s");
+    let run = groups.apply_without_writes();
+    run.fails_with("it sees none of the machines");
+
+    groups.set(Workers, "timeout", Value::Null);
+    groups.set(Servers, "timeout", Value::Null);
+    let mut looks = 0;
+    let run = groups.apply_with(|_| {
+        looks += 1;
+        if looks == 10 {
+            rig.clear_faults();
+        }
+        Reaction::Pass
+    });
+    run.succeeds();
 }
