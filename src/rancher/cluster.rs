@@ -2,8 +2,9 @@
 
 use std::ops::Deref;
 
+use super::management::ManagementCluster;
 use super::{Pool, Rancher, Role, messages};
-use crate::kube::{Error, Kind, Object, ObjectRef, WaitFor, WaitStatus, members};
+use crate::kube::{Error, Kind, Lookup, Object, ObjectRef, WaitFor, WaitStatus, members};
 
 pub const CLUSTER: Kind = Kind::new("provisioning.cattle.io", "v1", "clusters", "Cluster");
 
@@ -111,7 +112,29 @@ impl Rancher {
     /// The clusters that the user can see, of every kind.
     pub async fn clusters(&self, namespace: Option<&str>) -> Result<Vec<Cluster>, Error> {
         let listing = self.list(CLUSTER, namespace, None).await?;
-        Ok(listing.objects.into_iter().map(Cluster).collect())
+        let mut clusters = Vec::from_iter(listing.objects.into_iter().map(Cluster));
+        if listing.filtered {
+            self.add_unlisted(&mut clusters, namespace).await?;
+        }
+        Ok(clusters)
+    }
+
+    /// A standard user's list can lack a new cluster for minutes, or lack its management id.
+    async fn add_unlisted(
+        &self,
+        clusters: &mut Vec<Cluster>,
+        namespace: Option<&str>,
+    ) -> Result<(), Error> {
+        let mut unlisted = self.management_clusters().await?;
+        unlisted.retain(|it| !clusters.iter().any(|one| one.management_id() == it.id()));
+        let owners = unlisted.iter().filter_map(ManagementCluster::owner);
+        for owner in owners.filter(|it| namespace.is_none_or(|wanted| it.namespace == wanted)) {
+            if let Lookup::Present(fresh) = self.look(&owner).await? {
+                clusters.retain(|one| one.reference() != owner);
+                clusters.push(Cluster(fresh));
+            }
+        }
+        Ok(())
     }
 
     /// Reads a cluster again, and makes sure that it is still the same one and is staying.

@@ -95,8 +95,16 @@ impl Rancher {
         let listing = self.list(CLUSTER, None, None).await?;
         let mut clusters = listing.objects.into_iter().map(Cluster);
         let listed = clusters.find(|cluster| cluster.management_id() == id);
+        let reference = match listed {
+            // A standard user's list can lack a new cluster for minutes.
+            None if listing.filtered => match self.management_cluster(id).await {
+                Err(error) if error.is_invisible() => None,
+                found => found?.owner(),
+            },
+            listed => listed.map(|one| one.reference()),
+        };
         // A cluster's own name can start with `c-m-` too.
-        let reference = listed.map_or(CLUSTER.named(DEFAULT_NAMESPACE, id), |one| one.reference());
+        let reference = reference.unwrap_or_else(|| CLUSTER.named(DEFAULT_NAMESPACE, id));
         Ok(match self.find(&reference).await? {
             Lookup::Gone if listing.filtered => Lookup::Unseen(Error::NotFound(format!(
                 "cluster {id} is not among those that the token's user can see"

@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::machine::{INSTANCE_LABEL, MACHINE_ANNOTATION, instance_in};
-use super::{Cluster, Machines, Rancher, Role};
-use crate::kube::{Error, Object, Request, WaitFor, WaitStatus, items, text};
+use super::{CLUSTER, Cluster, Machines, Rancher, Role};
+use crate::kube::{Error, Object, ObjectRef, Request, WaitFor, WaitStatus, items, text};
+
+const OWNER_PREFIX: &str = "objectset.rio.cattle.io/owner-";
 
 #[derive(Clone, Debug)]
 pub struct ManagementNode(pub Json);
@@ -94,6 +96,18 @@ impl ManagementCluster {
         String::from_utf8(pem).ok().filter(|pem| !pem.is_empty())
     }
 
+    pub fn id(&self) -> &str {
+        text(&self.0["id"])
+    }
+
+    /// The cluster that it was made for. An imported one may have none.
+    pub fn owner(&self) -> Option<ObjectRef> {
+        let [kind, namespace, name] = ["gvk", "namespace", "name"]
+            .map(|part| text(&self.0["annotations"][format!("{OWNER_PREFIX}{part}")]));
+        let is_cluster = kind == "provisioning.cattle.io/v1, Kind=Cluster";
+        is_cluster.then(|| CLUSTER.named(namespace, name))
+    }
+
     pub fn is_being_removed(&self) -> bool {
         self.0["state"] == "removing"
     }
@@ -117,6 +131,12 @@ impl Rancher {
     /// A standard user is forbidden one that does not exist.
     pub async fn management_cluster(&self, id: &str) -> Result<ManagementCluster, Error> {
         self.item("clusters", id).await.map(ManagementCluster)
+    }
+
+    /// Unlike a standard user's list of clusters, this one comes from no cache.
+    pub(super) async fn management_clusters(&self) -> Result<Vec<ManagementCluster>, Error> {
+        let listed = self.collection(|| Request::get(["v3", "clusters"])).await?;
+        Ok(listed.into_iter().map(ManagementCluster).collect())
     }
 
     pub async fn reachability(&self, cluster: &Cluster) -> Result<Reachability, Error> {

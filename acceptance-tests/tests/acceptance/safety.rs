@@ -8,6 +8,7 @@ mod guards;
 mod impact;
 mod manifest_secrets;
 mod origin;
+mod stale_lists;
 mod stale_plans;
 mod standard_user;
 mod unfinished;

@@ -53,8 +53,8 @@ async fn pulled_registry(
     }
 }
 
-/// Like [`find`], for a decision to take the object away. A standard user's list comes from a cache,
-/// so each cluster is read again.
+/// Like [`find`], for a decision to change the object or take it away. A standard user's list comes
+/// from a cache, so each cluster is read again.
 pub async fn current(
     rancher: &Rancher,
     object: &ReferencedObject,
@@ -73,7 +73,7 @@ pub async fn reached(
     rancher: &Rancher,
     object: &ReferencedObject,
 ) -> Result<Vec<ReferencingCluster>, Error> {
-    let mut referencing = find(rancher, object).await?;
+    let mut referencing = current(rancher, object).await?;
     referencing.retain(|one| !one.cluster.is_terminating() && one.impact() > Impact::None);
     Ok(referencing)
 }
