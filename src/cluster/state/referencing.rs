@@ -18,8 +18,16 @@ pub async fn find(
     rancher: &Rancher,
     object: &ReferencedObject,
 ) -> Result<Vec<ReferencingCluster>, Error> {
+    let clusters = candidates(rancher, object).await?;
+    let registry = pulled_registry(rancher, object).await?;
+    let user = |cluster| ReferencingCluster::on(object, registry.as_deref(), cluster);
+    Ok(clusters.into_iter().filter_map(user).collect())
+}
+
+/// The clusters that could use the object.
+async fn candidates(rancher: &Rancher, object: &ReferencedObject) -> Result<Vec<Cluster>, Error> {
     let reference = &object.reference;
-    let clusters = match object.kind {
+    Ok(match object.kind {
         // A spec can name only what is in Rancher's own cluster.
         _ if reference.cluster != LOCAL => Vec::new(),
         ReferencedKind::Secret | ReferencedKind::Credential => rancher.clusters(None).await?,
@@ -35,10 +43,7 @@ pub async fn find(
                 None => rancher.clusters(Some(&reference.namespace)).await?,
             }
         }
-    };
-    let registry = pulled_registry(rancher, object).await?;
-    let user = |cluster| ReferencingCluster::on(object, registry.as_deref(), cluster);
-    Ok(clusters.into_iter().filter_map(user).collect())
+    })
 }
 
 /// The default registry, if the object is one of Rancher's global pull secrets. No spec names those.
@@ -60,10 +65,11 @@ pub async fn current(
     object: &ReferencedObject,
 ) -> Result<Vec<ReferencingCluster>, Error> {
     let (mut referencing, registry) = (Vec::new(), pulled_registry(rancher, object).await?);
-    let user = |cluster| ReferencingCluster::on(object, registry.as_deref(), Cluster(cluster));
-    for listed in find(rancher, object).await? {
+    let user = |cluster| ReferencingCluster::on(object, registry.as_deref(), cluster);
+    let clusters = candidates(rancher, object).await?;
+    for listed in clusters.into_iter().filter_map(user) {
         let found = rancher.find(&listed.cluster.reference()).await?.certain()?;
-        referencing.extend(found.and_then(user));
+        referencing.extend(found.map(Cluster).and_then(user));
     }
     Ok(referencing)
 }
