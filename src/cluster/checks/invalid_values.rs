@@ -9,7 +9,7 @@ use super::settings::quotable;
 use super::{Finding, Input, Problem, Problems};
 use crate::cluster::plan::UnsafeChange;
 use crate::cluster::spec::pointer::{CHARTS, GLOBAL};
-use crate::cluster::spec::{ApiServerArgs, agent_env_vars, cron, in_rke_config};
+use crate::cluster::spec::{ApiServerArgs, agent_env_vars, cron, in_rke_config, is_variable_name};
 use crate::kube::{Object, items, label, text};
 use crate::rancher::Pool;
 use crate::terraform::{Path, Value};
@@ -118,8 +118,7 @@ fn of_pools(
 
 /// Rancher pastes each into the node command as `NAME="value"`, unescaped.
 fn of_variables_name((name, _): (&str, &str)) -> Option<Problem> {
-    let is_name = !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = name.is_empty() || is_variable_name(name);
     let message = format!(
         "{} is not a valid name for a shell variable, so the node command fails. Use letters, \
          digits and '_'.",

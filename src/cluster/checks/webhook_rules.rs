@@ -7,7 +7,7 @@ use super::{Finding, Input, Problem, Problems, Reads};
 use crate::cluster::plan::UnsafeChange;
 use crate::cluster::spec::pointer::DIRECTORIES;
 use crate::cluster::spec::selectors::Requirement;
-use crate::cluster::spec::{Change, agent_env_vars, in_rke_config};
+use crate::cluster::spec::{AGENT_VAR_DIR, Change, agent_env_vars, in_rke_config};
 use crate::kube::{Object, items, label, text};
 use crate::rancher::{Behaviour, Connection, ServerVersion};
 use crate::terraform::Path;
@@ -22,7 +22,6 @@ const AGENTS: [(&str, &str); 2] = [
         "/spec/fleetAgentDeploymentCustomization",
     ),
 ];
-const VAR_DIR: &str = "CATTLE_AGENT_VAR_DIR";
 const SCHEDULING_FEATURE: &str = "cluster-agent-scheduling-customization";
 
 /// Each is read only for a change that it could make a refusal of. Unread, it refuses nothing.
@@ -52,7 +51,7 @@ pub fn check(input: &Input) -> Vec<Finding> {
     let has = |behaviour| (facts.version.as_ref()).is_some_and(|version| version.has(behaviour));
     if has(Behaviour::DataDirectories) && changes_var_dir(change) {
         let message = format!(
-            "{VAR_DIR} can be neither set nor changed. Give a new cluster \
+            "{AGENT_VAR_DIR} can be neither set nor changed. Give a new cluster \
              rke_config.data_directories.system_agent instead."
         );
         problems.new.push(Problem::new("agent_env_vars", message));
@@ -82,7 +81,7 @@ fn variable<'a>(cluster: &'a Object, name: &str) -> &'a str {
 
 /// But for moving its value to `data_directories`.
 fn changes_var_dir(change: &Change) -> bool {
-    let [before, after] = change.sides().map(|side| variable(side, VAR_DIR));
+    let [before, after] = change.sides().map(|side| variable(side, AGENT_VAR_DIR));
     let is_moved = after.is_empty() && change.after.at(DIRECTORIES)["systemAgent"] == before;
     before != after && !is_moved
 }
@@ -283,7 +282,7 @@ mod tests {
             (of_nodes("no key"), "not valid"),
             (of_pods("Exists"), ""),
             (of_pods("In"), "not valid"),
-            (variable(VAR_DIR, "/data"), "neither set nor changed"),
+            (variable(AGENT_VAR_DIR, "/data"), "neither set nor changed"),
             (variable("no_proxy", "a, b"), "has a space"),
             (
                 json!({"localClusterAuthEndpoint": {"enabled": true, "caCerts": "a"}}),
@@ -300,7 +299,11 @@ mod tests {
     #[test]
     fn a_rule_holds_only_where_the_server_has_it() {
         assert_eq!(
-            said("v2.8.5", false, [json!({}), variable(VAR_DIR, "/data")]),
+            said(
+                "v2.8.5",
+                false,
+                [json!({}), variable(AGENT_VAR_DIR, "/data")]
+            ),
             ""
         );
         let scheduled = budget(json!({"minAvailable": "1"}));

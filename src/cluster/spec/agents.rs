@@ -4,6 +4,15 @@ use super::pointer::VARIABLES;
 use crate::fields::{Codec, Field, Layout, Literal, Rule};
 use crate::kube::{Object, items, text};
 
+/// From 2.9, Rancher adds it to the node command's variables, from `data_directories`.
+pub const AGENT_VAR_DIR: &str = "CATTLE_AGENT_VAR_DIR";
+
+/// Whether a shell accepts it as a variable's name, as the node command needs.
+pub fn is_variable_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 /// Each name with its value.
 pub fn agent_env_vars(cluster: &Object) -> impl Iterator<Item = (&str, &str)> {
     let all = items(cluster.at(VARIABLES)).iter();

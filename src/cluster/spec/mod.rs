@@ -29,7 +29,7 @@ mod tests;
 pub mod triggers;
 mod upgrades;
 
-pub use agents::agent_env_vars;
+pub use agents::{AGENT_VAR_DIR, agent_env_vars, is_variable_name};
 pub use api_server_args::ApiServerArgs;
 pub use arguments::{DECLARED, FIELDS, differences, encode};
 pub use change::Change;

@@ -7,14 +7,13 @@
 
 use std::collections::BTreeMap;
 
+use crate::cluster::spec::{AGENT_VAR_DIR, is_variable_name};
+
 const UNRECOGNISED: &str = "this is not a node command as Rancher gives it; pass the \
     `node_command` of a registration token, unchanged";
 
 /// What Rancher itself puts in the token's place.
 const PLACEHOLDER: &str = "{token}";
-
-/// Rancher adds it to the cluster's variables, from `data_directories`.
-const DATA_DIRECTORY: &str = "CATTLE_AGENT_VAR_DIR";
 
 /// `--insecure` is not kept: the script verifies the CA by its checksum, and without a checksum the
 /// installer itself needs a certificate that the host trusts.
@@ -80,7 +79,7 @@ impl<'a> NodeCommand<'a> {
 
     /// Makes it the command that Rancher gives once the cluster has these variables.
     pub fn set_variables(&mut self, variables: &'a BTreeMap<&str, String>) {
-        self.variables.retain(|name, _| *name == DATA_DIRECTORY);
+        self.variables.retain(|name, _| *name == AGENT_VAR_DIR);
         let given = variables.iter().filter(|(_, value)| !value.is_empty());
         (self.variables).extend(given.map(|(name, value)| (*name, value.as_str())));
     }
@@ -136,11 +135,6 @@ fn variables(mut text: &str) -> Result<BTreeMap<&str, &str>, &'static str> {
 
 fn assignment_start(text: &str) -> Option<(&str, &str)> {
     (text.split_once("=\"")).filter(|(name, _)| is_variable_name(name))
-}
-
-pub fn is_variable_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn is_sha256(text: &str) -> bool {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::node_command::is_variable_name;
+use crate::cluster::spec::is_variable_name;
 use crate::fields::duration;
 use crate::kube::{Taint, label};
 use crate::terraform::Value;
